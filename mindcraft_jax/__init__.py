@@ -1,0 +1,1 @@
+"""MindCraft theory-of-mind models in JAX and Flax."""

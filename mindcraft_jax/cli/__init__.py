@@ -1,0 +1,1 @@
+"""The `mindcraft` command. Each module without a leading underscore is one subcommand."""

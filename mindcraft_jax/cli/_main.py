@@ -1,0 +1,71 @@
+"""Finds the subcommands, and turns a user's mistake into one message and exit code 2.
+
+A subcommand's module has a docstring (its help), `add_arguments(parser)` and `run(args)`. It imports
+heavy libraries inside `run`, so that `--help` stays fast.
+"""
+
+import argparse
+import importlib
+import logging
+import os
+import pkgutil
+import sys
+from collections.abc import Sequence
+
+from mindcraft_jax import cli
+from mindcraft_jax.errors import MindCraftError
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = _parse(argv)
+    _log_to_stderr()
+    try:
+        return args.run(args) or 0
+    except BrokenPipeError:
+        # The reader (such as `head`) has left. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (MindCraftError, OSError) as error:
+        print(f"mindcraft: error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("mindcraft: interrupted", file=sys.stderr)
+        return 130
+
+
+def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="mindcraft", description="Theory-of-mind models for the MindCraft game, in JAX."
+    )
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for found in pkgutil.iter_modules(cli.__path__):
+        if not found.name.startswith("_"):
+            module = importlib.import_module(f"{cli.__name__}.{found.name}")
+            about = module.__doc__ or ""
+            command = commands.add_parser(
+                found.name.replace("_", "-"), help=about.splitlines()[0], description=about
+            )
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    # argparse cannot collect positionals that follow an option, as `key=value` overrides do.
+    args, rest = parser.parse_known_args(argv)
+    if hasattr(args, "overrides") and not any(word.startswith("-") for word in rest):
+        args.overrides = [*args.overrides, *rest]
+    elif rest:
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    return args
+
+
+class _StderrHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        from tqdm import tqdm
+
+        prefix = "warning: " if record.levelno >= logging.WARNING else ""
+        tqdm.write(prefix + record.getMessage(), file=sys.stderr)
+
+
+def _log_to_stderr() -> None:
+    logger = logging.getLogger("mindcraft_jax")
+    logger.handlers = [_StderrHandler()]
+    logger.setLevel(logging.INFO)
+    logger.propagate = False

@@ -1,0 +1,56 @@
+"""Which reports answer the same popup."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from mindcraft_jax.game.types import Report
+from mindcraft_jax.game.vocabulary import KINDS, POPUP_SECONDS
+
+REPEAT_SECONDS = 30
+
+
+def reference_pairs(reports: Iterable[Report]) -> list[tuple[Report, Report]]:
+    """Pairs as the authors' parser makes them, each in log order. One player may have written both."""
+    groups: dict[object, list[Report]] = defaultdict(list)
+    for report in reports:
+        groups[report.status.material, report.knowledge.material].append(report)
+    pairs = []
+    for group in groups.values():
+        if len(group) == 2 and group[0].player == group[1].player:
+            continue
+        at = 0
+        while at + 2 <= len(group):
+            while group[at].player == group[at + 1].player and at + 2 < len(group):
+                at += 1
+            pairs.append((group[at], group[at + 1]))
+            at += 2
+    return pairs
+
+
+def without_repeats(reports: Iterable[Report]) -> list[Report]:
+    """Reports in time order, less those that a player sent again unchanged within 30 s."""
+    kept = []
+    counted_at: dict[object, int] = {}
+    for report in sorted(reports, key=lambda report: report.second):
+        content = (report.player, report.status, report.knowledge, report.task)
+        if content not in counted_at or report.second - counted_at[content] > REPEAT_SECONDS:
+            counted_at[content] = report.second
+            kept.append(report)
+    return kept
+
+
+def counterpart(report: Report, reports: Sequence[Report]) -> Report | None:
+    """The other player's answer to the same popup, if they gave one."""
+    mirrored = report.mirrored()
+    candidates = [
+        other
+        for other in reports
+        if abs(other.second - report.second) < POPUP_SECONDS
+        and other.player == mirrored.player
+        and _questions(other) == _questions(mirrored)
+    ]
+    return min(candidates, key=lambda other: abs(other.second - report.second), default=None)
+
+
+def _questions(report: Report) -> list[tuple[str, str | None]]:
+    return [(report.belief(kind).about, report.belief(kind).material) for kind in KINDS]

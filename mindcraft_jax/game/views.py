@@ -1,0 +1,106 @@
+"""A game as one player, the observer, sees it under a protocol."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from mindcraft_jax.errors import MindCraftError, suggest
+from mindcraft_jax.game.pairing import counterpart, reference_pairs, without_repeats
+from mindcraft_jax.game.types import PLAYERS, Game, PlanNode, Report, Utterance, Video
+
+PROTOCOLS = ("causal", "paper")
+
+_COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
+_Event = TypeVar("_Event")
+
+
+@dataclass(frozen=True)
+class Question:
+    """A popup, placed at the partner's report. `own` has no answers if the observer gave none."""
+
+    own: Report
+    partner: Report
+
+    @property
+    def step(self) -> int:
+        return self.partner.second
+
+
+@dataclass(frozen=True)
+class View:
+    """One step a second. An utterance's `second` is its step, and its text is normalised."""
+
+    game: Game
+    observer: int
+    utterances: tuple[Utterance, ...]
+    questions: tuple[Question, ...]
+    video: Video | None
+    """The observer's first-person video."""
+
+    @property
+    def steps(self) -> int:
+        return self.game.seconds
+
+    @property
+    def plan(self) -> tuple[PlanNode, ...]:
+        return self.game.plan.of(self.observer) if self.game.plan else ()
+
+
+def normalise_text(text: str) -> str:
+    """The authors' normalisation. Two passes leave some double spaces, as theirs do."""
+    spaced = re.sub(r"([^a-z])", r" \1 ", _COLOUR_CODE.sub("", text).lower())
+    return spaced.strip().replace("  ", " ").replace("  ", " ")
+
+
+def make_view(game: Game, observer: int, protocol: str = "causal") -> View:
+    """The game as player `observer` sees it."""
+    if protocol not in PROTOCOLS:
+        raise MindCraftError(f"Unknown protocol {protocol!r}. {suggest(protocol, PROTOCOLS)}")
+    if observer not in PLAYERS:
+        raise MindCraftError(f"The observer is player 1 or 2, not {observer!r}.")
+    return _paper_view(game, observer) if protocol == "paper" else _causal_view(game, observer)
+
+
+def _causal_view(game: Game, observer: int) -> View:
+    utterances = tuple(
+        Utterance(max(line.second, 0), line.player, normalise_text(line.text))
+        for line in sorted(game.utterances, key=lambda line: line.second)
+        if line.second < game.seconds
+    )
+    reports = without_repeats(game.reports)
+    questions = tuple(
+        Question(counterpart(report, reports) or report.mirrored(), report)
+        for report in reports
+        if report.player != observer and 0 <= report.second < game.seconds
+    )
+    return View(game, observer, utterances, questions, game.videos.get(f"player{observer}"))
+
+
+def _paper_view(game: Game, observer: int) -> View:
+    # The reference takes account numbers for player numbers, in chat and in the videos' names.
+    lines = (
+        Utterance(line.second, game.accounts[line.player - 1], normalise_text(line.text))
+        for line in game.utterances
+    )
+    video = game.videos.get(f"player{game.accounts.index(observer) + 1}")
+    questions = (
+        Question(later, earlier) if earlier.player != observer == later.player else Question(earlier, later)
+        for earlier, later in reference_pairs(game.reports)
+    )
+    return View(
+        game,
+        observer,
+        _first_of_each_step(lines, lambda line: line.second, game.seconds),
+        _first_of_each_step(questions, lambda question: question.step, game.seconds),
+        video,
+    )
+
+
+def _first_of_each_step(
+    events: Iterable[_Event], step_of: Callable[[_Event], int], steps: int
+) -> tuple[_Event, ...]:
+    first: dict[int, _Event] = {}
+    for event in events:
+        first.setdefault(step_of(event), event)
+    return tuple(first[step] for step in sorted(first) if 0 <= step < steps)

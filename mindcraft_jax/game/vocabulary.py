@@ -1,0 +1,49 @@
+"""The game's names. Their order fixes every one-hot index and class number."""
+
+MATERIALS = (
+    "BLACK_WOOL",
+    "BLUE_WOOL",
+    "BROWN_WOOL",
+    "COBBLESTONE",
+    "CYAN_WOOL",
+    "DIAMOND_BLOCK",
+    "EMERALD_BLOCK",
+    "GOLD_BLOCK",
+    "GRAY_WOOL",
+    "GREEN_WOOL",
+    "IRON_BLOCK",
+    "LAPIS_BLOCK",
+    "LIME_WOOL",
+    "MAGENTA_WOOL",
+    "OBSIDIAN",
+    "ORANGE_WOOL",
+    "REDSTONE_BLOCK",
+    "RED_WOOL",
+    "SOUL_SAND",
+    "WHITE_WOOL",
+    "YELLOW_WOOL",
+)
+MINES = tuple(f"{wood}_PLANKS" for wood in ("ACACIA", "BIRCH", "DARK_OAK", "JUNGLE", "OAK", "SPRUCE"))
+TOOLS = tuple(
+    f"{metal}_{shape}"
+    for metal in ("DIAMOND", "GOLDEN", "IRON")
+    for shape in ("AXE", "HOE", "PICKAXE", "SHOVEL")
+)
+
+NOT_SURE = "NOT_SURE"
+KINDS = ("status", "knowledge", "task")
+WORDINGS = ("other", "self")
+ANSWERS = {
+    "status": ("NO", "MAYBE", "YES"),
+    "knowledge": ("NO", "MAYBE", "YES"),
+    "task": (NOT_SURE, *MATERIALS),
+}
+SPLITS = ("train", "validation", "test")
+POPUP_SECONDS = 75
+
+
+def answer_class(kind: str, answer: str) -> int:
+    """The class number of an answer. A task answer that is no material counts as NOT_SURE."""
+    if kind == "task" and answer not in MATERIALS:
+        return 0
+    return ANSWERS[kind].index(answer)
