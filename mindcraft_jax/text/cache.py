@@ -1,0 +1,92 @@
+"""Text vectors, each computed once.
+
+An encoder's folder holds chunks that are written whole and never changed, so jobs need no lock.
+"""
+
+import hashlib
+import io
+import json
+import logging
+import uuid
+import zipfile
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+from etils import epath
+from jaxtyping import Float32
+
+from mindcraft_jax.text import encoders
+from mindcraft_jax.text.model_files import model_key
+
+_FORMAT = "v1"
+_TEXTS_A_CHUNK = 4096  # A killed job loses at most this much work.
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class TextVectors:
+    width: int
+    _by_text: Mapping[str, np.ndarray]
+
+    def __getitem__(self, text: str) -> Float32[np.ndarray, " width"]:
+        return self._by_text[text]
+
+    def __len__(self) -> int:
+        return len(self._by_text)
+
+
+def text_vectors(encoder_name: str, texts: Iterable[str], cache_dir: epath.PathLike | None) -> TextVectors:
+    """The vectors of `texts`, already normalised. The encoder is loaded only if the cache lacks some."""
+    wanted = set(texts)
+    folder = None if cache_dir is None else epath.Path(cache_dir) / _FORMAT / model_key(encoder_name)[:32]
+    width, found = (None, {}) if folder is None else _read_chunks(folder, wanted)
+    missing = sorted(wanted - found.keys())
+    if width is not None and not missing:
+        return TextVectors(width, found)
+    _log.info("Encoding %d texts with %s", len(missing), encoder_name)
+    encoder = encoders.load_text_encoder(encoder_name)
+    # With no text at all, an empty chunk still records the width.
+    for start in range(0, max(len(missing), 1), _TEXTS_A_CHUNK):
+        chunk = missing[start : start + _TEXTS_A_CHUNK]
+        vectors = encoder.encode(chunk)
+        found.update(zip(chunk, vectors, strict=True))
+        if folder is not None:
+            try:
+                _write_chunk(folder, chunk, vectors)
+            except OSError as error:
+                _log.warning("Cannot write to the text cache, so the vectors stay in memory: %s", error)
+                folder = None
+    return TextVectors(encoder.width, found)
+
+
+def _read_chunks(folder: epath.Path, wanted: set[str]) -> tuple[int | None, dict[str, np.ndarray]]:
+    width, found = None, {}
+    for path in sorted(folder.iterdir()) if folder.is_dir() else ():
+        if path.suffix != ".npz":
+            continue
+        try:
+            with np.load(io.BytesIO(path.read_bytes()), allow_pickle=False) as chunk:
+                texts, vectors = json.loads(chunk["texts"].tobytes()), chunk["vectors"]
+        except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+            _log.warning("Ignoring %s, a damaged part of the text cache; delete it. (%s)", path, error)
+            continue
+        width = vectors.shape[1]
+        found |= {text: row for text, row in zip(texts, vectors, strict=True) if text in wanted}
+    return width, found
+
+
+def _write_chunk(folder: epath.Path, texts: list[str], vectors: np.ndarray) -> None:
+    listing = json.dumps(texts).encode()
+    content = io.BytesIO()
+    np.savez(content, texts=np.frombuffer(listing, np.uint8), vectors=vectors)
+    folder.mkdir(parents=True, exist_ok=True)
+    partial = folder / f"{uuid.uuid4().hex}.partial"
+    try:
+        partial.write_bytes(content.getvalue())
+        partial.replace(folder / f"{hashlib.sha256(listing).hexdigest()[:32]}.npz")
+    finally:
+        with suppress(OSError):
+            partial.unlink(missing_ok=True)

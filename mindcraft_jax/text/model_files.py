@@ -1,0 +1,105 @@
+"""The files of a Hugging Face model, from a folder or from the Hub."""
+
+import hashlib
+import json
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from mindcraft_jax.errors import MindCraftError
+
+_WEIGHTS = "model.safetensors"
+_WEIGHT_INDEX = "model.safetensors.index.json"
+_VOCABULARIES = ("tokenizer.json", "vocab.txt")
+_TOKENIZER_SETTINGS = ("tokenizer_config.json", "special_tokens_map.json", "added_tokens.json")
+
+
+def model_key(name: str) -> str:
+    """A hash that stands for a model: of a folder's contents wherever it lies, else of the Hub name."""
+    folder = Path(name).expanduser()
+    if not folder.is_dir():
+        return hashlib.sha256(name.encode()).hexdigest()
+    digest = hashlib.sha256()
+    for path in sorted(folder.iterdir()):
+        if path.suffix == ".safetensors" or path.name in (
+            "config.json",
+            *_VOCABULARIES,
+            *_TOKENIZER_SETTINGS,
+        ):
+            with path.open("rb") as file:
+                digest.update(path.name.encode() + hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()
+
+
+class ModelFiles:
+    """Only the config is fetched at first, so that the wrong kind of model costs no large download."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        config = self._folder_with("config.json") / "config.json"
+        if not config.is_file():
+            raise self.error("it has no config.json.")
+        self.config = self._read_json(config)
+
+    def error(self, cause: str) -> MindCraftError:
+        return MindCraftError(f"Cannot load the text encoder {self.name!r}: {cause}")
+
+    def weight_files(self) -> list[Path]:
+        whole = self._folder_with(_WEIGHTS) / _WEIGHTS
+        if whole.is_file():
+            return [whole]
+        index = self._folder_with(_WEIGHT_INDEX) / _WEIGHT_INDEX
+        if not index.is_file():
+            raise self.error(
+                f"it has no {_WEIGHTS}. Pickled weights are never read; transformers' "
+                "`save_pretrained` writes a model as safetensors."
+            )
+        shards = sorted(set(self._read_json(index).get("weight_map", {}).values()))
+        folder = self._folder_with(*shards)
+        if missing := [shard for shard in shards if not (folder / shard).is_file()]:
+            raise self.error(f"it lacks {', '.join(missing)}, which {_WEIGHT_INDEX} lists.")
+        return [folder / shard for shard in shards]
+
+    def tokenizer(self) -> Any:
+        import transformers
+
+        folder = self._folder_with(*_VOCABULARIES, *_TOKENIZER_SETTINGS)
+        if not any((folder / filename).is_file() for filename in _VOCABULARIES):
+            raise self.error(f"it has neither {' nor '.join(_VOCABULARIES)}.")
+        settings = folder / "tokenizer_config.json"
+        named = self.config | (self._read_json(settings) if settings.is_file() else {})
+        # Not AutoTokenizer, which imports PyTorch wherever that is installed.
+        class_name = named.get("tokenizer_class") or "BertTokenizer"
+        try:
+            return getattr(transformers, class_name).from_pretrained(folder)
+        except Exception as error:  # The tokenizers library raises plain Exception.
+            raise self.error(f"its tokenizer does not load ({error}).") from error
+
+    def _folder_with(self, *filenames: str) -> Path:
+        """A folder with those of the files that the model has. What is on disk costs no network call."""
+        if (folder := Path(self.name).expanduser()).is_dir():
+            return folder
+        from huggingface_hub import errors, snapshot_download
+
+        download = partial(snapshot_download, self.name, allow_patterns=["config.json", *filenames])
+        try:
+            with suppress(errors.LocalEntryNotFoundError):
+                return Path(download(local_files_only=True))
+            return Path(download())
+        except errors.HFValidationError as error:
+            raise self.error("there is no such folder, and that is no Hugging Face model name.") from error
+        except (errors.HfHubHTTPError, errors.LocalEntryNotFoundError) as error:
+            raise self.error(
+                "there is no such folder, and the Hugging Face Hub did not give such a model. Check the "
+                f"name, the network and, for a private model, your login. ({str(error).splitlines()[0]})"
+            ) from error
+
+    def _read_json(self, path: Path) -> dict[str, Any]:
+        try:
+            content = json.loads(path.read_bytes())
+        except ValueError as error:
+            raise self.error(f"{path.name} is not valid JSON ({error}).") from error
+        if not isinstance(content, dict):
+            raise self.error(f"{path.name} is not a JSON object.")
+        return content
