@@ -1,0 +1,74 @@
+"""Single values as people write them. `where` names the file and the line or key, for messages."""
+
+import math
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from mindcraft_jax.errors import MindCraftError, suggest
+from mindcraft_jax.game.vocabulary import ANSWERS, NOT_SURE
+
+
+def shown(value: Any) -> str:
+    """A value, short and on one line, for a message."""
+    text = repr(value)
+    return text if len(text) <= 60 else text[:57] + "..."
+
+
+def canonical(name: str) -> str:
+    """`Gray wool` as `GRAY_WOOL`."""
+    return re.sub(r"[\s_-]+", "_", name.strip()).upper()
+
+
+def known_name(value: Any, known: Sequence[str], what: str, where: str) -> str:
+    """The one of `known` that `value` spells, in any letter case."""
+    if not isinstance(value, str):
+        raise MindCraftError(f"{where}: expected the {what} as text, not {shown(value)}.")
+    for name in known:
+        if name.upper() == canonical(value):
+            return name
+    spelled = canonical(value) if known[0].isupper() else value.lower()
+    raise MindCraftError(f"{where}: unknown {what} {shown(value)}. {suggest(spelled, known)}")
+
+
+def task_answer(text: str, where: str, warnings: list[str]) -> str:
+    if canonical(text) in ANSWERS["task"]:
+        return canonical(text)
+    warnings.append(f"{where}: the task answer {shown(text)} is no material, and counts as {NOT_SURE}.")
+    return NOT_SURE
+
+
+def number(value: Any, where: str) -> float:
+    try:
+        if not isinstance(value, bool) and math.isfinite(parsed := float(value)):
+            return parsed
+    except (TypeError, ValueError, OverflowError):
+        pass
+    raise MindCraftError(f"{where}: expected a number, not {shown(value)}.")
+
+
+def integer(value: Any, where: str) -> int:
+    parsed = number(value, where)
+    if not parsed.is_integer() or abs(parsed) >= 2**31:
+        raise MindCraftError(f"{where}: expected a small whole number, not {shown(value)}.")
+    return int(parsed)
+
+
+def flag(value: Any, where: str) -> bool:
+    """True or false, as JSON or as text. Null is false."""
+    return value is not None and known_name(str(value), ("true", "false"), "value", where) == "true"
+
+
+def sequence(value: Any, where: str) -> list[Any]:
+    if not isinstance(value, list):
+        raise MindCraftError(f"{where}: expected a list, not {shown(value)}.")
+    return value
+
+
+def mapping(value: Any, where: str, required: Sequence[str] = ()) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise MindCraftError(f"{where}: expected an object, not {shown(value)}.")
+    for key in required:
+        if key not in value:
+            raise MindCraftError(f"{where}: the key {key!r} is missing.")
+    return value
