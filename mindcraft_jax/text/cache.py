@@ -63,7 +63,8 @@ def text_vectors(encoder_name: str, texts: Iterable[str], cache_dir: epath.PathL
 
 
 def _read_chunks(folder: epath.Path, wanted: set[str]) -> tuple[int | None, dict[str, np.ndarray]]:
-    width, found = None, {}
+    width = None
+    found: dict[str, np.ndarray] = {}
     for path in sorted(folder.iterdir()) if folder.is_dir() else ():
         if path.suffix != ".npz":
             continue

@@ -1,0 +1,36 @@
+"""Write games as a sharded TFDS dataset.
+
+A dataset that is already in the folder is replaced once the new one is whole.
+"""
+
+import argparse
+
+from mindcraft_jax.cli._reading import add_reading_arguments, read_options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_reading_arguments(parser)
+    parser.add_argument("--data-dir", required=True, metavar="D", help="where to write the dataset")
+    parser.add_argument("--splits", metavar="FILE", help="a file like the authors' dataset_splits.json")
+    parser.add_argument(
+        "--text-encoder", metavar="NAME", help="also cache this encoder's vectors of the chat"
+    )
+    parser.add_argument("--skip-invalid", action="store_true", help="leave out games that cannot be read")
+    parser.add_argument(
+        "--workers", type=int, metavar="N", help="games to decode at once (default: one a core, up to 8)"
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    from mindcraft_jax.data.building import build
+
+    summary = build(
+        args.games,
+        args.data_dir,
+        splits=args.splits,
+        text_encoder=args.text_encoder,
+        skip_invalid=args.skip_invalid,
+        options=read_options(args),
+        workers=args.workers,
+    )
+    print(summary)

@@ -1,0 +1,1 @@
+"""The TFDS dataset: building it, reading it, and batching its views."""

@@ -1,0 +1,113 @@
+"""A build's second pass: decodes the video and writes the shards, on threads or through Apache Beam."""
+
+import dataclasses
+import json
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import dataclass, field
+from typing import Any
+
+import tensorflow_datasets as tfds
+from etils import epath
+from tqdm import tqdm
+
+from mindcraft_jax.data.records import Record, to_record
+from mindcraft_jax.data.schema import game_features, to_example
+from mindcraft_jax.errors import MindCraftError
+from mindcraft_jax.game.reading import GameSource, ReadOptions
+
+_MOST_DEFAULT_WORKERS = 8  # Each holds a game's video in memory.
+
+
+@dataclass
+class Shard:
+    """TFDS's generator of one shard's examples. Running it fills `records` and `invalid`."""
+
+    split: str
+    sources: list[GameSource]
+    options: ReadOptions
+    path: epath.Path
+    records: list[Record] = field(default_factory=list)
+    invalid: list[str] = field(default_factory=list)
+
+    def __call__(self) -> Iterator[tuple[str, Record]]:
+        self.records, self.invalid = [], []
+        for source in self.sources:
+            try:
+                yield source.name, self._example(source)
+            except MindCraftError as error:
+                self.invalid.append(str(error))
+
+    def _example(self, source: GameSource) -> Record:
+        game = dataclasses.replace(source.read(self.options), split=self.split)
+        frames = {camera: video.load() for camera, video in game.videos.items()}
+        self.records.append(to_record(game, frames))
+        return to_example(self.records[-1], frames)
+
+    def write(self, after_game: Callable[[], object] = lambda: None) -> None:
+        """TFDS's own ShardWriter would keep every example of the shard in memory, to count them."""
+        features = game_features()
+
+        def serialised() -> Iterator[tuple[str, bytes]]:
+            for name, example in self():
+                yield name, features.serialize_example(example)
+                del example  # Not held while the next game is decoded.
+                after_game()
+
+        adapter = tfds.core.file_adapters.ADAPTER_FOR_FORMAT[tfds.core.FileFormat.ARRAY_RECORD]
+        try:
+            adapter.write_examples(self.path, serialised())
+        except RuntimeError as error:  # How ArrayRecord reports a full disk, for one.
+            raise OSError(f"Cannot write {self.path}: {error}") from error
+
+
+def write_on_threads(shards: Sequence[Shard], workers: int | None) -> None:
+    """Decoding and compression release the interpreter's lock, and threads cannot outlive a kill."""
+    stopping = threading.Event()
+    games = sum(len(shard.sources) for shard in shards)
+
+    def after_game() -> None:
+        bar.update()
+        if stopping.is_set():
+            raise InterruptedError
+
+    with (
+        tqdm(total=games, desc="Writing", unit="game", disable=None, delay=2, leave=False) as bar,
+        ThreadPoolExecutor(workers or min(_usable_cores(), _MOST_DEFAULT_WORKERS)) as pool,
+    ):
+        try:
+            for done in as_completed([pool.submit(shard.write, after_game) for shard in shards]):
+                done.result()
+        finally:
+            stopping.set()
+            pool.shutdown(cancel_futures=True)
+
+
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def write_with_beam(shards: Sequence[Shard], runner: Any, options: Any) -> None:
+    """One pipeline for all splits. TFDS's own puts the lengths of over ten shards in the wrong order."""
+    import apache_beam as beam
+    from apache_beam.options.pipeline_options import PipelineOptions, StandardOptions
+
+    options = options or PipelineOptions([])
+    # Beam's default runner downloads a binary.
+    runner = runner or options.view_as(StandardOptions).runner or "FnApiRunner"
+    with beam.Pipeline(runner=runner, options=options) as pipeline:
+        _ = pipeline | beam.Create(shards) | beam.Map(_write_and_report)
+    for shard in shards:
+        shard.records, shard.invalid = json.loads(_report_path(shard).read_text())
+        _report_path(shard).unlink()
+
+
+def _write_and_report(shard: Shard) -> None:
+    shard.write()
+    _report_path(shard).write_text(json.dumps([shard.records, shard.invalid]))
+
+
+def _report_path(shard: Shard) -> epath.Path:
+    return shard.path.with_suffix(".json")
