@@ -9,11 +9,11 @@ from pathlib import Path, PurePosixPath, PureWindowsPath
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.fields import shown
 from mindcraft_jax.game.options import TEXT_BYTES, UNPACKED_BYTES, ReadOptions
-from mindcraft_jax.game.release import matching
+from mindcraft_jax.game.release import PLAN, SERVER_LOG, WEB_LOG, matching
 from mindcraft_jax.game.video import VIDEO_SUFFIXES
 
-_TEXT_FILES = ("*log", "*json", "*.jsonl")
-_OTHER_FILES = ("*.zip", *(f"*{suffix}" for suffix in VIDEO_SUFFIXES))
+_TEXT_FILES = (PLAN, SERVER_LOG, WEB_LOG, "*.jsonl")
+_OTHER_FILES = ("*.json", "*.zip", *(f"*{suffix}" for suffix in VIDEO_SUFFIXES))
 # Videos are compressed already, so a real download grows little. This much growth is free of the limit.
 _FREE_GROWTH = 4
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError, ValueError)
@@ -24,13 +24,17 @@ def is_litter(name: str) -> bool:
     return name.startswith(".") or name == "__MACOSX"
 
 
-def unpack(archive: Path, label: str, target: Path, options: ReadOptions) -> None:
-    """Writes plain files, all under `target`. Messages call the zip `label`."""
+def unpack(archive: Path, label: str, target: Path, options: ReadOptions, growth: int) -> int:
+    """Writes plain files, all under `target`. Messages call the zip `label`.
+
+    `growth` is the bytes that earlier zips have counted against the limit. Returns the new count.
+    """
     try:
         with zipfile.ZipFile(archive) as opened:
             members = _wanted_members(opened, label, options)
             size = sum(member.file_size for member in members.values())
-            options.enforce(UNPACKED_BYTES, size - _FREE_GROWTH * archive.stat().st_size, label)
+            growth += max(size - _FREE_GROWTH * archive.stat().st_size, 0)
+            options.enforce(UNPACKED_BYTES, growth, label)
             target.mkdir(parents=True)
             for path, member in members.items():
                 (target / path).parent.mkdir(parents=True, exist_ok=True)
@@ -42,6 +46,7 @@ def unpack(archive: Path, label: str, target: Path, options: ReadOptions) -> Non
     except _ZIP_ERRORS as error:
         cause = getattr(error, "strerror", None) or str(error) or "it is cut off"
         raise MindCraftError(f"{label}: cannot be unpacked ({cause}).") from None
+    return growth
 
 
 def _wanted_members(

@@ -28,7 +28,7 @@ logger = logging.getLogger(__name__)
 
 SPLIT_FILE = "dataset_splits.json"
 _ZIP_DEPTH = 2
-_SNIFFED_BYTES = 2**16
+_SNIFFED_BYTES = 2**20
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,8 @@ class Search:
     sources: list[GameSource] = field(default_factory=list)
     split_files: list[Path] = field(default_factory=list)
     """Those nearest to the top come first."""
-    _unpacked: int = 0
+    _zip_growth: int = 0
+    _zips: list[_Root] = field(default_factory=list)
 
     def add(self, path: Path) -> None:
         full = Path(os.path.abspath(path))  # noqa: PTH100 (resolving links would rename a linked game)
@@ -65,6 +66,12 @@ class Search:
             self._add_zip(full, _Root(full.parent, str(path.parent)))
         else:
             self._add_transcript(full, _Root(full.parent, str(path.parent)))
+
+    def as_given(self, message: str) -> str:
+        """`message` with each unpacked file named by its place in the zip."""
+        for root in self._zips:
+            message = message.replace(str(root.path), root.label)
+        return message
 
     def _add_folder(self, root: _Root) -> None:
         folders = dict(_walk(root.path, set()))
@@ -89,11 +96,11 @@ class Search:
             logger.warning(f"{root.show(file)}: not read, since {root.label} holds other games too.")
 
     def _add_zip(self, path: Path, root: _Root) -> None:
-        self._unpacked += 1
         # Under the zip's name, which may be the game's or the collection's.
-        target = self.scratch / str(self._unpacked) / (path.stem.strip(".") or "games")
-        unpack(path, root.show(path), target, self.options)
-        self._add_folder(_Root(target, root.show(path), root.zip_depth + 1))
+        target = self.scratch / str(len(self._zips)) / (path.stem.strip(".") or "games")
+        self._zip_growth = unpack(path, root.show(path), target, self.options, self._zip_growth)
+        self._zips.append(_Root(target, root.show(path), root.zip_depth + 1))
+        self._add_folder(self._zips[-1])
 
     def _add_transcript(self, path: Path, root: _Root) -> None:
         prefix = root.show(path).removesuffix(path.name)

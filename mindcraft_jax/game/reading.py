@@ -41,10 +41,17 @@ def find_games(path: str | os.PathLike[str], options: ReadOptions = DEFAULT_OPTI
                 f"{path}: no games found. Expected folders with plan*json, mcc*log and web*log files, "
                 "a transcript (.jsonl), or a zip of either."
             )
-        split_file, *others = search.split_files or [None]
-        if split_file and any(other and other.read_bytes() != split_file.read_bytes() for other in others):
-            logger.warning(f"{path}: holds several split files that differ. Took the one nearest the top.")
-        yield Corpus(refusing_shared_names(search.sources), split_file)
+        split_file = next(iter(search.split_files), None)
+        if len(search.split_files) > 1:
+            logger.warning(
+                search.as_given(f"Found {len(search.split_files)} split files; took {split_file}.")
+            )
+        try:
+            yield Corpus(refusing_shared_names(search.sources), split_file)
+        except MindCraftError as error:
+            # The caller knows an unpacked split file only by its temporary path.
+            error.args = (search.as_given(str(error)),)
+            raise
 
 
 def read_games(path: str | os.PathLike[str], options: ReadOptions = DEFAULT_OPTIONS) -> Iterator[Game]:

@@ -88,7 +88,7 @@ def _span(server: ServerLog, reports: Sequence[Report], where: str, warnings: li
     start, end = server.joined, server.ended
     if reports:
         first, last = reports[0].second, reports[-1].second
-        if first > end or last < start:
+        if first > server.running_until or last < start:
             warnings.append(
                 f"{where}: the clocks do not overlap. The game runs {clock_text(start)} to "
                 f"{clock_text(end)}, and the reports {clock_text(first)} to {clock_text(last)}."

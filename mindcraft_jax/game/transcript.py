@@ -52,6 +52,8 @@ def list_entries(path: Path, options: ReadOptions) -> Iterator[Entry]:
             warnings = tuple(file.warnings()) if number == 1 else ()
             yield Entry(path.parent, f"{file.label}, item {number}", item, warnings)
         return
+    if file.text.strip() and not re.search(r'^[ \t]*\{[ \t]*"', file.text, re.MULTILINE):
+        raise MindCraftError(f"{file.label}: is no transcript, since none of its lines is a JSON object.")
     for line in file.lines():
         where = file.at(line.number)
         try:

@@ -45,7 +45,7 @@ def read_video(
     try:
         with path.open("rb") as file:
             frames, recorded = _Decoder(file, label, seconds, options, crop).decode()
-    except (LimitError, ImportError, MemoryError):
+    except (LimitError, ImportError):
         raise
     except Exception as error:  # The decoders raise a dozen unrelated types on a damaged file.
         cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
@@ -97,7 +97,8 @@ class _Decoder:
                 raise MindCraftError("it has no array called 'data'")
             with archive.open("data.npy") as array:
                 count = self._npy_frames(array)
-                stride, frames = stride_for(count, self.seconds), []
+                stride = stride_for(count, self.seconds)
+                frames: list[Picture] = []
                 # Reading to the end has the archive verify its checksum.
                 for index in range(count):
                     data = array.read(math.prod(FRAME_SHAPE))
@@ -126,7 +127,8 @@ class _Decoder:
         pixels = int.from_bytes(header[6:8], "little") * int.from_bytes(header[8:], "little")
         self.options.enforce(FRAME_PIXELS, pixels, self.label)
         count = self._count_frames()
-        stride, frames = stride_for(count, self.seconds), []
+        stride = stride_for(count, self.seconds)
+        frames: list[Picture] = []
         # Pillow, unlike FFmpeg, notices a frame that is cut off.
         with python_warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
             for index, image in enumerate(ImageSequence.Iterator(GifImagePlugin.GifImageFile(self.file))):

@@ -74,7 +74,7 @@ def _report(text: str, near: int, unfinished: bool, where: str, warnings: list[s
             warnings.append(f"{where}: left out a report whose {kind} answer is {shown(answer)}.")
             return None
         beliefs.append(Belief(about, material, name))
-    return Report(time_near(clock, near, where), int(author[1]), *beliefs)
+    return Report(time_near(clock, near), int(author[1]), *beliefs)
 
 
 def _is_start_of_answer(text: str) -> bool:

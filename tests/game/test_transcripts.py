@@ -1,0 +1,176 @@
+import json
+
+import numpy as np
+import pytest
+
+from mindcraft_jax.errors import MindCraftError
+from mindcraft_jax.game.reading import find_games, read_games
+from mindcraft_jax.game.types import Belief, Game, Report, Utterance
+from mindcraft_jax.game.video import write_npz
+from tests.game.folders import read_one, read_with_warning, refusal
+
+REPORT = {
+    "second": 75,
+    "player": 1,
+    "status": {"about": "self", "material": "RED_WOOL", "answer": "YES"},
+    "knowledge": {"about": "other", "material": "OBSIDIAN", "answer": "NO"},
+    "task": {"about": "self", "answer": "NOT_SURE"},
+}
+LINES = [
+    {"second": 3, "player": 2, "text": "Café?", "move": "ignored"},
+    {"second": 9, "player": 1, "text": "2"},
+]
+ENTRY = {"game": "one", "split": "train", "fold": 0, "utterances": LINES, "reports": [REPORT]}
+BELIEFS = (
+    Belief("self", "RED_WOOL", "YES"),
+    Belief("other", "OBSIDIAN", "NO"),
+    Belief("self", None, "NOT_SURE"),
+)
+UTTERANCES = Utterance(3, 2, "Café?"), Utterance(9, 1, "2")
+GAME = Game("one", 76, UTTERANCES, (Report(75, 1, *BELIEFS),), split="train", fold=0)
+
+
+@pytest.fixture
+def transcript(tmp_path):
+    def write(*entries, encoding="utf-8"):
+        lines = [e if isinstance(e, str) else json.dumps(e, ensure_ascii=False) for e in entries]
+        path = tmp_path / "games.jsonl"
+        path.write_bytes("\r\n\r\n".join(lines).encode(encoding, "surrogateescape"))
+        return path
+
+    return write
+
+
+def with_report(**changes):
+    return ENTRY | {"reports": [REPORT | changes]}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize(
+    "entry",
+    [
+        ENTRY,
+        json.dumps([ENTRY]),
+        json.dumps([ENTRY], indent=2),
+        json.dumps(ENTRY, indent=2),
+        ENTRY | {"utterances": LINES[::-1]},
+        ENTRY | {"utterances": [LINES[0] | {"second": 3.9}, LINES[1] | {"text": 2}]},
+        ENTRY | {"fold": "0", "seconds": "75.5", "split": "Training", "plan": None, "videos": None},
+        with_report(second="75.2", player="1"),
+        with_report(status={"about": "Self", "material": "red wool", "answer": "yes"}),
+    ],
+)
+def test_ordinary_forms_read_the_same(transcript, entry, encoding):
+    assert read_one(transcript(entry, encoding=encoding)) == GAME
+
+
+def test_fractions_order_the_lines_of_one_second(transcript):
+    lines = [LINES[0] | {"second": 3.7}, LINES[1] | {"second": 3.2}]
+    assert [line.text for line in read_one(transcript(ENTRY | {"utterances": lines})).utterances] == [
+        "2",
+        "Café?",
+    ]
+
+
+def test_videos_are_relative_to_the_file_and_count_among_the_sources_files(transcript, tmp_path):
+    (tmp_path / "clips").mkdir()
+    frames = np.full((76, 96, 96, 3), (1, 2, 3), np.uint8)
+    write_npz(frames, tmp_path / "clips" / "a.npz")
+    path = transcript(ENTRY | {"videos": {"player2": "clips/a.npz"}})
+    np.testing.assert_array_equal(read_one(path).videos["player2"].load(), frames)
+    with find_games(path) as corpus:
+        assert corpus.sources[0].files == (path, tmp_path / "clips" / "a.npz")
+
+
+@pytest.mark.parametrize(
+    ("entry", "warning"),
+    [
+        (
+            ENTRY | {"videos": {"third": "gone.gif"}},
+            "videos.third: gone.gif: cannot be decoded (No such file",
+        ),
+        (with_report(task={"about": "self", "answer": "lunch"}), "reports[0].task.answer: the task answer"),
+        (json.dumps(ENTRY).replace("one", "o\udcffne"), "not valid text"),
+        (json.dumps(ENTRY).replace("Caf", "Caf\\ud83d"), "surrogate"),
+    ],
+)
+def test_what_is_passed_over_gives_a_warning(transcript, entry, warning):
+    assert read_with_warning(transcript(entry), "games.jsonl, line 1", warning) == GAME
+
+
+@pytest.mark.parametrize(
+    ("entry", "message"),
+    [
+        (json.dumps(ENTRY)[:-20], ": the JSON is cut off"),
+        ("game,second", ": not valid JSON"),
+        ({"game": "x", "utterances": []}, ": the key 'reports' is missing"),
+        (ENTRY | {"game": ""}, ", game: expected a name"),
+        (ENTRY | {"split": "tset"}, ", split: unknown split 'tset'. Did you mean 'test'?"),
+        (ENTRY | {"seconds": 0}, ", seconds: a game lasts more than 0 seconds"),
+        (ENTRY | {"seconds": 1e12}, ": over the limit of 21,600 seconds"),
+        (ENTRY | {"videos": {"play1": "a.gif"}}, ", videos: unknown camera 'play1'. Did you mean 'player1'?"),
+        (ENTRY | {"plan": {}}, ", plan: the key 'materials' is missing"),
+        (with_report(player=3), ", reports[0].player: expected 1 or 2, not 3"),
+        (with_report(second="1:15"), ", reports[0].second: expected a number, not '1:15'"),
+        (with_report(second=float("nan")), ", reports[0].second: expected a number"),
+        (
+            with_report(status=REPORT["status"] | {"material": "RED_WOL"}),
+            ", reports[0].status.material: unknown material 'RED_WOL'. Did you mean 'RED_WOOL'?",
+        ),
+    ],
+)
+def test_a_bad_line_fails_alone_with_its_number_and_cause(transcript, entry, message):
+    path = transcript(ENTRY | {"game": "before"}, entry, ENTRY | {"game": "after"})
+    with find_games(path) as corpus:
+        before, bad, after = corpus.sources
+        assert (before.read().name, after.read().name) == ("before", "after")
+        with pytest.raises(MindCraftError) as raised:
+            bad.read()
+    assert str(raised.value).startswith(f"{path}, line 3{message}")
+
+
+def test_two_games_with_one_name_are_both_refused(transcript):
+    path = transcript(ENTRY, ENTRY | {"split": "test"})
+    with find_games(path) as corpus:
+        for source, other in zip(corpus.sources, (3, 1), strict=True):
+            with pytest.raises(
+                MindCraftError, match=f"two games are named 'one'. The other is .*line {other}"
+            ):
+                source.read()
+
+
+def test_games_are_read_only_when_asked_for(transcript):
+    games = read_games(transcript(ENTRY, "broken"))
+    assert next(games) == GAME
+    with pytest.raises(MindCraftError):
+        next(games)
+
+
+def test_a_file_of_another_kind_gets_one_message(transcript):
+    with find_games(transcript("game,second", "one,3")) as corpus:
+        (source,) = corpus.sources
+        with pytest.raises(MindCraftError, match="is no transcript"):
+            source.read()
+
+
+def test_an_empty_transcript_is_refused(transcript):
+    assert "no games found" in refusal(transcript(""))
+
+
+@pytest.mark.parametrize(
+    ("extra", "limit"),
+    [
+        (json.dumps("x" * 2**20), "characters a line"),
+        ("[" * 40 + "]" * 40, "levels of JSON nesting"),
+        ('0, "seconds": 30000', "seconds a game"),
+    ],
+    ids=["line", "depth", "length"],
+)
+def test_the_limit_scale_admits_what_a_limit_refuses(transcript, extra, limit):
+    path = transcript(json.dumps(ENTRY)[:-1] + f', "extra": {extra}}}')
+    assert f"{limit}. --limit-scale raises" in refusal(path)
+    assert read_one(path, limit_scale=2).reports == GAME.reports
+
+
+def test_bottomless_nesting_is_refused(transcript):
+    assert "nested too deeply" in refusal(transcript("[" * 100_000))
