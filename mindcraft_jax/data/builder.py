@@ -16,6 +16,7 @@ from mindcraft_jax.data.records import Record, fingerprint
 from mindcraft_jax.data.schema import game_features
 from mindcraft_jax.data.shards import Shard, write_on_threads, write_with_beam
 from mindcraft_jax.data.staging import staged
+from mindcraft_jax.data.summary import BuildSummary, log_warnings
 from mindcraft_jax.data.survey import Survey, survey
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.options import DEFAULT_OPTIONS, ReadOptions
@@ -99,6 +100,11 @@ class Mindcraft(tfds.core.ShardBasedBuilder):
             raise MindCraftError(f"No games were given. {self.MANUAL_DOWNLOAD_INSTRUCTIONS}")
         self.build(BuildRequest(Path(config.manual_dir or default)), self.data_dir_root, config)
         self.info.read_from_directory(self.data_dir)
+        _log.info("%s", BuildSummary(str(self.data_dir_root), self.info.metadata))
+
+    def is_prepared(self) -> bool:
+        """TFDS's own check takes brackets in the folder's name for a pattern."""
+        return (self.data_path / layout.METADATA_FILE).exists()
 
     def _log_download_bytes(self) -> None:
         """TFDS would print the staging folder's name to standard output."""
@@ -130,7 +136,7 @@ class Mindcraft(tfds.core.ShardBasedBuilder):
         (self.data_path / layout.OUTLINE_FILE).write_bytes(outline)
         metadata = self._metadata(records, invalid, outline)
         self.info.metadata.update(metadata)
-        _warn(metadata)
+        log_warnings(metadata)
 
     def _refuse_if_unusable(self, records: list[Record], invalid: list[str]) -> None:
         listing = "".join(f"\n  {message}" for message in invalid)
@@ -184,19 +190,6 @@ def _outline(shards: Sequence[Shard]) -> bytes:
         for shard in shards
         for index, record in enumerate(shard.records)
     ).encode()
-
-
-def _warn(metadata: layout.Metadata) -> None:
-    for game, warnings in metadata["warnings"].items():
-        for warning in warnings:
-            _log.warning("%s: %s", game, warning)
-    for cause in metadata["skipped"]:
-        _log.warning("Skipped: %s", cause)
-    if absent := metadata["absent"]:
-        some = ", ".join(absent[:3]) + (", ..." if absent[3:] else "")
-        _log.warning("Games in the split file that were not found (%d): %s", len(absent), some)
-    if "train" not in metadata["games"]:
-        _log.warning("No game is in the train split, so this dataset serves for evaluation only.")
 
 
 def _require_array_record(file_format: Any) -> None:

@@ -2,52 +2,19 @@
 
 import logging
 import os
-from dataclasses import dataclass
 from pathlib import Path
 
 from etils import epath
 
 from mindcraft_jax.data.builder import BuildRequest, Mindcraft
 from mindcraft_jax.data.dataset import Dataset
-from mindcraft_jax.data.layout import Metadata
+from mindcraft_jax.data.summary import BuildSummary
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.options import DEFAULT_OPTIONS, ReadOptions
 from mindcraft_jax.game.views import normalise_text
-from mindcraft_jax.game.vocabulary import SPLITS
 from mindcraft_jax.text.cache import text_vectors
 
-_WHERE_TO_GET = (
-    "For that, pass dataset_splits.json from https://github.com/sled-group/MindCraft with --splits."
-)
-
 _log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class BuildSummary:
-    """Prints as a few lines for the user."""
-
-    data_dir: str
-    metadata: Metadata
-    text_encoder: str | None = None
-    texts: int = 0
-
-    def __str__(self) -> str:
-        facts = self.metadata
-        counts = ", ".join(f"{facts['games'].get(split, 0)} {split}" for split in SPLITS)
-        year = facts["official_split"]
-        verdict = f"the official split of {year}." if year else f"not the official split. {_WHERE_TO_GET}"
-        lines = [
-            f"Built {'simulated ' if facts['simulated'] else ''}games into {self.data_dir}: {counts}.",
-            f"Splits come from {facts['split_method']}. This is {verdict}",
-        ]
-        if facts["left_out"]:
-            lines.append(f"Left out, as no split names them: {', '.join(facts['left_out'])}.")
-        if facts["skipped"]:
-            lines.append(f"Skipped as invalid: {len(facts['skipped'])}.")
-        if self.text_encoder:
-            lines.append(f"Texts cached for {self.text_encoder}: {self.texts}.")
-        return "\n".join([*lines, f"Fingerprint: {facts['fingerprint']}"])
 
 
 def build(

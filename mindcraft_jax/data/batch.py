@@ -1,0 +1,36 @@
+"""What a model is given. Chat and questions are listed with their steps, since most steps have neither."""
+
+from typing import NamedTuple
+
+from jaxtyping import Array, Bool, Float, Int, UInt8
+
+NO_TARGET = -1
+
+
+class Batch(NamedTuple):
+    """Views padded with zeros to one shape. It holds no answer, and no plan that the observer lacks."""
+
+    step_mask: Bool[Array, "view step"]
+    game_steps: Int[Array, " view"]
+    """The game's length under `paper`, whose position signal needs it; 0 under `causal`."""
+    frames: UInt8[Array, "view step 96 96 3"] | None
+    """RGB; black where there is no video; None without V."""
+    utterance_mask: Bool[Array, "view utterance"]
+    utterance_step: Int[Array, "view utterance"]
+    speaker: Float[Array, "view utterance 2"]
+    """[is player 2, is player 1]"""
+    text: Float[Array, "view utterance text"] | None
+    """None without D."""
+    question_mask: Bool[Array, "view question"]
+    question_step: Int[Array, "view question"]
+    question: Float[Array, "view question 100"]
+    plan: Float[Array, "view 3 node 81"]
+    """The full plan, player 1's and player 2's. Those that the observer may not see are zero."""
+    plan_nodes: Int[Array, "view 3"]
+
+
+class Example(NamedTuple):
+    """A batch, and for each task the class of each question, or NO_TARGET."""
+
+    batch: Batch
+    targets: dict[str, Int[Array, "view question"]]

@@ -1,0 +1,200 @@
+import shutil
+import signal
+import threading
+
+import pytest
+import tensorflow_datasets as tfds
+from etils import epath
+
+from mindcraft_jax.data import shards, survey
+from mindcraft_jax.data.builder import Mindcraft
+from mindcraft_jax.data.building import build
+from mindcraft_jax.data.dataset import Dataset
+from mindcraft_jax.data.staging import staged
+from mindcraft_jax.errors import MindCraftError
+from mindcraft_jax.game import video
+from mindcraft_jax.game.options import Limit
+from mindcraft_jax.text import encoders
+from mindcraft_jax.text.cache import text_vectors
+from tests.dataset.corpora import copy_samples, files_in, game, run_offline, stored_examples, transcript
+from tests.paths import SAMPLES, TINY_BERT
+
+NO_STOP_LINE = "10_0_0_7_20210406_140500"
+
+
+def names(data_dir):
+    return [game.name for game in Dataset(data_dir).games()]
+
+
+@pytest.fixture
+def with_bad_games(tmp_path, monkeypatch):
+    """`cut` fails in the logs. `huge` fails only once its video is opened, and has a shard to itself."""
+    monkeypatch.setattr(video, "VIDEO_FRAMES", Limit(30, "frames a video"))
+    monkeypatch.setattr(survey, "_SECONDS_A_SHARD", 3)
+    path = transcript(tmp_path, game("good", shade=0), game("huge", seconds=9, shade=0), game("late"))
+    path.write_text(path.read_text() + '{"game": "cut", "utter\n')
+    return path
+
+
+def test_all_bad_games_are_listed_at_once_and_nothing_is_written(mindcraft, with_bad_games, data_dir):
+    done = mindcraft("build", with_bad_games, "--data-dir", data_dir)
+    assert (done.code, done.out) == (2, "")
+    for part in ("line 4: the JSON is cut off", "line 2", "over the limit", "--skip-invalid"):
+        assert part in done.err
+    assert not data_dir.parent.exists()
+
+
+def test_skipped_games_are_recorded_and_leave_no_empty_shard(mindcraft, with_bad_games, data_dir):
+    done = mindcraft("build", with_bad_games, "--data-dir", data_dir, "--skip-invalid")
+    assert "Skipped as invalid: 2." in done.out
+    assert names(data_dir) == ["good", "late"]
+    cut, huge = Dataset(data_dir).metadata["skipped"]
+    assert "cut off" in cut
+    assert "over the limit" in huge
+    assert Mindcraft(data_dir=data_dir).info.splits["train"].shard_lengths == [1, 1]
+    assert len(tfds.data_source("mindcraft", split="train", data_dir=data_dir)) == 2
+    assert len(list((data_dir / "mindcraft" / "1.0.0").iterdir())) == 2 + 4
+
+
+def test_skipping_every_game_is_an_error(tmp_path, data_dir):
+    with pytest.raises(MindCraftError, match=r"(?s)No game could be built.*two games are named 'a'"):
+        build(transcript(tmp_path, game("a"), game("a")), data_dir, skip_invalid=True)
+
+
+def test_warnings_are_shown_once_and_kept_and_strict_makes_them_errors(mindcraft, tmp_path, data_dir):
+    games = copy_samples(tmp_path / "games")
+    gif = next(games.glob("saved_logs/*/third*.gif"))
+    gif.write_text("version https://git-lfs.github.com/spec/v1\n")
+    strict = mindcraft("build", games, "--data-dir", data_dir, "--strict")
+    assert (strict.code, data_dir.exists()) == (2, False)
+    assert "no stop line" in strict.err
+    assert gif.name in strict.err
+    done = mindcraft("build", games, "--data-dir", data_dir)
+    assert (done.err.count("no stop line"), done.err.count(gif.name)) == (1, 1)
+    kept = Mindcraft(data_dir=data_dir).info.metadata["warnings"]
+    assert kept.keys() == {NO_STOP_LINE, gif.parent.name}
+    assert gif.name in kept[gif.parent.name][0]
+
+
+def test_a_zip_gives_the_same_records_as_its_folder(built_samples, tmp_path, data_dir):
+    build(shutil.make_archive(tmp_path / "release", "zip", SAMPLES), data_dir)
+    assert stored_examples(data_dir) == stored_examples(built_samples)
+
+
+def test_workers_run_at_once_and_do_not_change_the_records(tmp_path, monkeypatch):
+    monkeypatch.setattr(survey, "_SECONDS_A_SHARD", 6)
+    games = transcript(tmp_path, *(game(f"g{at}", shade=at) for at in range(6)))
+    build(games, tmp_path / "one", workers=1)
+    all_busy, to_example = threading.Barrier(3, timeout=60), shards.to_example
+    monkeypatch.setattr(shards, "to_example", lambda *parts: (all_busy.wait(), to_example(*parts))[1])
+    build(games, tmp_path / "three", workers=3)
+    assert len(stored_examples(tmp_path / "one")) == 3
+    assert stored_examples(tmp_path / "one") == stored_examples(tmp_path / "three")
+    with pytest.raises(MindCraftError, match="at least one worker"):
+        build(games, tmp_path / "none", workers=0)
+
+
+def test_a_rebuild_leaves_no_stale_record(tmp_path, data_dir):
+    build(transcript(tmp_path, game("a"), game("b", "test")), data_dir)
+    build(transcript(tmp_path, game("a", text="changed")), data_dir)
+    assert Dataset(data_dir).games() == [game("a", text="changed")]
+    assert list(stored_examples(data_dir)) == ["mindcraft-train.array_record-00000-of-00001"]
+
+
+def test_preparing_through_tfds_rebuilds_when_given_games_and_only_then(tmp_path, data_dir):
+    with pytest.raises(MindCraftError, match="--manual_dir"):
+        Mindcraft(data_dir=data_dir).download_and_prepare()
+    for name, split in [("old", "test"), ("new", "train")]:
+        builder = Mindcraft(data_dir=data_dir)
+        config = tfds.download.DownloadConfig(manual_dir=transcript(tmp_path, game(name, split)))
+        builder.download_and_prepare(download_config=config)
+        assert list(builder.info.splits) == [split]
+        assert [record["name"] for record in builder.as_data_source(split)] == [name.encode()]
+    Mindcraft(data_dir=data_dir).download_and_prepare()
+    assert names(data_dir) == ["new"]
+    with pytest.raises(MindCraftError, match="only as array_record"):
+        Mindcraft(data_dir=data_dir, file_format="tfrecord")
+
+
+@pytest.mark.parametrize("failure", [KeyboardInterrupt, OSError("No space left on device")])
+def test_a_failed_rebuild_keeps_the_old_dataset(tmp_path, data_dir, monkeypatch, failure):
+    def fail(*_):
+        raise failure
+
+    build(transcript(tmp_path, game("old")), data_dir)
+    before = files_in(data_dir)
+    monkeypatch.setattr(shards, "to_example", fail)
+    with pytest.raises((KeyboardInterrupt, OSError)):
+        build(transcript(tmp_path, game("new")), data_dir)
+    assert files_in(data_dir) == before
+
+
+@pytest.mark.parametrize(
+    "kill",
+    [
+        "shards.to_example = lambda *_: os.kill(os.getpid(), 9)",
+        "sys.addaudithook(lambda event, paths: event == 'os.rename' and "
+        "os.path.exists(f'{paths[0]}/../../replaced') and os.kill(os.getpid(), 9))",
+    ],
+    ids=["while writing", "between the two renames"],
+)
+def test_the_next_build_clears_up_after_a_kill(tmp_path, data_dir, kill):
+    build(transcript(tmp_path, game("old")), data_dir)
+    before = files_in(data_dir)
+    script = f"from mindcraft_jax.data import building, shards\n{kill}\nbuilding.build(*sys.argv[1:])"
+    done = run_offline(script, transcript(tmp_path, game("new")), data_dir)
+    assert done.returncode == -signal.SIGKILL, done.stderr
+    assert files_in(data_dir) != before
+    with pytest.raises(MindCraftError, match="two games"):
+        build(transcript(tmp_path, game("a"), game("a")), data_dir)
+    assert files_in(data_dir) == before
+
+
+def test_a_full_disk_is_one_message_and_keeps_the_old_dataset(tmp_path, data_dir):
+    build(transcript(tmp_path, game("old")), data_dir)
+    before = files_in(data_dir)
+    script = """
+import resource
+from mindcraft_jax.cli._main import main
+resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))  # Less than the smallest shard.
+sys.exit(main(sys.argv[1:]))
+"""
+    done = run_offline(script, "build", transcript(tmp_path, game("new")), "--data-dir", data_dir)
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1), done.stderr
+    assert "Cannot write" in done.stderr
+    assert files_in(data_dir) == before
+
+
+def test_a_second_build_in_the_same_folder_is_refused(tmp_path, data_dir):
+    with pytest.raises(MindCraftError, match="Another build"), staged(epath.Path(data_dir)):
+        build(transcript(tmp_path, game("a")), data_dir)
+
+
+def test_a_folder_that_is_no_dataset_is_not_replaced(tmp_path, data_dir):
+    games = transcript(data_dir / "mindcraft" / "1.0.0", game("a"))
+    with pytest.raises(MindCraftError, match="something other than a dataset"):
+        build(games, data_dir)
+    assert games.exists()
+
+
+def test_building_needs_no_network_no_tensorflow_and_no_jax(data_dir):
+    script = """
+from mindcraft_jax.cli._main import main
+assert main(sys.argv[1:]) == 0 and not {"tensorflow", "jax"} & set(sys.modules)
+"""
+    done = run_offline(script, "build", SAMPLES, "--data-dir", data_dir)
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.startswith(f"Built games into {data_dir}: 3 train, 1 validation, 2 test.")
+
+
+def test_the_text_cache_holds_normalised_chat_and_survives_a_rebuild(
+    mindcraft, tmp_path, data_dir, monkeypatch
+):
+    games = transcript(tmp_path, game("a", text="Got IT!"), game("b", "test", text="got it !"))
+    assert (
+        f"{TINY_BERT}: 1."
+        in mindcraft("build", games, "--data-dir", data_dir, "--text-encoder", TINY_BERT).out
+    )
+    build(games, data_dir)
+    monkeypatch.delattr(encoders, "load_text_encoder")
+    assert text_vectors(TINY_BERT, ["got it !"], Dataset(data_dir).text_cache_dir)["got it !"].shape == (128,)
