@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,6 +19,11 @@ def shown(value: Any) -> str:
 def canonical(name: str) -> str:
     """`Gray wool` as `GRAY_WOOL`."""
     return re.sub(r"[\s_-]+", "_", name.strip()).upper()
+
+
+def composed(text: str) -> str:
+    """One spelling of each accented letter. Normalising chat would split a separate accent from its letter."""
+    return unicodedata.normalize("NFC", text)
 
 
 def known_name(value: Any, known: Sequence[str], what: str, where: str) -> str:

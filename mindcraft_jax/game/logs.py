@@ -17,6 +17,11 @@ def log_lines(file: TextFile) -> Iterator[Line]:
         yield line._replace(text=_TERMINAL_CODE.sub("", line.text).lstrip("> \t\b").rstrip())
 
 
+def single_spaced(text: str) -> str:
+    """Tabs, no-break spaces and runs of spaces as one space."""
+    return " ".join(text.split())
+
+
 def time_near(clock: re.Match[str], near: int | None) -> int:
     """A match of `CLOCK` in seconds, on the day that puts it nearest to `near`, so that midnight passes."""
     hours, minutes, seconds = (int(clock[part]) for part in ("hours", "minutes", "seconds"))

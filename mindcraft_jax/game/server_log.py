@@ -5,13 +5,13 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.game.fields import shown
-from mindcraft_jax.game.logs import CLOCK, log_lines, time_near
+from mindcraft_jax.game.fields import composed, shown
+from mindcraft_jax.game.logs import CLOCK, log_lines, single_spaced, time_near
 from mindcraft_jax.game.textfiles import TextFile
 from mindcraft_jax.game.types import PLAYERS, Utterance, partner_of
 
-_TIMED = re.compile(rf"\[{CLOCK}(?: \w+)?\](?: \[[^\]]{{0,100}}\])?:?\s*(?P<message>.*)")
-_CHAT = re.compile(r"(?:\[[^\]<]*\] ?)?<(?P<name>[^<>]+)>(?P<text>.*)")
+_TIMED = re.compile(rf"\[{CLOCK}(?:\s\w+)?\](?:\s*\[[^\]]{{0,100}}\])?:?\s*(?P<message>.*)")
+_CHAT = re.compile(r"(?:\[[^\]<]*\]\s?)?<(?P<name>[^<>]+)>(?P<text>.*)")
 # `/say`, `/me` and other commands also put what somebody typed into the log.
 _TYPED = re.compile(r"\* |\[(?:Server|sledmcc\d+)\] |\S+ issued server command:")
 _JOINED = re.compile(r"PLAYER (?P<name>.{1,100}) HAS JOINED")
@@ -50,10 +50,10 @@ class _Events:
         if timed:
             self.last_time = time_near(timed, self.last_time)
         message, time = timed["message"] if timed else line, self.last_time or 0
-        chat = _CHAT.match(message)
+        chat, message = _CHAT.match(message), single_spaced(message)
         if chat and timed:
-            self.chat.append((time, chat["name"].strip().lower(), chat["text"].strip()))
-        elif chat or "Chat Thread" in line:
+            self.chat.append((time, chat["name"].strip().lower(), composed(chat["text"].strip())))
+        elif chat or "Chat Thread" in single_spaced(line):
             self.warnings.append(
                 f"{where}: left out a chat line that has no {'speaker' if timed else 'time'}."
             )

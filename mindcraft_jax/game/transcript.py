@@ -123,7 +123,7 @@ def _utterance(second: int, player: int, event: dict[str, Any], where: str, warn
     text, dropped = _SURROGATE.subn("", str(text))
     if dropped:
         warnings.append(f"{where}.text: dropped half of a surrogate pair.")
-    return Utterance(second, player, text)
+    return Utterance(second, player, fields.composed(text))
 
 
 def _report(second: int, player: int, event: dict[str, Any], where: str, warnings: list[str]) -> Report:

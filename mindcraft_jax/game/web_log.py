@@ -4,7 +4,7 @@ import re
 
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.fields import canonical, known_name, shown, task_answer
-from mindcraft_jax.game.logs import CLOCK, log_lines, time_near
+from mindcraft_jax.game.logs import CLOCK, log_lines, single_spaced, time_near
 from mindcraft_jax.game.textfiles import TextFile
 from mindcraft_jax.game.types import Belief, Report
 from mindcraft_jax.game.vocabulary import ANSWERS, KINDS, MATERIALS
@@ -30,13 +30,13 @@ def read_web_log(file: TextFile, near: int, warnings: list[str]) -> tuple[Report
     unfinished_line = file.text.count("\n") + 1
     reports = []
     for line in log_lines(file):
-        where = file.at(line.number)
-        if not line.text.startswith("# ["):
-            if "Number of records inserted" in line.text and "QUESTION:" in line.text:
+        where, text = file.at(line.number), single_spaced(line.text)
+        if not text.startswith("# ["):
+            if "Number of records inserted" in text and "QUESTION:" in text:
                 warnings.append(f"{where}: left out a report that does not start with '# ['.")
             continue
         try:
-            report = _report(line.text, near, line.number == unfinished_line, where, warnings)
+            report = _report(text, near, line.number == unfinished_line, where, warnings)
         except MindCraftError as error:
             if not line.damaged:
                 raise
@@ -50,7 +50,7 @@ def read_web_log(file: TextFile, near: int, warnings: list[str]) -> tuple[Report
 
 def _report(text: str, near: int, unfinished: bool, where: str, warnings: list[str]) -> Report | None:
     head, *rest = _FIELD.split(text)
-    fields = [(tag.upper(), value.strip(" \t;")) for tag, value in zip(rest[::2], rest[1::2], strict=True)]
+    fields = [(tag.upper(), value.strip(" ;")) for tag, value in zip(rest[::2], rest[1::2], strict=True)]
     questions = [value for tag, value in fields if tag == "QUESTION"]
     answers = [value for tag, value in fields if tag == "ANSWER"]
     if len(questions) != len(KINDS) or len(answers) < len(KINDS):
@@ -84,7 +84,7 @@ def _is_start_of_answer(text: str) -> bool:
 
 def _question(kind: str, text: str, where: str, warnings: list[str]) -> tuple[str, str | None]:
     """The question's wording and material."""
-    text = " ".join(text.split()).rstrip("? ")
+    text = text.rstrip("? ")
     about = "other" if "other" in text.lower() else "self"
     if match := _PATTERNS[kind, about].fullmatch(text):
         return about, None if kind == "task" else known_name(match[1], MATERIALS, "material", where)

@@ -3,6 +3,7 @@
 import numpy as np
 from hypothesis import strategies as st
 
+from mindcraft_jax.game.fields import composed
 from mindcraft_jax.game.types import CAMERAS, PLAYERS, Belief, Game, Plan, PlanNode, Report, Utterance, Video
 from mindcraft_jax.game.vocabulary import ANSWERS, KINDS, MATERIALS, MINES, TOOLS, WORDINGS
 
@@ -17,7 +18,7 @@ TRICKY_CHAT = (
 )
 _chat = st.sampled_from(TRICKY_CHAT) | st.text(
     st.characters(codec="utf-8", exclude_characters="\r\n\x1b\x00"), max_size=20
-).map(str.strip)
+).map(lambda text: composed(text).strip())
 
 
 @st.composite

@@ -54,6 +54,7 @@ def with_report(**changes):
         json.dumps([ENTRY], indent=2),
         json.dumps(ENTRY, indent=2),
         ENTRY | {"utterances": LINES[::-1]},
+        ENTRY | {"utterances": [LINES[0] | {"text": "Cafe\u0301?"}, LINES[1]]},
         ENTRY | {"utterances": [LINES[0] | {"second": 3.9}, LINES[1] | {"text": 2}]},
         ENTRY | {"fold": "0", "seconds": "75.5", "split": "Training", "plan": None, "videos": None},
         with_report(second="75.2", player="1"),
