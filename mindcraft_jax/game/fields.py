@@ -22,7 +22,7 @@ def canonical(name: str) -> str:
 
 
 def composed(text: str) -> str:
-    """One spelling of each accented letter. Normalising chat would split a separate accent from its letter."""
+    """One spelling of each accented letter, since `normalise_text` would cut a separate accent off."""
     return unicodedata.normalize("NFC", text)
 
 
