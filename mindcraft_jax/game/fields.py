@@ -27,13 +27,12 @@ def composed(text: str) -> str:
 
 
 def known_name(value: Any, known: Sequence[str], what: str, where: str) -> str:
-    """The one of `known` that `value` spells, in any letter case."""
+    """The one of `known` that `value` spells, in any letter case. `known` is all upper or all lower case."""
     if not isinstance(value, str):
         raise MindCraftError(f"{where}: expected the {what} as text, not {shown(value)}.")
-    for name in known:
-        if name.upper() == canonical(value):
-            return name
-    spelled = canonical(value) if known[0].isupper() else value.lower()
+    spelled = canonical(value) if known[0].isupper() else canonical(value).lower()
+    if spelled in known:
+        return spelled
     raise MindCraftError(f"{where}: unknown {what} {shown(value)}. {suggest(spelled, known)}")
 
 
