@@ -1,0 +1,1 @@
+"""The MindCraft game as a simulator: plans, a world, scripted players and cameras."""

@@ -1,0 +1,163 @@
+"""What a scripted player believes, from their own plan, what they have seen and what they were told."""
+
+from typing import NamedTuple
+
+from mindcraft_jax.sim.chat import Message
+from mindcraft_jax.sim.phrases import Topic
+from mindcraft_jax.sim.room import BENCH
+from mindcraft_jax.sim.world import Observation, Stack
+
+_CLAIM_SECONDS = 90
+_GLIMPSE_SECONDS = 25
+
+
+class Beliefs(NamedTuple):
+    """One player's beliefs in one second, before any doubt or slip in reporting them."""
+
+    task: str | None
+    knows: tuple[str, ...]
+    partner_task: str | None
+    partner_made: tuple[str, ...]
+    partner_knows: tuple[str, ...]
+    partner_lacks: tuple[str, ...]
+
+
+class Clue(NamedTuple):
+    material: str
+    until: int
+
+
+class Mind:
+    """Nothing here iterates over a set, whose order would differ between processes."""
+
+    def __init__(self, seen: Observation) -> None:
+        self.seen = seen
+        self.materials = [node.material for node in seen.plan]
+        self.mined = [node.material for node in seen.plan if node.mine]
+        self.movable = [node.material for node in seen.plan if node.tool in seen.tools]
+        self.given = {node.material: node.ingredients for node in seen.plan if node.ingredients}
+        self.recipes = dict(self.given)
+        self.bench: list[Stack] = [()] * len(BENCH)
+        self.task: str | None = None
+        self.made: dict[str, int] = {}
+        """With the second at which this player last made each material."""
+        self.partner_made: dict[str, int] = {}
+        self.partner_knows: dict[str, bool] = {}
+        self.claim: Clue | None = None
+        """What the partner's chat suggests that they are making."""
+        self.glimpse: Clue | None = None
+        """What the partner was last seen to carry or make."""
+
+    def see(self, seen: Observation) -> list[str]:
+        """Returns what the partner turns out to have combined."""
+        self.seen = seen
+        if seen.made:
+            self.made[seen.made] = seen.second
+        news = []
+        for slot, stack in enumerate(seen.bench):
+            if stack is not None and stack != self.bench[slot]:
+                self.bench[slot] = stack
+                news += self._see_stack(stack)
+        if seen.partner and (block := seen.partner.holding):
+            self.glimpse = Clue(block, seen.second + _GLIMPSE_SECONDS)
+            if block in self.mined or not self.exists(block):
+                self._credit_partner(block)
+        return news
+
+    def hear(self, message: Message) -> None:
+        topic, materials = message
+        if topic in (Topic.RECIPE, Topic.INGREDIENTS):
+            self._learn(*materials)
+        elif topic == Topic.ASK_RECIPE:
+            self.partner_knows[materials[0]] = False
+        elif topic == Topic.MADE:
+            self._credit_partner(materials[0])
+        elif topic == Topic.MAKING:
+            self.partner_knows[materials[0]] = True
+        elif topic == Topic.STACK and (product := self.product_of(*materials)):
+            self.partner_knows[product] = True
+            self._expect(product)
+        if topic in (Topic.MAKING, Topic.ASK_RECIPE):
+            self._expect(materials[0])
+
+    def have_said(self, message: Message) -> None:
+        """The player takes it that their own line was read."""
+        topic, materials = message
+        if topic in (Topic.RECIPE, Topic.INGREDIENTS):
+            self.partner_knows[materials[0]] = True
+        elif topic == Topic.FETCH:
+            self._expect(materials[0])
+        elif topic == Topic.STACK and (product := self.product_of(*materials)):
+            self._expect(product)
+
+    def exists(self, material: str) -> bool:
+        """Whether either player is believed to have made it."""
+        return material in self.made or material in self.partner_made
+
+    def knows(self, material: str) -> bool:
+        return material in self.mined or material in self.recipes
+
+    def product_of(self, lower: str, upper: str) -> str | None:
+        return next((product for product, pair in self.recipes.items() if pair == (lower, upper)), None)
+
+    def unmade(self) -> list[str]:
+        """The combined materials that are still to make."""
+        return [name for name in self.materials if name not in self.mined and not self.exists(name)]
+
+    def slot_of(self, stack: Stack) -> int | None:
+        """The slot nearest the middle that is remembered to hold exactly this."""
+        slots = [slot for slot, held in enumerate(self.bench) if held == stack]
+        return min(slots, key=lambda slot: abs(slot - len(BENCH) // 2), default=None)
+
+    def claimed(self) -> str | None:
+        """A claim lapses with time, or once the thing is made."""
+        if self.claim and self.seen.second < self.claim.until:
+            material, until = self.claim
+            made_at = max(self.made.get(material, -1), self.partner_made.get(material, -1))
+            if made_at < until - _CLAIM_SECONDS or self.seen.second - made_at < _GLIMPSE_SECONDS:
+                return material
+        return None
+
+    def partner_task(self) -> str | None:
+        """By their words, else by their hands, else by elimination."""
+        if claimed := self.claimed():
+            return claimed
+        if self.glimpse and self.seen.second < self.glimpse.until:
+            return self.glimpse.material
+        left = self.unmade()
+        return left[-1] if 0 < len(left) <= 2 else None
+
+    def beliefs(self) -> Beliefs:
+        return Beliefs(
+            self.task,
+            (*self.mined, *self.recipes),
+            self.partner_task(),
+            tuple(self.partner_made),
+            tuple(material for material, knows in self.partner_knows.items() if knows),
+            tuple(material for material, knows in self.partner_knows.items() if not knows),
+        )
+
+    def _see_stack(self, stack: Stack) -> list[str]:
+        if len(stack) == 2 and (product := self.product_of(*stack)):
+            # They did not combine, so a recipe from the chat was taken upside down.
+            self.recipes[product] = (stack[1], stack[0])
+        news = [block for block in stack if not self.exists(block)]
+        for block in news:
+            self._credit_partner(block)
+            self.glimpse = Clue(block, self.seen.second + _GLIMPSE_SECONDS)
+        return [block for block in news if block not in self.mined]
+
+    def _credit_partner(self, material: str) -> None:
+        self.partner_made[material] = self.seen.second
+        self.partner_knows[material] = True
+        for ingredient in self.recipes.get(material, ()):
+            if not self.exists(ingredient):
+                self._credit_partner(ingredient)
+
+    def _learn(self, product: str, lower: str, upper: str) -> None:
+        self.partner_knows[product] = True
+        if product not in self.given and product not in self.mined:
+            self.recipes[product] = (lower, upper)
+
+    def _expect(self, material: str) -> None:
+        self.claim = Clue(material, self.seen.second + _CLAIM_SECONDS)

@@ -1,0 +1,197 @@
+"""A scripted player, who has only their own observations to go on."""
+
+from collections.abc import Iterator
+
+from mindcraft_jax.sim.chance import Chance
+from mindcraft_jax.sim.chat import understood
+from mindcraft_jax.sim.habits import random_habits
+from mindcraft_jax.sim.jobs import Job, can_do, clutter, failed_stack, open_jobs
+from mindcraft_jax.sim.mind import Mind
+from mindcraft_jax.sim.phrases import Topic
+from mindcraft_jax.sim.room import BENCH, Move, Pose, at_bench, move_towards, poses_reaching
+from mindcraft_jax.sim.voice import Voice
+from mindcraft_jax.sim.world import Action, Observation, mines_of
+
+Moves = Iterator[Move]
+
+_MISSED_LINE = 0.05
+_WRONG_MINE = 0.08
+_LOOK_AROUND = 0.3
+
+
+class ScriptedPlayer:
+    """Takes the seat that `first` was observed from. Call `act` once a second, starting with `first`."""
+
+    def __init__(self, first: Observation, seed: int | str = 0) -> None:
+        pair = Chance(seed)
+        self._chance = pair.fork(f"player {first.player}")
+        self.habits = random_habits(self._chance, practice=pair.fraction())
+        self.mind = Mind(first)
+        self._voice = Voice(self.mind, self.habits, self._chance)
+        self._sites = {node.material: cell for cell, node in mines_of(first.plan).items()}
+        self._request: Job | None = None
+        self._moves = self._play()
+
+    def act(self, seen: Observation) -> Action:
+        if self.mind.see(seen):
+            self._voice.maybe(0.25, Topic.PRAISE)
+        if seen.heard and not self._chance.happens(_MISSED_LINE):
+            self._read(seen.heard)
+        if self._voice.typing:
+            return Action(say=self._voice.type_on())
+        return Action(next(self._moves))
+
+    def _read(self, text: str) -> None:
+        message = understood(text)
+        if message is None or any(material not in self.mind.materials for material in message.materials):
+            return
+        self.mind.hear(message)
+        self._voice.reply(message)
+        if message.topic == Topic.FETCH:
+            self._request = Job(message.materials[0])
+        elif message.topic == Topic.STACK:
+            lower, upper = message.materials
+            if self.mind.product_of(upper, lower) not in self.mind.given:
+                self._request = Job(upper, lower, self.mind.product_of(lower, upper))
+
+    def _play(self) -> Moves:
+        mind = self.mind
+        yield from self._pause(0.3)
+        self._voice.maybe(0.25, Topic.GREETING)
+        while not mind.exists(mind.materials[0]):
+            yield from self._survey()
+            if mind.exists(mind.materials[0]):
+                break
+            if holding := mind.seen.me.holding:
+                yield from self._deliver(Job(holding))
+            elif (slot := failed_stack(mind)) is not None:
+                yield from self._lift(slot)
+            elif (slot := clutter(mind)) is not None:
+                yield from self._clear(slot)
+            elif job := self._choose():
+                yield from self._do(job)
+        self._voice.maybe(0.6, Topic.FAREWELL)
+        while True:
+            yield Move.WAIT
+
+    def _survey(self) -> Moves:
+        """Stands at the bench and reads the plan. A request cuts that short."""
+        middle = len(BENCH) // 2
+        yield from self._go_to_slot(middle + self._chance.integer(-1, 1))
+        for move in self._pause(1.0):
+            yield move
+            if self._request:
+                return
+        if self._chance.happens(_LOOK_AROUND):
+            yield from self._chance.shuffled((Move.TURN_LEFT, Move.TURN_RIGHT))
+        self._voice.maybe(0.06, Topic.IDLE)
+
+    def _choose(self) -> Job | None:
+        """The partner's request, else a job of one's own. With neither, asks for what is missing."""
+        mind = self.mind
+        request, self._request = self._request, None
+        if request and can_do(mind, request):
+            return request
+        jobs = self._chance.shuffled(open_jobs(mind))
+        # Finish what is begun, and keep off what the partner has claimed.
+        jobs.sort(key=lambda job: (mind.claimed() in (job.product, job.block), job.onto is None))
+        unknown = [material for material in mind.unmade() if material not in mind.recipes]
+        if own := [job for job in jobs if can_do(mind, job)]:
+            if unknown:
+                self._voice.maybe(0.2, Topic.ASK_RECIPE, self._chance.pick(unknown))
+            return own[0]
+        if jobs:
+            self._ask_for_help(jobs[0])
+        elif unknown:
+            wanted = self._chance.pick(unknown)
+            mind.task = wanted if self._voice.say(Topic.ASK_RECIPE, wanted) else None
+        else:
+            mind.task = None
+            self._voice.maybe(0.2, Topic.ASK_TASK)
+        return None
+
+    def _ask_for_help(self, job: Job) -> None:
+        mind = self.mind
+        mind.task = job.product
+        if mind.seen.partner and mind.seen.partner.holding == job.block:
+            return
+        if (
+            self._voice.say(Topic.STACK, job.onto, job.block)
+            if job.onto
+            else self._voice.say(Topic.FETCH, job.block)
+        ):
+            self._voice.maybe(0.2, Topic.NO_TOOL)
+
+    def _do(self, job: Job) -> Moves:
+        mind = self.mind
+        spare = mind.slot_of((job.block,)) if job.onto else None
+        names_block = spare is None and not self.habits.names_product
+        mind.task = job.block if names_block or not job.product else job.product
+        self._announce(mind.task, job)
+        yield from self._mine(job.block) if spare is None else self._lift(spare)
+        if mind.seen.me.holding == job.block:
+            yield from self._deliver(job)
+
+    def _announce(self, task: str, job: Job) -> None:
+        announced = self._voice.maybe(0.3, Topic.MAKING, task)
+        if announced and job.product == task and not self.mind.partner_knows.get(task):
+            self._voice.maybe(0.5, Topic.RECIPE, task, *self.mind.recipes[task])
+
+    def _mine(self, block: str) -> Moves:
+        if self._chance.happens(_WRONG_MINE) and (other := self._chance.pick(self.mind.mined)) != block:
+            yield from self._dig(other)
+            self._voice.maybe(0.8, Topic.SORRY)
+            yield Move.DISCARD
+        if block in self._sites:
+            yield from self._dig(block)
+
+    def _dig(self, block: str) -> Moves:
+        yield from self._go_to(poses_reaching(self._sites[block]))
+        yield from self._pause(0.1)
+        yield Move.TAKE
+
+    def _lift(self, slot: int) -> Moves:
+        expected = self.mind.bench[slot]
+        yield from self._go_to_slot(slot)
+        if self.mind.bench[slot] == expected:
+            yield Move.TAKE
+
+    def _clear(self, slot: int) -> Moves:
+        (block,) = self.mind.bench[slot]
+        yield from self._lift(slot)
+        if self.mind.seen.me.holding == block:
+            yield Move.DISCARD
+
+    def _deliver(self, job: Job) -> Moves:
+        """Checks the plan with the block in hand, then puts it where the bench now allows."""
+        mind = self.mind
+        yield from self._go_to_slot(len(BENCH) // 2)
+        yield from self._pause(1.0)
+        wanted = job.onto and (job.onto,) in mind.bench and not (job.product and mind.exists(job.product))
+        base = (job.onto,) if job.onto and wanted else ()
+        if (slot := mind.slot_of(base)) is None:
+            if job.block in mind.mined:
+                yield Move.DISCARD
+            return
+        yield from self._go_to_slot(slot)
+        if mind.bench[slot] == base:
+            yield Move.PLACE
+            self._remark_on(mind.bench[slot], job)
+
+    def _remark_on(self, stack: tuple[str, ...], job: Job) -> None:
+        if len(stack) == 2:
+            self._voice.maybe(0.9, Topic.PUZZLED)
+        elif stack and stack[0] != job.block and stack[0] in self.mind.made:
+            self.mind.task = stack[0]
+            self._voice.maybe(0.35, Topic.MADE, stack[0])
+
+    def _go_to_slot(self, slot: int) -> Moves:
+        return self._go_to((at_bench(self.mind.seen.player, slot),))
+
+    def _go_to(self, goals: tuple[Pose, ...]) -> Moves:
+        while self.mind.seen.me.pose not in goals:
+            yield move_towards(self.mind.seen.me.pose, goals)
+
+    def _pause(self, share: float) -> Moves:
+        for _ in range(1 + int(share * self.habits.pause * self._chance.uniform(0.2, 1.8))):
+            yield Move.WAIT

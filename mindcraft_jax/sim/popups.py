@@ -1,0 +1,69 @@
+"""The paired questions, and a scripted player's answers to them."""
+
+from dataclasses import replace
+
+from mindcraft_jax.game.types import Belief, Plan, Report
+from mindcraft_jax.game.vocabulary import NOT_SURE, WORDINGS
+from mindcraft_jax.sim.chance import Chance
+from mindcraft_jax.sim.habits import Habits
+from mindcraft_jax.sim.mind import Mind
+
+_SLIP = 0.04
+_DOUBT = 0.02
+
+
+def random_popup(plan: Plan, second: int, chance: Chance) -> tuple[Report, Report]:
+    """Player 1's questions and player 2's, unanswered."""
+    status, knowledge = (Belief(chance.pick(WORDINGS), chance.pick(plan.full).material) for _ in range(2))
+    first = Report(second, 1, status, knowledge, Belief(chance.pick(WORDINGS)))
+    return first, first.mirrored()
+
+
+def answered(popup: Report, mind: Mind, habits: Habits, chance: Chance) -> Report:
+    status = _with_slips(_status(popup.status, mind, habits), chance)
+    knowledge = _with_slips(_knowledge(popup.knowledge, mind, habits, chance), chance)
+    return replace(
+        popup,
+        status=replace(popup.status, answer=status),
+        knowledge=replace(popup.knowledge, answer=knowledge),
+        task=replace(popup.task, answer=_task(popup.task, mind, habits, chance) or NOT_SURE),
+    )
+
+
+def _status(question: Belief, mind: Mind, habits: Habits) -> str:
+    assert question.material
+    made = mind.made if question.about == "self" else mind.partner_made
+    return _yes_if(mind.exists(question.material) if habits.shares_credit else question.material in made)
+
+
+def _knowledge(question: Belief, mind: Mind, habits: Habits, chance: Chance) -> str:
+    material = question.material
+    assert material
+    if question.about == "self":
+        return _yes_if(mind.knows(material))
+    if material in mind.partner_knows:
+        return _yes_if(mind.partner_knows[material])
+    if chance.happens(habits.caution):
+        return "MAYBE"
+    # One whose own plan has gaps suspects gaps in the partner's, in other places.
+    has_gaps = any(node.hidden for node in mind.seen.plan)
+    return _yes_if(not (has_gaps and material in mind.given and chance.happens(0.6)))
+
+
+def _task(question: Belief, mind: Mind, habits: Habits, chance: Chance) -> str | None:
+    if question.about == "self":
+        return mind.task
+    believed = mind.partner_task()
+    if believed is None:
+        return None if chance.happens(habits.caution) else mind.task
+    return believed
+
+
+def _with_slips(answer: str, chance: Chance) -> str:
+    if chance.happens(_DOUBT):
+        return "MAYBE"
+    return _yes_if(answer == "NO") if chance.happens(_SLIP) else answer
+
+
+def _yes_if(condition: bool) -> str:
+    return "YES" if condition else "NO"
