@@ -47,7 +47,7 @@ def splits_of_games(games: Sequence[Game]) -> Splits:
     """By the games' own `split` keys if any has one, else by the authors' rule."""
     if stated := {game.name: game.split for game in games if game.split}:
         return Splits("the games' split keys", stated)
-    by_game = {}
+    by_game: dict[str, str] = {}
     for extension in (False, True):
         group = [game for game in games if (game.collection == "new_logs") == extension]
         group.sort(key=lambda game: (-len(reference_pairs(game.reports)), f"{game.collection}/{game.name}"))

@@ -10,14 +10,15 @@ from tqdm import tqdm
 
 from mindcraft_jax.text.bert import Bert
 from mindcraft_jax.text.bert_weights import load_bert, read_config
+from mindcraft_jax.text.encoders import TextEncoder
 from mindcraft_jax.text.model_files import ModelFiles
 
 _SHORTEST_PADDING = 8
 _TOKENS_A_BATCH = 512
 
 
-class BertEncoder:
-    """A `TextEncoder`. Text longer than the model's positions is cut short."""
+class BertEncoder(TextEncoder):
+    """Text longer than the model's positions is cut short."""
 
     def __init__(self, name: str) -> None:
         files = ModelFiles(name)

@@ -7,18 +7,16 @@ import hashlib
 import io
 import json
 import logging
-import uuid
 import zipfile
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 from etils import epath
 from jaxtyping import Float32
 
+from mindcraft_jax import storage
 from mindcraft_jax.text import encoders
-from mindcraft_jax.text.model_files import model_key
 
 _FORMAT = "v1"
 _TEXTS_A_CHUNK = 4096  # A killed job loses at most this much work.
@@ -41,8 +39,8 @@ class TextVectors:
 def text_vectors(encoder_name: str, texts: Iterable[str], cache_dir: epath.PathLike | None) -> TextVectors:
     """The vectors of `texts`, already normalised. The encoder is loaded only if the cache lacks some."""
     wanted = set(texts)
-    folder = None if cache_dir is None else epath.Path(cache_dir) / _FORMAT / model_key(encoder_name)[:32]
-    width, found = (None, {}) if folder is None else _read_chunks(folder, wanted)
+    folder = _folder(encoder_name, cache_dir)
+    width, found = _read_chunks(folder, wanted)
     missing = sorted(wanted - found.keys())
     if width is not None and not missing:
         return TextVectors(width, found)
@@ -62,10 +60,25 @@ def text_vectors(encoder_name: str, texts: Iterable[str], cache_dir: epath.PathL
     return TextVectors(encoder.width, found)
 
 
-def _read_chunks(folder: epath.Path, wanted: set[str]) -> tuple[int | None, dict[str, np.ndarray]]:
+def read_cache(
+    encoder_name: str, cache_dir: epath.PathLike | None
+) -> tuple[int | None, dict[str, np.ndarray]]:
+    """The vectors' width, if the cache has any, and every vector in it."""
+    return _read_chunks(_folder(encoder_name, cache_dir), None)
+
+
+def _folder(encoder_name: str, cache_dir: epath.PathLike | None) -> epath.Path | None:
+    return (
+        None if cache_dir is None else epath.Path(cache_dir) / _FORMAT / encoders.cache_key(encoder_name)[:32]
+    )
+
+
+def _read_chunks(
+    folder: epath.Path | None, wanted: set[str] | None
+) -> tuple[int | None, dict[str, np.ndarray]]:
     width = None
     found: dict[str, np.ndarray] = {}
-    for path in sorted(folder.iterdir()) if folder.is_dir() else ():
+    for path in sorted(folder.iterdir()) if folder and folder.is_dir() else ():
         if path.suffix != ".npz":
             continue
         try:
@@ -75,7 +88,9 @@ def _read_chunks(folder: epath.Path, wanted: set[str]) -> tuple[int | None, dict
             _log.warning("Ignoring %s, a damaged part of the text cache; delete it. (%s)", path, error)
             continue
         width = vectors.shape[1]
-        found |= {text: row for text, row in zip(texts, vectors, strict=True) if text in wanted}
+        found |= {
+            text: row for text, row in zip(texts, vectors, strict=True) if wanted is None or text in wanted
+        }
     return width, found
 
 
@@ -83,11 +98,4 @@ def _write_chunk(folder: epath.Path, texts: list[str], vectors: np.ndarray) -> N
     listing = json.dumps(texts).encode()
     content = io.BytesIO()
     np.savez(content, texts=np.frombuffer(listing, np.uint8), vectors=vectors)
-    folder.mkdir(parents=True, exist_ok=True)
-    partial = folder / f"{uuid.uuid4().hex}.partial"
-    try:
-        partial.write_bytes(content.getvalue())
-        partial.replace(folder / f"{hashlib.sha256(listing).hexdigest()[:32]}.npz")
-    finally:
-        with suppress(OSError):
-            partial.unlink(missing_ok=True)
+    storage.write_whole(folder / f"{hashlib.sha256(listing).hexdigest()[:32]}.npz", content.getvalue())

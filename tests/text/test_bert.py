@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file, save_file
 
+from mindcraft_jax.config import Config
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.text import bert_encoder
-from mindcraft_jax.text.encoders import DEFAULT_TEXT_ENCODER, load_text_encoder
+from mindcraft_jax.text.encoders import load_text_encoder
 from mindcraft_jax.text.model_files import ModelFiles
 from tests.paths import TINY_BERT
 
@@ -68,8 +69,8 @@ def test_pooled_output_matches_pytorch(tiny):
 
 @pytest.mark.slow
 def test_bert_large_matches_pytorch():
-    vectors = load_text_encoder(DEFAULT_TEXT_ENCODER).encode(TEXTS)
-    np.testing.assert_allclose(vectors, pytorch_pooled(DEFAULT_TEXT_ENCODER, TEXTS), rtol=0, atol=1e-4)
+    vectors = load_text_encoder(Config.text_encoder).encode(TEXTS)
+    np.testing.assert_allclose(vectors, pytorch_pooled(Config.text_encoder, TEXTS), rtol=0, atol=1e-4)
 
 
 @pytest.mark.parametrize("activation", ["relu", "gelu_new"])

@@ -1,0 +1,32 @@
+"""Finds a part by its built-in name, or outside the package as `module:Class`."""
+
+import importlib
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from mindcraft_jax.errors import MindCraftError, suggest
+
+
+def is_import_path(name: str) -> bool:
+    return re.fullmatch(r"[A-Za-z_][\w.]*:[A-Za-z_]\w*", name) is not None
+
+
+def find_class(setting: str, name: str, built_in: Mapping[str, Any], base: type) -> Any:
+    if name in built_in:
+        return built_in[name]
+    if not is_import_path(name):
+        raise MindCraftError(
+            f"Unknown {setting} {name!r}: use {', '.join(built_in)} or module:Class. "
+            + suggest(name, built_in)
+        )
+    module, attribute = name.split(":")
+    try:
+        found = getattr(importlib.import_module(module), attribute)
+    except (ImportError, AttributeError) as error:
+        raise MindCraftError(
+            f"Cannot load {setting}={name}: {error}. Install its package, or put its folder on PYTHONPATH."
+        ) from error
+    if not (isinstance(found, type) and issubclass(found, base)):
+        raise MindCraftError(f"{setting}={name} is not a subclass of mindcraft_jax.{base.__name__}.")
+    return found
