@@ -1,11 +1,18 @@
 import logging
+import os
 from dataclasses import dataclass
 
 import pytest
 from hypothesis import settings
 
 from mindcraft_jax.cli._main import main
-from tests.paths import REAL_GAMES
+from tests.paths import REAL_GAMES, ROOT
+
+# Read when JAX is first imported. Tests that compile the same program share it through the cache.
+os.environ["JAX_PLATFORMS"] = "cpu"
+os.environ["JAX_NUM_CPU_DEVICES"] = "4"
+os.environ["JAX_COMPILATION_CACHE_DIR"] = str(ROOT / ".pytest_cache" / "xla")
+os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.2"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -30,6 +37,25 @@ def mindcraft(capsys):
     yield run
     logger = logging.getLogger("mindcraft_jax")
     logger.handlers, logger.propagate = [], True
+
+
+@pytest.fixture(scope="session")
+def small_data(tmp_path_factory):
+    """A dataset of 12 short games without video: 8 to train on, 2 to validate, 2 to test."""
+    from tests.small import build_small
+
+    return build_small(tmp_path_factory.mktemp("small"))
+
+
+@pytest.fixture(scope="session")
+def small_run(small_data, tmp_path_factory):
+    """A finished run on `small_data`. Copy it before changing it."""
+    from mindcraft_jax import train
+    from tests.small import small_config
+
+    workdir = tmp_path_factory.mktemp("run")
+    train(small_config(), small_data, workdir)
+    return workdir
 
 
 @pytest.fixture

@@ -1,0 +1,84 @@
+"""A dataset made ready for models: its views, text vectors and encoded arrays, shared between runs."""
+
+import logging
+from collections.abc import Sequence
+
+from etils import epath
+
+from mindcraft_jax.config import Config
+from mindcraft_jax.data.dataset import Dataset
+from mindcraft_jax.data.encoding import ViewEncoder, Viewpoint
+from mindcraft_jax.data.feed import Feed, ResidentViews
+from mindcraft_jax.errors import MindCraftError
+from mindcraft_jax.game.tasks import TASKS
+from mindcraft_jax.game.types import Game
+from mindcraft_jax.game.views import View
+from mindcraft_jax.text.cache import TextVectors, text_vectors
+
+_log = logging.getLogger(__name__)
+
+
+class PreparedData:
+    def __init__(self, data_dir: epath.PathLike) -> None:
+        self.dataset = Dataset(data_dir)
+        self.path = epath.Path(data_dir).expanduser().resolve()
+        self._vectors: dict[tuple[str, str], TextVectors] = {}
+        self._resident: dict[Viewpoint, ResidentViews] = {}
+
+    def feed(self, config: Config, games: Sequence[Game], *, training: bool = False) -> Feed:
+        """The views of `games` that have an answer to one of the config's tasks."""
+        viewpoint = Viewpoint.of(config)
+        if viewpoint not in self._resident:
+            self._resident = {viewpoint: ResidentViews()}  # the last viewpoint's memory is given back
+        views = answered_views(config, games)
+        if training:
+            _check_trainable(config, views)
+        encoder = ViewEncoder(viewpoint, self._text(viewpoint), training)
+        return Feed(views, encoder, self._resident[viewpoint])
+
+    def _text(self, viewpoint: Viewpoint) -> TextVectors | None:
+        if viewpoint.text_encoder is None:
+            return None
+        key = (viewpoint.text_encoder, viewpoint.protocol)
+        if key not in self._vectors:
+            texts = viewpoint.texts(viewpoint.views(self.dataset.games()))
+            self._vectors[key] = text_vectors(viewpoint.text_encoder, texts, self.dataset.text_cache_dir)
+        return self._vectors[key]
+
+
+def answered_views(config: Config, games: Sequence[Game]) -> list[View]:
+    return [view for view in Viewpoint.of(config).views(games) if _answered_tasks(config, view)]
+
+
+def _answered_tasks(config: Config, view: View) -> set[str]:
+    return {
+        task
+        for task in config.task
+        for question in view.questions
+        if TASKS[task].target(question) is not None
+    }
+
+
+def _check_trainable(config: Config, views: Sequence[View]) -> None:
+    answered = {task for view in views for task in _answered_tasks(config, view)}
+    if missing := [task for task in config.task if task not in answered]:
+        cause = "There may be no training games, or no reports in them."
+        if config.protocol == "paper":
+            cause += " `paper` needs both players' reports; `protocol=causal` needs only one's."
+        elif TASKS[missing[0]].subject != "partner":
+            cause += " This task needs both players' reports."
+        raise MindCraftError(f"The training games have no answers for {', '.join(missing)}. {cause}")
+    if not config.uses_video:
+        return
+    blind = [view for view in views if not (video := Viewpoint.of(config).video(view)) or not video.steps]
+    if len(blind) == len(views):
+        raise MindCraftError(
+            f"inputs={config.inputs} needs {config.camera}-person video, and no training game has any. "
+            "Use inputs=D, or build the dataset from games with video."
+        )
+    if blind:
+        names = sorted({view.game.name for view in blind})
+        _log.warning(
+            "%d of %d training views have no %s-person video and get black frames: %s%s",
+            *(len(blind), len(views), config.camera, ", ".join(names[:3]), ", ..." if len(names) > 3 else ""),
+        )

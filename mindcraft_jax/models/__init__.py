@@ -1,0 +1,1 @@
+"""The networks. Imports neither TFDS nor Grain."""

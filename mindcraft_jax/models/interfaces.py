@@ -1,0 +1,58 @@
+"""The base classes of a whole model and of its replaceable parts. See `docs/extending.md`."""
+
+from typing import Any
+
+from flax import nnx
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, UInt8
+
+from mindcraft_jax.data.batch import Batch
+from mindcraft_jax.errors import MindCraftError
+from mindcraft_jax.models.timeline import Timeline
+
+Logits = dict[str, Float[Array, "view question answer"]]
+
+
+class _Stepwise(nnx.Module):
+    def start(self, capacity: int) -> Any:
+        """Live use: the state before a game of up to `capacity` steps. Padding with zeros extends it."""
+        raise MindCraftError(f"{type(self).__name__} has no start() and step(), so it cannot run live.")
+
+
+class Model(_Stepwise):
+    """Made as `cls(config, text_width, rngs)`."""
+
+    def __call__(self, batch: Batch, keys: PRNGKeyArray | None = None) -> Logits:
+        """Logits for each task. `keys` has a key a view in training, and is None in evaluation."""
+        raise NotImplementedError
+
+    def step(self, state: Any, batch: Batch, second: Int[Array, ""]) -> tuple[Any, Logits]:
+        """Live use: the next state and the logits, from a batch of one view of the one step `second`."""
+        raise NotImplementedError
+
+
+class Core(_Stepwise):
+    """The standard model's sequence layer, `config.width` wide. Made as `cls(config, widths, rngs)`."""
+
+    def __call__(self, timeline: Timeline) -> Float[Array, "view question width"]:
+        """The output at each question's step, from that step and earlier ones."""
+        raise NotImplementedError
+
+    def step(
+        self, state: Any, timeline: Timeline, second: Int[Array, ""]
+    ) -> tuple[Any, Float[Array, " width"]]:
+        """Live use: the next state and the output, from a timeline of one view of the one step `second`."""
+        raise NotImplementedError
+
+
+class FrameEncoder(nnx.Module):
+    """Turns each frame into `width` values. Made as `cls(config, rngs)`."""
+
+    width: int
+
+    def __call__(
+        self,
+        frames: UInt8[Array, "view step 96 96 3"],
+        mask: Bool[Array, "view step"],
+        keys: PRNGKeyArray | None = None,
+    ) -> Float[Array, "view step width"]:
+        raise NotImplementedError

@@ -1,0 +1,80 @@
+"""Each step's input to a core: dialogue, question and frame. It is kept sparse until it is projected."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+from jaxtyping import Array, Bool, Float, Int
+
+from mindcraft_jax.data.batch import Batch
+from mindcraft_jax.models.layers import contract, uniform_param
+
+
+class Widths(NamedTuple):
+    """The sizes of a step's three parts. `dialogue` is 0 without D."""
+
+    dialogue: int
+    question: int
+    frame: int
+
+
+class Timeline(NamedTuple):
+    batch: Batch
+    seen: Float[Array, "view step frame"]
+    """The encoded frames. Without V it is one vector, with axes of size 1 for view and step."""
+
+    def dense(self) -> Float[Array, "view step width"]:
+        """The three parts side by side, as the paper has them."""
+        batch = self.batch
+        parts = [self.spread_questions(batch.question)]
+        if batch.text is not None:
+            parts.insert(0, self.spread_utterances(self.dialogue))
+        seen = jnp.broadcast_to(self.seen, (*batch.step_mask.shape, self.seen.shape[-1]))
+        return jnp.concatenate([*parts, seen], -1)
+
+    @property
+    def dialogue(self) -> Float[Array, "view utterance dialogue"]:
+        assert self.batch.text is not None
+        return jnp.concatenate([self.batch.speaker, self.batch.text], -1)
+
+    def spread_utterances(self, rows: Array, onto: Array | None = None) -> Float[Array, "view step width"]:
+        return self._spread(rows, self.batch.utterance_step, self.batch.utterance_mask, onto)
+
+    def spread_questions(self, rows: Array, onto: Array | None = None) -> Float[Array, "view step width"]:
+        return self._spread(rows, self.batch.question_step, self.batch.question_mask, onto)
+
+    def at_questions(self, steps: Float[Array, "view step width"]) -> Float[Array, "view question width"]:
+        return jax.vmap(lambda rows, at: rows[at])(steps, self.batch.question_step)
+
+    def _spread(
+        self, rows: Array, at: Int[Array, "view row"], mask: Bool[Array, "view row"], onto: Array | None
+    ) -> Array:
+        """Adds rows at their steps, averaging those that share one."""
+        if onto is None:
+            onto = jnp.zeros((*self.batch.step_mask.shape, rows.shape[-1]), rows.dtype)
+        views = jnp.arange(len(at))[:, None]
+        sharing = jnp.zeros(onto.shape[:2]).at[views, at].add(mask.astype(jnp.float32))[views, at]
+        return onto.at[views, at].add(rows * (mask / jnp.maximum(sharing, 1))[..., None])
+
+
+class StepProjection(nnx.Module):
+    """A linear map of `Timeline.dense()` that does no work for the steps without chat or question."""
+
+    def __init__(self, widths: Widths, outputs: int, fan_in: int, precision: str, rngs: nnx.Rngs) -> None:
+        self.precision = precision
+        self.dialogue = uniform_param((widths.dialogue, outputs), fan_in, rngs) if widths.dialogue else None
+        self.question = uniform_param((widths.question, outputs), fan_in, rngs)
+        self.frame = uniform_param((widths.frame, outputs), fan_in, rngs)
+        self.bias = uniform_param((outputs,), fan_in, rngs)
+
+    def __call__(self, timeline: Timeline) -> Float[Array, "view step output"]:
+        def project(rows: Array, kernel: nnx.Param) -> Array:
+            return contract("vri,io->vro", rows, kernel[...], self.precision)
+
+        steps = project(timeline.seen, self.frame) + self.bias[...]
+        steps = jnp.broadcast_to(steps, (*timeline.batch.step_mask.shape, steps.shape[-1]))
+        steps = timeline.spread_questions(project(timeline.batch.question, self.question), steps)
+        if self.dialogue is not None:
+            steps = timeline.spread_utterances(project(timeline.dialogue, self.dialogue), steps)
+        return steps

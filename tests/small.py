@@ -1,0 +1,109 @@
+"""Small made-up games and small models, for tests of behaviour rather than of parity."""
+
+import random
+
+import jax
+import numpy as np
+
+from mindcraft_jax import build
+from mindcraft_jax.config_files import make_config
+from mindcraft_jax.data.encoding import ViewEncoder, Viewpoint
+from mindcraft_jax.evaluation.trained import TrainedModel
+from mindcraft_jax.game.types import FRAME_SHAPE, Belief, Game, Plan, PlanNode, Report, Utterance, Video
+from mindcraft_jax.game.vocabulary import ANSWERS, KINDS, MATERIALS, MINES, TOOLS, WORDINGS
+from mindcraft_jax.game.writing import write_transcript
+from mindcraft_jax.text.cache import text_vectors
+from tests.reference import SampleText
+
+
+class SmallText(SampleText):
+    width = 12
+
+
+SMALL = {"width": 32, "inputs": "D", "text_encoder": "tests.small:SmallText", "epochs": 2}
+SMALL_OVERRIDES = [f"{key}={value}" for key, value in SMALL.items()]
+
+
+def small_config(**settings):
+    return make_config(SMALL, settings)
+
+
+def random_nodes(rng):
+    goal, lower, upper = rng.sample(MATERIALS, 3)
+    tool = rng.choice(TOOLS)
+    return (
+        PlanNode(goal, tool, (lower, upper)),
+        PlanNode(lower, tool, mine=MINES[0]),
+        PlanNode(upper, tool, mine=MINES[1]),
+    )
+
+
+def random_video(rng, steps):
+    return Video.of(
+        np.random.default_rng(rng.getrandbits(32)).integers(0, 256, (steps, *FRAME_SHAPE), np.uint8)
+    )
+
+
+def random_popup(rng, second):
+    """Both players' reports. Status can be learnt: it is YES exactly when its wording is `self`."""
+    asked = [
+        Belief(rng.choice(WORDINGS), None if kind == "task" else rng.choice(MATERIALS)) for kind in KINDS
+    ]
+    first = Report(second, 1, *asked)
+    return [answered(rng, first, second), answered(rng, first.mirrored(), second + rng.randrange(2))]
+
+
+def answered(rng, report, second):
+    def answer(kind):
+        belief = report.belief(kind)
+        learnable = "YES" if belief.about == "self" else "NO"
+        return Belief(
+            belief.about, belief.material, learnable if kind == "status" else rng.choice(ANSWERS[kind])
+        )
+
+    return Report(second, report.player, *map(answer, KINDS))
+
+
+def random_game(seed, seconds=40, *, video=False, **fields):
+    rng = random.Random(seed)
+    lines = [
+        Utterance(second, rng.choice((1, 2)), f"we need {rng.choice(MATERIALS).lower().replace('_', ' ')}")
+        for second in sorted(rng.choices(range(seconds), k=8))
+    ]
+    reports = [report for third in (1, 2, 3) for report in random_popup(rng, third * seconds // 3 - 3)]
+    nodes = random_nodes(rng)
+    videos = {camera: random_video(rng, seconds) for camera in ("player1", "player2", "third") if video}
+    return Game(
+        f"game{seed}", seconds, tuple(lines), tuple(reports), Plan(nodes, nodes, nodes), videos, **fields
+    )
+
+
+def build_small(folder, first_seed=0, **game_options):
+    splits = ["train"] * 8 + ["validation"] * 2 + ["test"] * 2
+    games = [random_game(first_seed + at, split=split, **game_options) for at, split in enumerate(splits)]
+    write_transcript(games, folder / "games.jsonl")
+    build(folder / "games.jsonl", folder / "data")
+    return folder / "data"
+
+
+def best_weights(workdir):
+    return TrainedModel(workdir).weights
+
+
+def encoder_for(config, games, training=False):
+    viewpoint = Viewpoint.of(config)
+    views = viewpoint.views(games)
+    vectors = viewpoint.text_encoder and text_vectors(viewpoint.text_encoder, viewpoint.texts(views), None)
+    return ViewEncoder(viewpoint, vectors, training), views
+
+
+def stack(examples):
+    return jax.tree.map(lambda *leaves: np.concatenate(leaves), *examples)
+
+
+def assert_trees_close(got, wanted, tolerance):
+    assert jax.tree.structure(got) == jax.tree.structure(wanted)
+    for (path, left), right in zip(jax.tree.leaves_with_path(got), jax.tree.leaves(wanted), strict=True):
+        np.testing.assert_allclose(
+            left, right, rtol=tolerance, atol=tolerance, err_msg=jax.tree_util.keystr(path)
+        )
