@@ -1,0 +1,1 @@
+"""Scores, baselines and intervals. Imports no JAX."""
