@@ -13,7 +13,7 @@ import sys
 from collections.abc import Sequence
 
 from mindcraft_jax import cli
-from mindcraft_jax.errors import MindCraftError
+from mindcraft_jax.errors import MindCraftError, TrainingFailed
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -25,9 +25,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         # The reader (such as `head`) has left. Python would complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
-    except (MindCraftError, OSError) as error:
+    except (MindCraftError, OSError, TrainingFailed) as error:
         print(f"mindcraft: error: {error}", file=sys.stderr)
-        return 2
+        return 1 if isinstance(error, TrainingFailed) else 2
     except KeyboardInterrupt:
         print("mindcraft: interrupted", file=sys.stderr)
         return 130

@@ -1,0 +1,38 @@
+"""The arguments and output of the commands that train or score."""
+
+import argparse
+import json
+
+from mindcraft_jax.game.vocabulary import SPLITS
+from mindcraft_jax.metrics.scores import Scores
+from mindcraft_jax.metrics.tables import score_table
+
+
+def add_training_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("config", metavar="CONFIG", help="a preset's name or a YAML file")
+    parser.add_argument("--data-dir", required=True, metavar="D", help="the dataset that `build` wrote")
+    parser.add_argument("--workdir", required=True, metavar="W", help="where to keep checkpoints and results")
+    parser.add_argument("overrides", nargs="*", default=[], metavar="key=value", help="settings to change")
+
+
+def add_question_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--data-dir", required=True, metavar="D", help="the dataset that `build` wrote")
+    parser.add_argument(
+        "--split",
+        choices=(*SPLITS, "crossval"),
+        help="`crossval` is every game. Default: test, or validation if test has no answers",
+    )
+
+
+def add_json_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def print_scores(scores: Scores, as_json: bool) -> None:
+    print(json.dumps(scores) if as_json else score_table(scores))
+
+
+def start_jax() -> None:
+    from mindcraft_jax.training.compilation_cache import use_compilation_cache
+
+    use_compilation_cache()

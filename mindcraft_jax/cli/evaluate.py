@@ -1,0 +1,25 @@
+"""Score a run's best checkpoint, beside the baselines."""
+
+import argparse
+
+from mindcraft_jax.cli._running import add_json_argument, print_scores, start_jax
+from mindcraft_jax.game.vocabulary import SPLITS
+from mindcraft_jax.metrics.tables import confusion_table
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("workdir", metavar="W", help="a run folder")
+    parser.add_argument("--split", choices=SPLITS, help="default: test, or validation if test has no answers")
+    parser.add_argument("--data-dir", metavar="D", help="default: the dataset that the run was trained on")
+    add_json_argument(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    start_jax()
+    from mindcraft_jax.evaluation.scoring import evaluate
+
+    scores = evaluate(args.workdir, split=args.split, data_dir=args.data_dir)
+    print_scores(scores, args.json)
+    if not args.json:
+        for name, task in scores.items():
+            print(f"\n{confusion_table(name, task)}")

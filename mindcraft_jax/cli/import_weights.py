@@ -1,0 +1,39 @@
+"""Turn a state dict of the authors' model into a checkpoint under the `paper` protocol."""
+
+import argparse
+
+from mindcraft_jax.cli._running import start_jax
+from mindcraft_jax.config import INPUTS, Config
+from mindcraft_jax.game.tasks import TASKS
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", help="a .torch, .npz or .safetensors file")
+    parser.add_argument("--workdir", required=True, metavar="W", help="the run folder to make")
+    parser.add_argument(
+        "--task", required=True, metavar="T", help=f"what it was trained for: {', '.join(TASKS)}"
+    )
+    parser.add_argument(
+        "--inputs", required=True, metavar="I", help=f"what it was trained on: {', '.join(INPUTS)}"
+    )
+    parser.add_argument("--no-plan", action="store_true", help="it was trained without plans")
+    parser.add_argument("--third-person", action="store_true", help="it was trained on third-person video")
+    parser.add_argument(
+        "--text-encoder", default=Config.text_encoder, metavar="NAME", help="default: %(default)s"
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    start_jax()
+    from mindcraft_jax.training.importing import import_weights
+
+    config = import_weights(
+        args.file,
+        args.workdir,
+        task=args.task,
+        inputs=args.inputs,
+        plan=not args.no_plan,
+        camera="third" if args.third_person else "first",
+        text_encoder=args.text_encoder,
+    )
+    print(f"Imported the {config.core} model for {', '.join(config.task)} into {args.workdir}.")

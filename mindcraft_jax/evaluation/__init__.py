@@ -1,0 +1,1 @@
+"""Using a trained checkpoint: scores, predictions and live inference."""

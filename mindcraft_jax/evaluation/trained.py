@@ -1,0 +1,47 @@
+"""A run's best checkpoint, ready to predict."""
+
+import jax
+from etils import epath
+
+from mindcraft_jax.data import layout
+from mindcraft_jax.data.feed import Feed
+from mindcraft_jax.errors import MindCraftError
+from mindcraft_jax.metrics.predictions import Prediction
+from mindcraft_jax.text.cache import TextVectors
+from mindcraft_jax.text.memory import TextMemory
+from mindcraft_jax.training.best_weights import load_best
+from mindcraft_jax.training.inference import predict_views
+from mindcraft_jax.training.mesh import make_mesh, place_seeds
+from mindcraft_jax.training.programs import programs_for
+from mindcraft_jax.training.run_folder import RunFolder
+
+
+class TrainedModel:
+    """It runs on one device, however many trained it."""
+
+    def __init__(self, workdir: epath.PathLike) -> None:
+        self.folder = RunFolder(workdir)
+        self.record = self.folder.record
+        self.config = self.record.config
+        mesh = make_mesh(1, 1, jax.local_devices())
+        self._programs = programs_for(self.config, self.record.text_width, mesh)
+        self.network = self._programs.network
+        self.weights = load_best(self.folder, self.network)
+        self._placed = place_seeds([self.weights], mesh)
+
+    def predict(self, feed: Feed) -> list[Prediction]:
+        self.check_text(feed.encoder.vectors)
+        return predict_views(self._programs, self._placed, feed)[0]
+
+    def text_memory(self) -> TextMemory | None:
+        if not self.config.uses_dialogue:
+            return None
+        dataset = self.record.dataset
+        return TextMemory(self.config.text_encoder, dataset and epath.Path(dataset.path) / layout.TEXT_CACHE)
+
+    def check_text(self, vectors: TextVectors | None) -> None:
+        if vectors is not None and vectors.width != self.record.text_width:
+            raise MindCraftError(
+                f"The model in {self.folder.path} takes text vectors of {self.record.text_width} values, "
+                f"but {self.config.text_encoder} gives {vectors.width}."
+            )

@@ -1,0 +1,134 @@
+"""Orbax checkpoints of host arrays, so that one restores on any number of devices."""
+
+import logging
+import zlib
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+import jax
+import numpy as np
+import orbax.checkpoint as ocp
+from etils import epath
+
+from mindcraft_jax.errors import MindCraftError
+
+_log = logging.getLogger(__name__)
+_UNFINISHED = ".orbax-checkpoint-tmp"
+
+
+class Checkpoints:
+    """Numbered checkpoints in one folder. Only one process may save."""
+
+    def __init__(self, folder: epath.Path, keep: int) -> None:
+        self.folder, self._keep = folder, keep
+
+    def numbers(self) -> list[int]:
+        paths = self.folder.iterdir() if self.folder.is_dir() else ()
+        return sorted(int(path.name) for path in paths if path.name.isdecimal())
+
+    def save(self, number: int, tree: Any, facts: Mapping[str, Any]) -> None:
+        """Older checkpoints are deleted only once this one is whole."""
+        arrays = _by_name(tree)
+        content = ocp.args.Composite(
+            arrays=ocp.args.PyTreeSave(arrays), facts=ocp.args.JsonSave({**facts, "crc32": _checksum(arrays)})
+        )
+        self.folder.mkdir(parents=True, exist_ok=True)
+        try:
+            _checkpointer().save(self.folder / str(number), content, force=True)
+        except (OSError, ValueError, RuntimeError) as error:  # TensorStore reports a full disk as ValueError
+            raise MindCraftError(
+                f"Cannot write a checkpoint in {self.folder}: {_first_line(error)} "
+                "Earlier checkpoints are intact: make room, and run the same command again."
+            ) from error
+        finally:
+            for path in list(self.folder.iterdir()):
+                if _UNFINISHED in path.name:
+                    with suppress(OSError):
+                        path.rmtree()
+        # A later one is damaged, or the run would have resumed from it.
+        earlier = [held for held in self.numbers() if held <= number]
+        for held in set(self.numbers()) - set(earlier[-self._keep :]):
+            self._delete(held)
+
+    def restore(self, like: Any) -> tuple[Any, dict[str, Any]] | None:
+        """The newest intact checkpoint, as a tree like `like` and its facts. None if none was ever saved."""
+        numbers = self.numbers()
+        for number in reversed(numbers):
+            try:
+                arrays, facts = self._read(number)
+            except Exception as error:  # damage surfaces as many types, from several libraries
+                _log.warning(
+                    "The checkpoint %s is damaged: %s", self.folder / str(number), _first_line(error)
+                )
+            else:
+                return _fill(like, arrays, self.folder), facts
+        if numbers:
+            raise MindCraftError(f"Every checkpoint in {self.folder} is damaged.")
+        return None
+
+    def is_intact(self, number: int) -> bool:
+        with suppress(Exception):
+            return number in self.numbers() and bool(self._read(number))
+        return False
+
+    def _read(self, number: int) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+        wanted = ocp.args.Composite(arrays=ocp.args.PyTreeRestore(), facts=ocp.args.JsonRestore())
+        restored = _checkpointer().restore(self.folder / str(number), wanted)
+        facts = dict(restored["facts"])
+        if facts.pop("crc32") != _checksum(restored["arrays"]):
+            raise ValueError("its checksum does not match")
+        return restored["arrays"], facts
+
+    def _delete(self, number: int) -> None:
+        # Renamed first, so that a kill cannot leave half a checkpoint under a number.
+        path = self.folder / str(number)
+        local = "://" not in str(path)
+        (path.rename(self.folder / f"{number}{_UNFINISHED}-old") if local else path).rmtree()
+
+
+def _checkpointer() -> ocp.Checkpointer:
+    me = jax.process_index()
+    alone = ocp.options.MultiprocessingOptions(primary_host=me, active_processes={me})
+    registry = ocp.DefaultCheckpointHandlerRegistry()
+    # Weights do not compress, and trying takes most of a save's time.
+    arrays = ocp.PyTreeCheckpointHandler(use_compression=False, multiprocessing_options=alone)
+    facts = ocp.JsonCheckpointHandler(multiprocessing_options=alone)
+    for name, handler, kinds in (
+        ("arrays", arrays, (ocp.args.PyTreeSave, ocp.args.PyTreeRestore)),
+        ("facts", facts, (ocp.args.JsonSave, ocp.args.JsonRestore)),
+    ):
+        for kind in kinds:
+            registry.add(name, kind, handler)
+    options = ocp.CompositeOptions(multiprocessing_options=alone)
+    composite = ocp.CompositeCheckpointHandler(composite_options=options, handler_registry=registry)
+    return ocp.Checkpointer(composite, multiprocessing_options=alone)
+
+
+def _name(path: jax.tree_util.KeyPath) -> str:
+    return jax.tree_util.keystr(path, simple=True, separator=".").replace("/", ".")
+
+
+def _by_name(tree: Any) -> dict[str, np.ndarray]:
+    return {_name(path): np.asarray(leaf) for path, leaf in jax.tree.leaves_with_path(tree)}
+
+
+def _fill(like: Any, arrays: Mapping[str, np.ndarray], folder: epath.Path) -> Any:
+    def take(path: jax.tree_util.KeyPath, wanted: Any) -> np.ndarray:
+        name = _name(path)
+        if name not in arrays or np.shape(arrays[name]) != wanted.shape:
+            raise MindCraftError(f"The checkpoint in {folder} has no {name} of the shape {wanted.shape}.")
+        return np.asarray(arrays[name], wanted.dtype)
+
+    return jax.tree.map_with_path(take, like)
+
+
+def _checksum(arrays: Mapping[str, np.ndarray]) -> int:
+    crc = 0
+    for name in sorted(arrays):
+        crc = zlib.crc32(np.ascontiguousarray(arrays[name]).data, crc)
+    return crc
+
+
+def _first_line(error: Exception) -> str:
+    return (str(error).splitlines() or [type(error).__name__])[0].split(" [source locations")[0][:300]

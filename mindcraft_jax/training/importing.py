@@ -1,0 +1,92 @@
+"""Makes a run folder from the authors' weights."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+from etils import epath
+
+from mindcraft_jax.config import Config
+from mindcraft_jax.config_files import make_config
+from mindcraft_jax.errors import MindCraftError
+from mindcraft_jax.models import reference_weights
+from mindcraft_jax.models.network import Network
+from mindcraft_jax.training.best_weights import best_checkpoints
+from mindcraft_jax.training.lock import exclusive
+from mindcraft_jax.training.run_folder import RunFolder, RunRecord
+from mindcraft_jax.training.trainer import with_absolute_paths
+
+
+def import_weights(
+    file: str | os.PathLike[str],
+    workdir: epath.PathLike,
+    *,
+    task: str,
+    inputs: str,
+    plan: bool = True,
+    camera: str = "first",
+    text_encoder: str = Config.text_encoder,
+) -> Config:
+    """Stores a state dict of the authors' model as a checkpoint under `paper`, and gives its config."""
+    settings = {"task": task, "inputs": inputs, "plan": plan, "camera": camera, "text_encoder": text_encoder}
+    make_config(settings)  # a mistaken setting is not the file's fault
+    try:
+        state = _read_state_dict(Path(file))
+        core, width, text_width = reference_weights.architecture(state)
+        config = with_absolute_paths(
+            make_config(settings, {"protocol": "paper", "core": core, "width": width})
+        )
+        weights = reference_weights.convert(state, Network(config, text_width))
+    except MindCraftError as error:
+        raise MindCraftError(f"{file}: {error}") from error
+    folder = RunFolder(workdir)
+    with exclusive(folder.path):
+        if folder.holds_a_run():
+            raise MindCraftError(f"{folder.path} already holds a run. Use another --workdir.")
+        best_checkpoints(folder).save(0, weights, {})
+        folder.write_record(RunRecord(config, text_width if config.uses_dialogue else 0, None))
+    return config
+
+
+def _read_state_dict(path: Path) -> dict[str, np.ndarray]:
+    readers = {".npz": _read_npz, ".safetensors": _read_safetensors} | dict.fromkeys(
+        (".torch", ".pt", ".pth"), _read_torch
+    )
+    if not path.is_file():
+        raise MindCraftError("there is no such file.")
+    if path.suffix.lower() not in readers:
+        raise MindCraftError(f"weights are read from {', '.join(readers)} files.")
+    try:
+        state = readers[path.suffix.lower()](path)
+    except MindCraftError:
+        raise
+    except Exception as error:  # each library has its own types for a damaged file
+        raise MindCraftError(
+            f"not a readable file of plain tensors ({type(error).__name__}). Pickled code is never run."
+        ) from error
+    return {key.removeprefix("module."): value for key, value in state.items()}
+
+
+def _read_npz(path: Path) -> Mapping[str, np.ndarray]:
+    with np.load(path, allow_pickle=False) as archive:
+        return dict(archive)
+
+
+def _read_safetensors(path: Path) -> Mapping[str, np.ndarray]:
+    from safetensors.numpy import load_file
+
+    return load_file(path)
+
+
+def _read_torch(path: Path) -> Mapping[str, np.ndarray]:
+    try:
+        import torch
+    except ImportError:
+        raise MindCraftError(
+            "reading it needs PyTorch: run `pip install '.[torch]'` in the checkout."
+        ) from None
+    if torch.__version__ < "2.6":  # a version object, which compares as a version
+        raise MindCraftError("PyTorch before 2.6 can run code from a file of weights. Upgrade it.")
+    state = torch.load(path, map_location="cpu", weights_only=True)
+    return {key: value.detach().float().numpy() for key, value in state.items()}

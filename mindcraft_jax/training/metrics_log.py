@@ -1,0 +1,56 @@
+"""A run's metrics, as JSON Lines and for TensorBoard."""
+
+import io
+import json
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from tensorboard.compat.proto.event_pb2 import Event, SessionLog
+from tensorboard.compat.proto.summary_pb2 import Summary
+from tensorboard.summary.writer.record_writer import RecordWriter
+
+from mindcraft_jax import storage
+from mindcraft_jax.training.run_folder import RunFolder
+
+Line = Mapping[str, Any]
+
+
+class MetricsLog:
+    """Epochs that a killed run logged after its last checkpoint are replaced, not repeated."""
+
+    def __init__(self, folder: RunFolder, history: Sequence[Line], *, simulated: bool) -> None:
+        self._folder, self._simulated = folder, simulated
+        self._events_file = folder.tensorboard / f"events.out.tfevents.{time.time():.6f}.mindcraft"
+        self._events = io.BytesIO()
+        self._add_event(file_version="brain.Event:2")
+        # TensorBoard drops the earlier files' points from this step on.
+        self._add_event(
+            step=history[-1]["step"] + 1 if history else 0, session_log=SessionLog(status="START")
+        )
+        self._write_lines(history)
+
+    def add_epoch(self, history: Sequence[Line]) -> None:
+        self._write_lines(history)
+        prefix = "simulated/" if self._simulated else ""
+        values = [
+            Summary.Value(tag=prefix + name, simple_value=value)
+            for name, value in history[-1].items()
+            if name != "step" and value is not None
+        ]
+        self._add_event(step=history[-1]["step"], summary=Summary(value=values))
+        # Written whole, since a bucket cannot append; and in place, since TensorBoard keeps it open.
+        self._folder.tensorboard.mkdir(parents=True, exist_ok=True)
+        self._events_file.write_bytes(self._events.getvalue())
+
+    def _add_event(self, **fields: Any) -> None:
+        RecordWriter(self._events).write(Event(wall_time=time.time(), **fields).SerializeToString())
+
+    def _write_lines(self, history: Sequence[Line]) -> None:
+        lines = ({**line, "simulated": self._simulated} for line in history)
+        storage.write_json_lines(self._folder.metrics, lines)
+
+
+def read_metrics(folder: RunFolder) -> list[dict[str, Any]]:
+    lines = folder.metrics.read_text().splitlines() if folder.metrics.exists() else []
+    return [json.loads(line) for line in lines]

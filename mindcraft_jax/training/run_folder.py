@@ -1,0 +1,109 @@
+"""A run's folder, and the record of what was run in it. `docs/training.md` gives the layout."""
+
+import platform
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from importlib import metadata
+from typing import Any
+
+from etils import epath
+
+from mindcraft_jax import storage
+from mindcraft_jax.config import Config
+from mindcraft_jax.errors import MindCraftError
+
+FORMAT_VERSION = 1
+RECORD_FILE = "run.json"
+_PACKAGES = (
+    *("mindcraft-jax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint"),
+    *("numpy", "grain", "tensorflow-datasets", "transformers"),
+)
+_FREE_TO_CHANGE = ("checkpoint_seconds",)
+
+
+@dataclass(frozen=True)
+class DataRecord:
+    path: str
+    fingerprint: str
+    official_split: str | None
+    simulated: bool
+    training_games: Sequence[str]
+    validation_games: Sequence[str]
+
+
+def _versions() -> dict[str, str]:
+    versions = {"python": platform.python_version()}
+    for package in _PACKAGES:
+        try:
+            versions[package] = metadata.version(package)
+        except metadata.PackageNotFoundError:
+            versions[package] = "not installed"
+    return versions
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    config: Config
+    text_width: int
+    dataset: DataRecord | None
+    """None for imported weights."""
+    versions: Mapping[str, str] = field(default_factory=_versions)
+
+
+class RunFolder:
+    def __init__(self, workdir: epath.PathLike) -> None:
+        self.path = storage.absolute(workdir)
+        self.metrics = self.path / "metrics.jsonl"
+        self.tensorboard = self.path / "tensorboard"
+        self.checkpoints = self.path / "checkpoints"
+        self.result = self.path / "result.json"
+        self.evaluations = self.path / "evaluation"
+
+    def holds_a_run(self) -> bool:
+        return (self.path / RECORD_FILE).exists()
+
+    @cached_property
+    def record(self) -> RunRecord:
+        if not self.holds_a_run():
+            raise MindCraftError(f"{self.path} is not a run folder: it has no {RECORD_FILE}.")
+        stored = storage.read_versioned(self.path / RECORD_FILE, FORMAT_VERSION)
+        try:
+            dataset = stored["dataset"] and DataRecord(**stored["dataset"])
+            return RunRecord(Config(**stored["config"]), stored["text_width"], dataset, stored["versions"])
+        except (KeyError, TypeError) as error:
+            raise MindCraftError(
+                f"{self.path / RECORD_FILE} is damaged, or from a later release: {error}"
+            ) from error
+
+    def write_record(self, record: RunRecord) -> None:
+        storage.write_json(self.path / RECORD_FILE, {"format_version": FORMAT_VERSION, **asdict(record)})
+
+    def check_continues(self, wanted: RunRecord) -> None:
+        """Refuses a run that differs from the one already here."""
+        if not self.holds_a_run():
+            return
+        advice = "Use another --workdir; add init_from=FOLDER to start it from these weights."
+        held, data = self.record.dataset, wanted.dataset
+        if held is None or data is None:
+            raise MindCraftError(f"{self.path} holds imported weights, not a training run. {advice}")
+        before, after = asdict(self.record.config), asdict(wanted.config)
+        changed = [key for key in after if before[key] != after[key] and key not in _FREE_TO_CHANGE]
+        if changed:
+            changes = "; ".join(f"{key} was {before[key]!r} and is now {after[key]!r}" for key in changed)
+            raise MindCraftError(f"{self.path} holds a run with another config: {changes}. {advice}")
+        games = [(part.training_games, part.validation_games) for part in (held, data)]
+        if held.fingerprint != data.fingerprint or games[0] != games[1]:
+            raise MindCraftError(
+                f"{self.path} holds a run on another dataset: its games or splits are not those now in "
+                f"{data.path}. {advice}"
+            )
+
+    def is_done(self, config: Config, data: DataRecord) -> bool:
+        """Whether exactly this run has ended here. Another run here is an error."""
+        self.check_continues(RunRecord(config, 0, data, {}))
+        return self.finished() is not None
+
+    def finished(self) -> dict[str, Any] | None:
+        """The summary of a run that has ended."""
+        return storage.read_versioned(self.result, FORMAT_VERSION) if self.result.exists() else None

@@ -1,0 +1,85 @@
+"""One training step: a pure function of state, batch and key."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+
+from mindcraft_jax.data.batch import NO_TARGET, Example
+from mindcraft_jax.models.network import Network, Weights
+from mindcraft_jax.training.optimizer import make_optimizer
+
+# The authors thin out the commoner class of each agreement task: (that class, the share kept).
+THINNED = {"agree_status": (1, 2 / 3), "agree_knowledge": (1, 5 / 6), "agree_task": (0, 5 / 6)}
+
+
+class TrainState(NamedTuple):
+    weights: Weights
+    optimizer: optax.OptState
+    step: Int[Array, ""]
+
+
+def initial_state(network: Network, weights: Weights) -> TrainState:
+    return TrainState(weights, make_optimizer(network.config).init(weights.params), jnp.zeros((), jnp.int32))
+
+
+def train_step(
+    network: Network, state: TrainState, example: Example, key: PRNGKeyArray, axis: str | None = None
+) -> tuple[TrainState, Float[Array, ""]]:
+    """The next state, and the loss before the update.
+
+    The loss is a mean over tasks, of a mean over views, of the mean cross-entropy over a view's
+    questions. `axis` names the mesh axis along which the batch is split, if it is.
+    """
+
+    def total(values: Array) -> Array:
+        return values if axis is None else jax.lax.psum(values, axis)
+
+    views = len(example.batch.step_mask)
+    # A key belongs to a row of the whole batch, so the number of devices changes no mask.
+    rows = jnp.arange(views) + (0 if axis is None else jax.lax.axis_index(axis) * views)
+    step_key = jax.random.fold_in(key, state.step)
+    model_keys, loss_keys = jax.vmap(
+        lambda row: jax.random.split(jax.random.fold_in(step_key, row)), out_axes=1
+    )(rows)
+
+    shares = {}
+    for task in network.config.task:
+        counted = counted_questions(task, example.targets[task], loss_keys)
+        scored_views = total(counted.any(1).sum())
+        shares[task] = counted / jnp.maximum(counted.sum(1, keepdims=True) * scored_views, 1)
+
+    def local_loss(params: dict[str, Array]) -> tuple[Array, dict[str, Array]]:
+        logits, stats = network.apply(state.weights._replace(params=params), example.batch, model_keys)
+        losses = [
+            optax.softmax_cross_entropy_with_integer_labels(
+                logits[task], jnp.maximum(example.targets[task], 0)
+            )
+            for task in shares
+        ]
+        return jnp.sum(jnp.stack(losses) * jnp.stack(list(shares.values()))) / len(shares), stats
+
+    (loss, stats), gradient = jax.value_and_grad(local_loss, has_aux=True)(state.weights.params)
+    if axis is not None:
+        real = example.batch.step_mask.any(1).sum()
+        stats = jax.tree.map(
+            lambda leaf: (total(leaf * real) / jnp.maximum(total(real), 1)).astype(leaf.dtype), stats
+        )
+    updates, optimizer = make_optimizer(network.config).update(
+        total(gradient), state.optimizer, state.weights.params
+    )
+    params = optax.apply_updates(state.weights.params, updates)
+    return TrainState(Weights(params, stats), optimizer, state.step + 1), total(loss)
+
+
+def counted_questions(
+    task: str, targets: Int[Array, "view question"], keys: PRNGKeyArray
+) -> Bool[Array, "view question"]:
+    if task not in THINNED:
+        return targets != NO_TARGET
+    common, share = THINNED[task]
+    keys = jax.vmap(jax.random.fold_in, (0, None))(keys, list(THINNED).index(task))
+    drawn = jax.vmap(lambda key: jax.random.bernoulli(key, share, targets.shape[1:]))(keys)
+    return (targets != NO_TARGET) & (drawn | (targets != common))

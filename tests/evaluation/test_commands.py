@@ -1,0 +1,124 @@
+"""`evaluate`, `predict` and `import-weights`."""
+
+import json
+import pickle
+import shutil
+
+import numpy as np
+import pytest
+from safetensors.numpy import save_file
+from scipy.special import softmax
+from sklearn.metrics import f1_score
+
+from mindcraft_jax.game.vocabulary import ANSWERS
+from tests import reference
+from tests.small import build_small
+
+
+def json_lines(text):
+    return [json.loads(line) for line in text.splitlines()]
+
+
+def test_the_scores_are_those_of_the_stored_predictions(mindcraft, small_run):
+    scores = json.loads(mindcraft("evaluate", small_run, "--json").out)
+    stored = json_lines((small_run / "evaluation" / "test" / "predictions.jsonl").read_text())
+    assert list(scores) == ["status", "knowledge", "task"]
+    for task, score in scores.items():
+        right, predicted = zip(
+            *((one["answer"], one["predicted"]) for one in stored if one["task"] == task), strict=True
+        )
+        assert score["count"] == len(right) == np.sum(score["confusion"]) == 12
+        assert score["weighted_f1"] == pytest.approx(f1_score(right, predicted, average="weighted"))
+    assert "Most frequent" in mindcraft("evaluate", small_run).out
+
+
+def test_predict_gives_what_evaluate_stored(mindcraft, small_run, small_data):
+    mindcraft("evaluate", small_run)
+    stored = json_lines((small_run / "evaluation" / "test" / "predictions.jsonl").read_text())
+    printed = json_lines(mindcraft("predict", small_run, small_data.parent / "games.jsonl", "--json").out)
+    assert len(printed) == 12 * 2 * 3 * 3
+    assert all({key: one[key] for key in printed[0]} in printed for one in stored)
+
+
+def test_a_moved_run_scores_other_games_and_says_that_they_are_simulated(mindcraft, small_run, tmp_path):
+    shutil.copytree(small_run, tmp_path / "moved")
+    own = mindcraft("evaluate", tmp_path / "moved", "--json").out
+    result = mindcraft(
+        "evaluate", tmp_path / "moved", "--data-dir", build_small(tmp_path, 100, simulated=True)
+    )
+    assert "simulated games" in result.out
+    assert json.loads((tmp_path / "moved/evaluation/test/scores.json").read_text())["scores"] == json.loads(
+        own
+    )
+
+
+def save_torch(state, path):
+    torch = pytest.importorskip("torch")
+    torch.save({key: torch.tensor(value) for key, value in state.items()}, path)
+
+
+@pytest.mark.parametrize(
+    ("core", "inputs", "name", "save"),
+    [
+        ("lstm", "D", "weights.npz", lambda state, path: np.savez(path, **state)),
+        ("gru", "D", "weights.safetensors", save_file),
+        ("transformer", "D+V", "weights.torch", save_torch),
+    ],
+)
+def test_imported_weights_predict_the_sample_logits(mindcraft, tmp_path, core, inputs, name, save):
+    save(reference.state_dict(core), tmp_path / name)
+    options = ["--task", "task", "--inputs", inputs, "--text-encoder", "tests.reference:SampleText"]
+    assert mindcraft("import-weights", tmp_path / name, "--workdir", tmp_path / "run", *options).code == 0
+    printed = json_lines(mindcraft("predict", tmp_path / "run", reference.MODEL_GAME, "--json").out)
+    cases = [case for case in reference.expected(core)["logits"] if case["inputs"] == inputs]
+    wanted = softmax([row for case in cases for row in case["heads"]["q23"]], -1)
+    got = [[one["probabilities"][answer] for answer in ANSWERS["task"]] for one in printed]
+    np.testing.assert_allclose(got, wanted, rtol=2e-5)
+    again = mindcraft("import-weights", tmp_path / name, "--workdir", tmp_path / "run", *options)
+    assert (again.code, "already holds a run" in again.err) == (2, True)
+
+
+class MakesAFile:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return open, (str(self.path), "w")
+
+
+def test_pickled_code_is_never_run(mindcraft, tmp_path):
+    pytest.importorskip("torch")
+    (tmp_path / "w.torch").write_bytes(pickle.dumps(MakesAFile(tmp_path / "made"), protocol=2))
+    np.savez(tmp_path / "w.npz", weight=np.array([MakesAFile(tmp_path / "made")]))
+    for name in ("w.torch", "w.npz"):
+        result = mindcraft(
+            "import-weights", tmp_path / name, "--workdir", tmp_path, "--task", "task", "--inputs", "D"
+        )
+        assert (result.code, "plain tensors" in result.err) == (2, True)
+    assert not (tmp_path / "made").exists()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda state: state.pop("q21.4.bias"), "no weight 'q21.4.bias'"),
+        (lambda state: state.update({"conv.1.0.bias": np.zeros(5)}), "has the shape (5,), not (32,)"),
+        (lambda state: state["conv.3.bias"].fill(np.nan), "not finite"),
+    ],
+)
+def test_a_bad_state_dict_is_named(mindcraft, tmp_path, change, message):
+    change(state := reference.state_dict("transformer"))
+    np.savez(tmp_path / "w.npz", **state)
+    result = mindcraft(
+        "import-weights",
+        tmp_path / "w.npz",
+        "--workdir",
+        tmp_path / "run",
+        "--task",
+        "status",
+        "--inputs",
+        "V",
+    )
+    assert result.code == 2
+    assert "w.npz" in result.err and message in result.err
+    assert not (tmp_path / "run").exists()
