@@ -1,1 +1,44 @@
-"""MindCraft theory-of-mind models in JAX and Flax."""
+"""MindCraft theory-of-mind models in JAX and Flax.
+
+The names below are the public API, which `docs/api.md` describes. Submodules are internal.
+Each name is imported on first use, so that reading games never loads JAX.
+"""
+
+import importlib
+from typing import Any
+
+_PUBLIC = {
+    "errors": ("MindCraftError", "TrainingFailed", "Preempted"),
+    "game.types": ("Game", "Plan", "PlanNode", "Utterance", "Report", "Belief", "Video"),
+    "game.options": ("ReadOptions",),
+    "game.reading": ("read_games",),
+    "game.views": ("View", "make_view"),
+    "data.building": ("build",),
+    "config": ("Config",),
+    "config_files": ("load_config",),
+    "training.trainer": ("train",),
+    "training.importing": ("import_weights",),
+    "metrics.predictions": ("Prediction",),
+    "evaluation.scoring": ("evaluate",),
+    "evaluation.prediction": ("predict",),
+    "experiments.sweeping": ("sweep",),
+    "experiments.cross_validation": ("crossval",),
+    "experiments.comparison": ("compare",),
+    "experiments.outside": ("export_questions", "score_predictions"),
+    "data.batch": ("Batch",),
+    "models.interfaces": ("Model", "Core", "FrameEncoder"),
+    "models.timeline": ("Timeline",),
+    "text.encoders": ("TextEncoder",),
+}
+_MODULE_OF = {name: module for module, names in _PUBLIC.items() for name in names}
+__all__ = sorted(_MODULE_OF)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

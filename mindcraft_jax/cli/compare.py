@@ -1,0 +1,37 @@
+"""Compare two runs on the same games, with a paired interval and test.
+
+Each may be a run, a cross-validation, one setting of a sweep, or a folder that `score` wrote.
+"""
+
+import argparse
+import json
+
+from mindcraft_jax.cli._running import add_json_argument, start_jax
+from mindcraft_jax.game.vocabulary import SPLITS
+from mindcraft_jax.metrics.tables import SIMULATED_NOTE, align, number, span
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("first", metavar="W1")
+    parser.add_argument("second", metavar="W2")
+    parser.add_argument("--split", choices=SPLITS, help="default: the folds, else test, else validation")
+    add_json_argument(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    start_jax()
+    from mindcraft_jax.experiments.comparison import compare
+
+    tasks = compare(args.first, args.second, split=args.split)
+    if args.json:
+        print(json.dumps(tasks))
+        return
+    rows = [["Task", "Split", "Games", "First F1", "Second F1", "Difference", "95% over games", "p"]]
+    for name, task in tasks.items():
+        scores = [number(task[key]) for key in ("first", "second", "difference")]
+        rows.append(
+            [name, task["split"], task["games"], *scores, span(task["interval"]), number(task["p_value"])]
+        )
+    print(align(rows))
+    if any(task["simulated"] for task in tasks.values()):
+        print(SIMULATED_NOTE)

@@ -1,0 +1,26 @@
+"""Cross-validate by game, and print the scores pooled over folds.
+
+Besides a run's settings it takes seeds=N, and folds=N for games that have no folds of their own.
+"""
+
+import argparse
+
+from mindcraft_jax.cli._running import add_json_argument, add_training_arguments, print_scores, start_jax
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_training_arguments(parser)
+    add_json_argument(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from mindcraft_jax.config_files import make_config, parse_overrides, read_settings
+    from mindcraft_jax.experiments.grid import take_count
+
+    layers = read_settings(args.config), parse_overrides(args.overrides)
+    seeds, folds = take_count("seeds", *layers) or 1, take_count("folds", *layers)
+    config = make_config(*layers)
+    start_jax()
+    from mindcraft_jax.experiments.cross_validation import crossval
+
+    print_scores(crossval(config, args.data_dir, args.workdir, seeds=seeds, folds=folds), args.json)

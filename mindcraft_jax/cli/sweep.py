@@ -1,0 +1,25 @@
+"""Train a grid of settings with several seeds each, and print the table of scores.
+
+Besides a run's settings it takes seeds=N, shard=i/n, together=N and grid.KEY=a,b. The preset table2 is
+the paper's Table 2.
+"""
+
+import argparse
+import json
+
+from mindcraft_jax.cli._running import add_json_argument, add_training_arguments, start_jax
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_training_arguments(parser)
+    add_json_argument(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    start_jax()
+    from mindcraft_jax.config_files import parse_overrides
+    from mindcraft_jax.experiments.sweeping import sweep
+
+    results = sweep(args.config, args.data_dir, args.workdir, **parse_overrides(args.overrides))
+    print(json.dumps(results.to_json()) if args.json else results)
+    return 1 if results.failures else 0

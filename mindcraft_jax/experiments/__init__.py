@@ -1,0 +1,1 @@
+"""Many runs at once: sweeps, cross-validation and comparisons."""

@@ -1,0 +1,40 @@
+"""A paired comparison of two stored evaluations."""
+
+from collections import Counter
+from typing import Any
+
+from etils import epath
+
+from mindcraft_jax.errors import MindCraftError
+from mindcraft_jax.evaluation.finding import find_evaluation
+from mindcraft_jax.metrics.intervals import confusions_by_game, paired_difference
+from mindcraft_jax.metrics.scores import select
+
+
+def compare(
+    first: epath.PathLike, second: epath.PathLike, *, split: str | None = None
+) -> dict[str, dict[str, Any]]:
+    """For each task that both have: each one's weighted F1, and first minus second on the same games."""
+    ours = find_evaluation(first, split)
+    theirs = find_evaluation(second, ours.split)
+    tasks = [task for task in ours.scores if task in theirs.scores]
+    if not tasks:
+        raise MindCraftError(f"{first} and {second} have no task in common.")
+    comparison = {}
+    for task in tasks:
+        sides = [[select(seed, task) for seed in side.predictions] for side in (ours, theirs)]
+        asked = [Counter((one.game, one.view, one.step, one.answer) for one in side[0]) for side in sides]
+        if asked[0] != asked[1]:
+            raise MindCraftError(
+                f"{first} and {second} were not scored on the same {task} questions ({asked[0].total()} and "
+                f"{asked[1].total()} of them). A paired comparison needs one dataset, split and protocol."
+            )
+        comparison[task] = {
+            "split": ours.split,
+            "first": ours.scores[task]["weighted_f1"],
+            "second": theirs.scores[task]["weighted_f1"],
+            **paired_difference(*(confusions_by_game(task, side) for side in sides)),
+            "games": ours.scores[task]["games"],
+            "simulated": ours.scores[task]["simulated"],
+        }
+    return comparison

@@ -1,0 +1,157 @@
+"""Lets a model from elsewhere, such as a language model, be scored on the same questions."""
+
+import math
+import os
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from etils import epath
+
+from mindcraft_jax.config import Config
+from mindcraft_jax.data.prepared import PreparedData, answered_views
+from mindcraft_jax.errors import MindCraftError, suggest
+from mindcraft_jax.evaluation.results import CROSSVAL, Evaluation
+from mindcraft_jax.evaluation.scoring import default_split, score_split
+from mindcraft_jax.experiments.cross_validation import answered_games, baseline_folds
+from mindcraft_jax.experiments.folds import assign_folds
+from mindcraft_jax.game.tasks import TASKS
+from mindcraft_jax.game.textfiles import parse_json, read_text
+from mindcraft_jax.game.views import Question, View
+from mindcraft_jax.game.vocabulary import KINDS
+from mindcraft_jax.game.web_log import QUESTIONS
+from mindcraft_jax.metrics.predictions import Case, Prediction, make_case
+from mindcraft_jax.metrics.scores import Scores, score
+from mindcraft_jax.training.run_folder import RunFolder
+
+FORMAT_VERSION = 1
+_CAUSAL = Config()
+
+
+def export_questions(data_dir: epath.PathLike, *, split: str | None = None) -> Iterator[dict[str, Any]]:
+    """Each question under `causal`, with the chat so far and the observer's plan. It holds no answer."""
+    data = PreparedData(data_dir)
+    for key, view, question, case in _questions(data, split or default_split(_CAUSAL, data)):
+        chat = sorted(
+            (line for line in view.game.utterances if line.second <= case.step), key=lambda line: line.second
+        )
+        yield {
+            "format_version": FORMAT_VERSION,
+            "id": key,
+            **{
+                name: getattr(case, name)
+                for name in ("game", "view", "step", "task", "about", "material", "simulated")
+            },
+            "asked_of": question.partner.player,
+            "question": _wording(question, case.task),
+            "choices": TASKS[case.task].answers,
+            "chat": [asdict(line) for line in chat],
+            "plan": [asdict(node) for node in view.plan],
+            "popups": [_popup(earlier) for earlier in view.questions if earlier.step <= case.step],
+        }
+
+
+def score_predictions(
+    file: str | os.PathLike[str],
+    data_dir: epath.PathLike,
+    *,
+    split: str | None = None,
+    workdir: epath.PathLike | None = None,
+) -> Scores:
+    """Scores a file that answers every exported question of one or more tasks."""
+    data = PreparedData(data_dir)
+    split = split or default_split(_CAUSAL, data)
+    cases = {key: case for key, _, _, case in _questions(data, split)}
+    given = _read_predictions(Path(file), cases)
+    tasks = {prediction.task for prediction in given.values()}
+    if missing := [key for key, case in cases.items() if case.task in tasks and key not in given]:
+        raise MindCraftError(f"{file}: {len(missing)} questions have no prediction, such as {missing[0]!r}.")
+    predictions = [[given[key] for key in cases if key in given]]
+    if split == CROSSVAL:
+        scores = score(predictions, baseline_folds(_CAUSAL, assign_folds(answered_games(_CAUSAL, data))))
+        evaluation = Evaluation(split, str(data.path), data.dataset.fingerprint, scores, predictions)
+    else:
+        evaluation = score_split(_CAUSAL, data, split, predictions)
+    if workdir is not None:
+        folder = RunFolder(workdir)
+        if folder.holds_a_run() or any(folder.path.glob("seed*")):
+            raise MindCraftError(
+                f"{folder.path} holds a run, whose scores would be replaced. Use another --workdir."
+            )
+        evaluation.save(folder.evaluations / split)
+    return evaluation.scores
+
+
+def _questions(data: PreparedData, split: str) -> Iterator[tuple[str, View, Question, Case]]:
+    views = answered_views(_CAUSAL, data.dataset.games(None if split == CROSSVAL else split))
+    if not views:
+        raise MindCraftError(f"The {split} split of {data.path} has no questions.")
+    for view in views:
+        for number, question in enumerate(view.questions, 1):
+            for task in KINDS:
+                yield (
+                    f"{view.game.name}/{view.observer}/{number}/{task}",
+                    view,
+                    question,
+                    make_case(view, question, task),
+                )
+
+
+def _wording(question: Question, kind: str) -> str:
+    belief = question.partner.belief(kind)
+    return QUESTIONS[kind, belief.about].format(belief.material) + "?"
+
+
+def _popup(question: Question) -> dict[str, Any]:
+    return {"step": question.step} | {kind: _wording(question, kind) for kind in KINDS}
+
+
+def _read_predictions(path: Path, cases: Mapping[str, Case]) -> dict[str, Prediction]:
+    given: dict[str, Prediction] = {}
+    # Lines of `predict --json` have no id, and are known by their place if it is unique.
+    places = {key: (case.game, case.view, case.step, case.task) for key, case in cases.items()}
+    counts = Counter(places.values())
+    by_place = {repr(place): key for key, place in places.items() if counts[place] == 1}
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        if not line.strip():
+            continue
+        entry, where = parse_json(line, str(path), first_line=number), f"{path}, line {number}"
+        if not isinstance(entry, dict):
+            raise MindCraftError(f"{where}: a prediction is a JSON object.")
+        place = tuple(entry.get(name) for name in ("game", "view", "step", "task"))
+        key = str(entry["id"]) if "id" in entry else by_place.get(repr(place), repr(place))
+        if key not in cases:
+            raise MindCraftError(
+                f"{where}: {key} is not a question of this split. Use the `id` that `export` gave."
+            )
+        if key in given:
+            raise MindCraftError(f"{where}: {key} has been answered before.")
+        given[key] = Prediction(
+            **vars(cases[key]), probabilities=_probabilities(entry, cases[key].task, where)
+        )
+    if not given:
+        raise MindCraftError(f"{path} has no predictions.")
+    return given
+
+
+def _probabilities(entry: Mapping[str, Any], task: str, where: str) -> dict[str, float]:
+    weights = entry.get("probabilities") or ({str(entry["predicted"]): 1} if "predicted" in entry else None)
+    if not isinstance(weights, dict):
+        raise MindCraftError(f"{where}: give `predicted` (an answer) or `probabilities` (by answer).")
+    answers = dict.fromkeys(TASKS[task].answers, 0.0)
+    for spelling, weight in weights.items():
+        answer = "_".join(spelling.upper().split())
+        if answer not in answers:
+            raise MindCraftError(
+                f"{where}: {spelling!r} is no answer to a {task} question. {suggest(answer, answers)}"
+            )
+        if not isinstance(weight, int | float) or not 0 <= weight < math.inf:
+            raise MindCraftError(
+                f"{where}: the probability of {answer} is {weight!r}, not a number from 0 up."
+            )
+        answers[answer] += weight
+    if not (total := sum(answers.values())):
+        raise MindCraftError(f"{where}: every probability is 0.")
+    return {answer: weight / total for answer, weight in answers.items()}
