@@ -1,5 +1,6 @@
 """Messages to text and back. Only text passes between the players, so a typo can lose a message."""
 
+import itertools
 import re
 from typing import NamedTuple
 
@@ -47,8 +48,7 @@ def understood(text: str) -> Message | None:
         cues = _CUES if named else _PLAIN_CUES
         topic = next((topic for topic in cues if any(cue in words for cue in cues[topic])), None)
         return Message(topic, tuple(named)) if topic else None
-    places = list(named.items())
-    for (upper, start), (lower, end) in zip(places, places[1:], strict=False):  # noqa: RUF007
+    for (upper, start), (lower, end) in itertools.pairwise(named.items()):
         if any(word in _ON for word in words[start:end]):
             products = [material for material in named if material not in (lower, upper)]
             return Message(Topic.RECIPE if products else Topic.STACK, (*products[:1], lower, upper))
@@ -78,7 +78,7 @@ def _with_typo(text: str, chance: Chance) -> str:
     if not pairs:
         return text
     at = chance.pick(pairs)
-    first, second = text[at : at + 2]
+    first, second = text[at], text[at + 1]
     return (
         text[:at] + chance.pick((second + first, second + first, first, first * 2 + second)) + text[at + 2 :]
     )

@@ -15,7 +15,7 @@ class Habits:
     names_product: bool
     """Says that they are making the product, not the mined block that they fetch for it."""
     shares_credit: bool
-    """Takes "made" to cover what either player made."""
+    """Takes "made" to cover what either player has made or begun."""
     caution: float
     """The chance of MAYBE or NOT_SURE rather than a guess."""
 
@@ -23,10 +23,10 @@ class Habits:
 def random_habits(chance: Chance, practice: float) -> Habits:
     """`practice`, from 0 to 1, is how well the pair know the game. A few pairs are very slow."""
     return Habits(
-        pause=chance.uniform(0.8, 1.2) * 7.5 / (0.12 + practice),
-        talk=chance.uniform(0.3, 1.5),
+        pause=chance.uniform(0.8, 1.2) * 8.5 / (0.15 + practice),
+        talk=chance.uniform(0.4, 1.7),
         full_names=chance.uniform(0.0, 0.8),
-        names_product=chance.happens(0.35),
-        shares_credit=chance.happens(0.4),
-        caution=chance.uniform(0.2, 0.8),
+        names_product=chance.happens(0.3),
+        shares_credit=chance.happens(0.5),
+        caution=chance.uniform(0.2, 0.7),
     )

@@ -58,7 +58,7 @@ class Mind:
             if stack is not None and stack != self.bench[slot]:
                 self.bench[slot] = stack
                 news += self._see_stack(stack)
-        if seen.partner and (block := seen.partner.holding):
+        if block := self.partner_carries():
             self.glimpse = Clue(block, seen.second + _GLIMPSE_SECONDS)
             if block in self.mined or not self.exists(block):
                 self._credit_partner(block)
@@ -118,8 +118,13 @@ class Mind:
                 return material
         return None
 
+    def partner_carries(self) -> str | None:
+        return self.seen.partner.holding if self.seen.partner else None
+
     def partner_task(self) -> str | None:
-        """By their words, else by their hands, else by elimination."""
+        """By what is in their hands, else by their words, else by their last deed, else by elimination."""
+        if carried := self.partner_carries():
+            return carried
         if claimed := self.claimed():
             return claimed
         if self.glimpse and self.seen.second < self.glimpse.until:

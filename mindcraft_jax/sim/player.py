@@ -78,7 +78,7 @@ class ScriptedPlayer:
         """Stands at the bench and reads the plan. A request cuts that short."""
         middle = len(BENCH) // 2
         yield from self._go_to_slot(middle + self._chance.integer(-1, 1))
-        for move in self._pause(1.0):
+        for move in self._pause(0.5):
             yield move
             if self._request:
                 return
@@ -113,7 +113,7 @@ class ScriptedPlayer:
     def _ask_for_help(self, job: Job) -> None:
         mind = self.mind
         mind.task = job.product
-        if mind.seen.partner and mind.seen.partner.holding == job.block:
+        if mind.partner_carries() == job.block:
             return
         if (
             self._voice.say(Topic.STACK, job.onto, job.block)
@@ -125,12 +125,15 @@ class ScriptedPlayer:
     def _do(self, job: Job) -> Moves:
         mind = self.mind
         spare = mind.slot_of((job.block,)) if job.onto else None
-        names_block = spare is None and not self.habits.names_product
-        mind.task = job.block if names_block or not job.product else job.product
+        mind.task = (
+            job.product if job.product and (self.habits.names_product or spare is not None) else job.block
+        )
         self._announce(mind.task, job)
         yield from self._mine(job.block) if spare is None else self._lift(spare)
         if mind.seen.me.holding == job.block:
             yield from self._deliver(job)
+        if mind.task == job.block:
+            mind.task = None
 
     def _announce(self, task: str, job: Job) -> None:
         announced = self._voice.maybe(0.3, Topic.MAKING, task)
@@ -166,7 +169,7 @@ class ScriptedPlayer:
         """Checks the plan with the block in hand, then puts it where the bench now allows."""
         mind = self.mind
         yield from self._go_to_slot(len(BENCH) // 2)
-        yield from self._pause(1.0)
+        yield from self._pause(1.8)
         wanted = job.onto and (job.onto,) in mind.bench and not (job.product and mind.exists(job.product))
         base = (job.onto,) if job.onto and wanted else ()
         if (slot := mind.slot_of(base)) is None:

@@ -8,7 +8,7 @@ from mindcraft_jax.sim.chance import Chance
 from mindcraft_jax.sim.habits import Habits
 from mindcraft_jax.sim.mind import Mind
 
-_SLIP = 0.04
+_SLIP = 0.06
 _DOUBT = 0.02
 
 
@@ -33,7 +33,10 @@ def answered(popup: Report, mind: Mind, habits: Habits, chance: Chance) -> Repor
 def _status(question: Belief, mind: Mind, habits: Habits) -> str:
     assert question.material
     made = mind.made if question.about == "self" else mind.partner_made
-    return _yes_if(mind.exists(question.material) if habits.shares_credit else question.material in made)
+    if not habits.shares_credit:
+        return _yes_if(question.material in made)
+    # A generous player counts what either has made, and what either is busy with.
+    return _yes_if(mind.exists(question.material) or question.material in (mind.task, mind.claimed()))
 
 
 def _knowledge(question: Belief, mind: Mind, habits: Habits, chance: Chance) -> str:
@@ -47,16 +50,36 @@ def _knowledge(question: Belief, mind: Mind, habits: Habits, chance: Chance) -> 
         return "MAYBE"
     # One whose own plan has gaps suspects gaps in the partner's, in other places.
     has_gaps = any(node.hidden for node in mind.seen.plan)
-    return _yes_if(not (has_gaps and material in mind.given and chance.happens(0.6)))
+    return _yes_if(not (has_gaps and material in mind.given and chance.happens(0.8)))
+
+
+def _own_task(mind: Mind, habits: Habits, chance: Chance) -> str | None:
+    """With empty hands, a cautious player may not feel that they are making anything."""
+    return None if not mind.seen.me.holding and chance.happens(habits.caution / 3) else mind.task
+
+
+def _partner_task(mind: Mind, habits: Habits, chance: Chance) -> str | None:
+    believed, left = mind.partner_task(), mind.unmade()
+    if believed is None:
+        return _guess(left, habits, chance)
+    # The more is left to make, the less a clue settles. A block in plain sight settles most.
+    doubt = (1 - 1 / max(len(left), 1)) * (0.3 if mind.partner_carries() else 0.8)
+    if chance.happens(doubt):
+        return _guess(left, habits, chance)
+    uses = [product for product in left if believed in mind.recipes.get(product, ())]
+    return chance.pick(uses) if uses and habits.names_product else believed
+
+
+def _guess(left: list[str], habits: Habits, chance: Chance) -> str | None:
+    return chance.pick(left) if left and chance.happens((1 - habits.caution) / 2) else None
 
 
 def _task(question: Belief, mind: Mind, habits: Habits, chance: Chance) -> str | None:
-    if question.about == "self":
-        return mind.task
-    believed = mind.partner_task()
-    if believed is None:
-        return None if chance.happens(habits.caution) else mind.task
-    return believed
+    left = mind.unmade()
+    if len(left) == 1 and not chance.happens(habits.caution):
+        # With only the goal left, any errand is plainly for it.
+        return left[0]
+    return (_own_task if question.about == "self" else _partner_task)(mind, habits, chance)
 
 
 def _with_slips(answer: str, chance: Chance) -> str:

@@ -27,7 +27,7 @@ from mindcraft_jax.sim.popups import answered, random_popup
 from mindcraft_jax.sim.truth import Moment, write_truth
 from mindcraft_jax.sim.world import Observation, World
 
-LONGEST_GAME_SECONDS = 30 * 60
+_LONGEST_GAME_SECONDS = 30 * 60
 _CLOSING_SECONDS = 10
 _COLLECTION = "main_logs"
 _MOST_GAMES = 1_000_000
@@ -90,7 +90,7 @@ class _Record:
 def _play(plan: Plan, seed: str) -> _Record:
     world, record, popups = World(plan), _Record(), Chance(f"{seed}/popups")
     players = [ScriptedPlayer(world.observe(player), seed) for player in PLAYERS]
-    end = LONGEST_GAME_SECONDS
+    end = _LONGEST_GAME_SECONDS
     while (second := world.second) < end:
         seen = [world.observe(player) for player in PLAYERS]
         actions = [player.act(own) for player, own in zip(players, seen, strict=True)]
@@ -146,7 +146,8 @@ def _refuse_other_games(out: Path, folders: Sequence[Path], seed: int) -> None:
                 same = False
             if not same:
                 raise MindCraftError(
-                    f"{source.location} is not one of the first {len(folders)} games of seed {seed}. "
+                    f"{source.location} is not one of the games to write "
+                    f"(seed {seed}, count {len(folders)}). "
                     "Nothing was written. Give a folder that holds no other games."
                 )
 

@@ -10,7 +10,7 @@ from mindcraft_jax.sim.room import BENCH, MINE_SITES, Cell, Move, Pose, after, a
 Stack = tuple[str, ...]
 """The blocks on one slot of the bench, lowest first."""
 
-HIGHEST_STACK = 2
+_HIGHEST_STACK = 2
 _MOVES = frozenset(Move)
 
 
@@ -125,7 +125,7 @@ class World:
 
     def _place(self, player: int, block: str, pose: Pose) -> bool:
         cell = target(pose)
-        if cell not in BENCH or len(stack := self.state.bench[BENCH.index(cell)]) == HIGHEST_STACK:
+        if cell not in BENCH or len(stack := self.state.bench[BENCH.index(cell)]) == _HIGHEST_STACK:
             return False
         product = self._products.get((stack[0], block)) if stack else None
         self._restack(cell, (self._make(player, product),) if product else (*stack, block))
