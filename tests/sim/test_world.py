@@ -1,0 +1,140 @@
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mindcraft_jax.errors import MindCraftError
+from mindcraft_jax.sim.plans import random_plan, tools_of
+from mindcraft_jax.sim.room import MINE_SITES, at_bench, move_towards, poses_reaching
+from mindcraft_jax.sim.world import Action, Move, World, mines_of
+from tests.paths import ROOT
+from tests.sim.rules import assert_lawful, plans
+
+SHARED = random_plan(0, disparate_skills=False)
+PLACES = [
+    *map(poses_reaching, MINE_SITES),
+    *((at_bench(side, slot),) for side in (1, 2) for slot in (2, 3, 4)),
+]
+moves = st.sampled_from([*Move, *[Move.TAKE, Move.PLACE] * 6])
+
+
+def step(world, player, move):
+    world.step(*(Action(move if seat == player else Move.WAIT) for seat in (1, 2)))
+
+
+def do_at(world, player, goals, move):
+    while (pose := world.observe(player).me.pose) not in goals:
+        step(world, player, move_towards(pose, goals))
+    step(world, player, move)
+
+
+def mine(world, player, material):
+    (site,) = (cell for cell, node in mines_of(world.plan.full).items() if node.material == material)
+    do_at(world, player, poses_reaching(site), Move.TAKE)
+
+
+def build(world, material, slot):
+    """Leaves the material on the slot, using only the slots after it. Returns who can move it."""
+    shown = [node for node in world.plan.player1 + world.plan.player2 if node.material == material]
+    node = next(node for node in shown if not node.hidden)
+    owner = next(player for player in (1, 2) if node.tool in tools_of(world.plan, player))
+    if node.mine:
+        carrier = owner
+        mine(world, carrier, material)
+    else:
+        build(world, node.ingredients[0], slot)
+        carrier = build(world, node.ingredients[1], slot + 1)
+        do_at(world, carrier, (at_bench(carrier, slot + 1),), Move.TAKE)
+    do_at(world, carrier, (at_bench(carrier, slot),), Move.PLACE)
+    return owner
+
+
+@given(plans)
+def test_two_players_who_pool_their_plans_and_tools_can_finish(plan):
+    world = World(plan)
+    assert not world.finished
+    build(world, plan.full[0].material, 0)
+    assert world.finished and world.state.bench[0] == (plan.full[0].material,)
+
+
+@given(
+    plans, st.lists(st.tuples(st.sampled_from(PLACES), st.sampled_from(PLACES), moves, moves), min_size=20)
+)
+def test_no_sequence_of_moves_breaks_a_rule(plan, errands):
+    world = World(plan)
+
+    def checked_step(*both):
+        before = world.state
+        world.step(*map(Action, both))
+        assert_lawful(plan, before, world.state)
+
+    for first, second, *last_moves in errands:
+        while True:
+            ways = list(zip((body.pose for body in world.state.bodies), (first, second), strict=True))
+            if all(pose in goals for pose, goals in ways):
+                break
+            checked_step(*(Move.WAIT if pose in goals else move_towards(pose, goals) for pose, goals in ways))
+        checked_step(*last_moves)
+
+
+def test_scripted_games_break_no_rule(hundred):
+    for simulated in hundred:
+        for before, after in zip(simulated.truth, simulated.truth[1:], strict=False):
+            if before.state != after.state:
+                assert_lawful(simulated.game.plan, before.state, after.state)
+
+
+def test_blocks_in_the_wrong_order_do_not_combine_and_a_stack_is_two_high():
+    mined = {node.material for node in SHARED.full if node.mine}
+    lower, upper = next(node.ingredients for node in SHARED.full if mined >= set(node.ingredients or "?"))
+    world = World(SHARED)
+    for material in (upper, lower, upper):
+        mine(world, 1, material)
+        do_at(world, 1, (at_bench(1, 3),), Move.PLACE)
+    assert world.state.bench[3] == (upper, lower)
+    assert world.observe(1).me.holding == upper
+
+
+def test_a_player_sees_only_what_lies_ahead():
+    world = World(SHARED)
+    assert world.observe(1).bench == (None, (), (), (), (), (), None)
+    assert world.observe(1).partner == world.state.bodies[1]
+    step(world, 1, Move.TURN_LEFT)
+    step(world, 1, Move.TURN_LEFT)
+    assert world.observe(1).bench == (None,) * 7 and world.observe(1).partner is None
+    assert world.observe(2).partner == world.state.bodies[0]
+    assert (world.observe(1).plan, world.observe(2).plan) == (SHARED.player1, SHARED.player2)
+
+
+def test_the_partner_hears_a_line_once():
+    world = World(SHARED)
+    world.step(Action(say="hello"), Action())
+    assert (world.observe(1).heard, world.observe(2).heard) == (None, "hello")
+    world.step(Action(), Action())
+    assert world.observe(2).heard is None
+
+
+@pytest.mark.parametrize(
+    ("action", "words"),
+    [(Action("foward"), "Did you mean 'forward'"), ("take", "is an Action"), (Action(say=3), "text or None")],
+)
+def test_a_bad_action_is_refused_and_changes_nothing(action, words):
+    world = World(SHARED)
+    with pytest.raises(MindCraftError, match=words):
+        world.step(Action(Move.BACK), action)
+    assert (world.second, world.state) == (0, World(SHARED).state)
+
+
+def test_there_is_no_third_seat():
+    with pytest.raises(MindCraftError, match="1 or 2, not 3"):
+        World(SHARED).observe(3)
+
+
+def test_the_examples_in_the_docs_print_what_they_say(capsys):
+    page = (ROOT / "docs" / "simulator.md").read_text(encoding="utf-8")
+    examples = re.findall(r"```python\n(.*?)```\s+```text\n(.*?)```", page, re.DOTALL)
+    assert len(examples) == page.count("```python") > 0
+    for code, printed in examples:
+        exec(code, {})
+        assert capsys.readouterr().out == printed
