@@ -1,0 +1,1 @@
+"""Corpus statistics, figures, and the HTML report with its game viewer."""

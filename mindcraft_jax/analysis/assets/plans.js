@@ -1,0 +1,61 @@
+// A player's plan as a graph: arrows lead from ingredients to what they make.
+
+const BOX = { width: 116, height: 32, across: 24, down: 14, margin: 8 };
+
+function drawPlan(plan, player) {
+  const nodes = plan.players[player - 1];
+  const corner = (node) => [
+    BOX.margin + (plan.columns - 1 - node.depth) * (BOX.width + BOX.across),
+    BOX.margin + node.row * (BOX.height + BOX.down),
+  ];
+  const edges = nodes.flatMap((product) =>
+    nodes
+      .filter((node) => product.ingredients?.includes(node.material))
+      .map((ingredient) => drawEdge(ingredient, product, nodes, corner)),
+  );
+  const width = 2 * BOX.margin + plan.columns * (BOX.width + BOX.across) - BOX.across;
+  const height = 2 * BOX.margin + plan.rows * (BOX.height + BOX.down) - BOX.down;
+  const boxes = nodes.map((node) => drawNode(node, corner(node), node.material === plan.goal));
+  return svg("svg", { width, height, viewBox: `0 0 ${width} ${height}` }, ...edges, ...boxes);
+}
+
+// An edge that skips a column passes above or below that column's boxes, never behind one.
+function drawEdge(ingredient, product, nodes, corner) {
+  const middle = (node) => corner(node)[1] + BOX.height / 2;
+  const clearance = (BOX.height + BOX.down) / 2;
+  let [x, y] = [corner(ingredient)[0] + BOX.width, middle(ingredient)];
+  let path = `M${x},${y}`;
+  const bend = (toX, toY) => {
+    path += `C${(x + toX) / 2},${y} ${(x + toX) / 2},${toY} ${toX},${toY}`;
+    [x, y] = [toX, toY];
+  };
+  for (let depth = ingredient.depth - 1; depth > product.depth; depth--) {
+    const inTheWay = nodes.find((node) => node.depth === depth && Math.abs(middle(node) - y) < clearance);
+    const side = inTheWay && (Math.sign(y - middle(inTheWay)) || Math.sign(middle(product) - y) || 1);
+    bend(x + BOX.across, inTheWay ? middle(inTheWay) + side * (clearance - 1) : y);
+    bend(x + BOX.width, y);
+  }
+  bend(corner(product)[0] - 5, middle(product));
+  const arrow = svg("path", { class: "arrow", d: `M${x - 1},${y - 3.5}l6,3.5l-6,3.5z` });
+  return svg("g", { class: "edge" }, svg("path", { d: path }), arrow);
+}
+
+function drawNode(node, [x, y], isGoal) {
+  const unknown = !node.ingredients && !node.mine;
+  let recipe = unknown ? "recipe not known" : node.mine && `mined from ${plain(node.mine)}`;
+  recipe ||= `${plain(node.ingredients[1])} on ${plain(node.ingredients[0])}`;
+  const how = unknown ? recipe : isGoal ? "the goal" : node.mine ? "mined" : "combined";
+  return svg(
+    "g",
+    {
+      class: `node${isGoal ? " goal" : ""}${unknown ? " unknown" : ""}`,
+      "data-material": node.material,
+      transform: `translate(${x} ${y})`,
+    },
+    svg("title", {}, `${plain(node.material)}: ${recipe}; moved with the ${plain(node.tool)}`),
+    svg("rect", { width: BOX.width, height: BOX.height, rx: 5 }),
+    svg("image", { href: DATA.swatches[node.material], x: 6, y: 8, width: 16, height: 16 }),
+    svg("text", { x: 27, y: 14 }, plain(node.material)),
+    svg("text", { x: 27, y: 26, class: "how" }, how),
+  );
+}
