@@ -58,7 +58,7 @@ def curve_panels(entries: Sequence[Entry]) -> Panels:
 
 
 def _measures(tasks: Sequence[str]) -> Iterator[tuple[tuple[str, str], str]]:
-    yield (_LOSS, task_title(tasks[0]) if len(tasks) == 1 else "All its questions"), "loss"
+    yield (_LOSS, task_title(tasks[0]) if len(tasks) == 1 else "Loss over all questions"), "loss"
     for task in tasks:
         yield (_F1, task_title(task)), f"validation_f1/{task}"
 
@@ -71,14 +71,12 @@ def _draw(figure: Figure, panels: Panels, rows: int, columns: int) -> None:
     }
     for at, ((measure, title), curves) in enumerate(panels.items(), 1):
         axes = figure.add_subplot(rows, columns, at, title=title, xlabel="Epoch", ylabel=measure)
-        alpha, width = (0.55, 0.8) if len(curves) > 6 else (0.9, 1.5)
+        weight: dict = {"alpha": 0.55, "linewidth": 0.8} if len(curves) > 6 else {"linewidth": 1.5}
         for label, by_epoch, kept in curves:
             marker = "." if len(by_epoch) == 1 else ""
-            axes.plot(
-                *zip(*by_epoch.items(), strict=True), marker, alpha=alpha, linewidth=width, **looks[label]
-            )
-            if kept in by_epoch:
-                axes.plot(kept, by_epoch[kept], "o", color=looks[label]["color"], ms=5, mec="white", zorder=3)
+            axes.plot(list(by_epoch), list(by_epoch.values()), marker=marker, **weight, **looks[label])
+            if kept and kept in by_epoch:
+                axes.plot(kept, by_epoch[kept], "o", color=looks[label]["color"], ms=6, mec="white", zorder=3)
         axes.set_ylim(0, 1 if measure == _F1 else None)
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
         axes.grid(axis="y")

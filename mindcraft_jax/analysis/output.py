@@ -18,7 +18,8 @@ _FOLDERS = ("figures", "tables")
 
 def write_document(document: Document, out: epath.PathLike) -> epath.Path:
     """Returns the page."""
-    files, pictures = {}, {}
+    files: dict[str, bytes] = {}
+    pictures = {}
     for part in document.parts:
         if isinstance(part, Plot):
             rendered = render(part, document.simulated)
@@ -36,9 +37,7 @@ def write_document(document: Document, out: epath.PathLike) -> epath.Path:
 def replace_files(folder: epath.Path, files: Mapping[str, bytes], list_name: str) -> None:
     """Replaces or removes only what an earlier call wrote and nobody has changed, as a list there records."""
     listing = folder / list_name
-    earlier = (
-        set(storage.read_versioned(listing, FORMAT_VERSION).get("files", ())) if listing.exists() else set()
-    )
+    earlier = _read_list(listing)
     wanted = {_entry(name, content) for name, content in files.items()}
 
     def is_ours(name: str) -> bool:
@@ -64,6 +63,13 @@ def replace_files(folder: epath.Path, files: Mapping[str, bytes], list_name: str
 
 def _entry(name: str, content: bytes) -> str:
     return f"{hashlib.sha256(content).hexdigest()} {name}"
+
+
+def _read_list(listing: epath.Path) -> set[str]:
+    entries = storage.read_versioned(listing, FORMAT_VERSION).get("files") if listing.exists() else []
+    if not isinstance(entries, list):
+        raise MindCraftError(f"{listing} is damaged: it lists no files. Use another --out.")
+    return set(map(str, entries))
 
 
 def _write_list(listing: epath.Path, entries: Collection[str]) -> None:

@@ -40,7 +40,8 @@ def _places(recipes: Mapping[str, Sequence[str]]) -> dict[str, Place]:
                 depths[ingredient] = max(depths[ingredient], depths[material] + 1)
                 products[ingredient].append(material)
     columns = [[name for name in order if depths[name] == depth] for depth in range(max(depths.values()) + 1)]
-    tallest, rows = max(map(len, columns)), {}
+    tallest = max(map(len, columns))
+    rows: dict[str, float] = {}
     for column in columns:
         column.sort(key=lambda name: sum(rows[one] for one in products[name]) / max(len(products[name]), 1))
         rows |= {name: at + (tallest - len(column)) / 2 for at, name in enumerate(column)}

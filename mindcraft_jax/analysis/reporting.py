@@ -10,7 +10,7 @@ from mindcraft_jax.analysis.confusions import confusion_parts
 from mindcraft_jax.analysis.curves import learning_curves
 from mindcraft_jax.analysis.document import Document, LeftOut, Part
 from mindcraft_jax.analysis.findings import Entry, Findings, gather
-from mindcraft_jax.analysis.names import task_title
+from mindcraft_jax.analysis.names import counted, task_title
 from mindcraft_jax.analysis.output import write_document
 from mindcraft_jax.analysis.score_plot import figure_5
 from mindcraft_jax.analysis.tenths import Outcome, tenth_of, tenth_parts
@@ -20,6 +20,7 @@ from mindcraft_jax.metrics.scores import select
 
 _FIGURE_6 = "Figure 6. Right predictions by tenth of the game"
 _VIEWER = "Game viewer"
+_FEW_GAMES = 10
 
 _log = logging.getLogger(__name__)
 
@@ -119,6 +120,8 @@ def _notes(findings: Findings) -> Iterator[str]:
         )
     if findings.split == "validation" and any(entry.runs for entry in findings.entries):
         yield "The validation games chose the checkpoint, so scores on them are optimistic."
+    if (games := min(entry.scores[task]["games"] for task, entry in findings.featured.items())) < _FEW_GAMES:
+        yield f"With only {counted(games, 'game')}, the true uncertainty is wider than the intervals show."
     if findings.split == "train":
         yield "These are the training games, so the scores say nothing about new ones."
     if findings.kind == "Run" and findings.why_no_games:

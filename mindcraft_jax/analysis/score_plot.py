@@ -45,7 +45,7 @@ def figure_5(findings: Findings) -> Plot:
     return Plot(
         "figure5",
         "Figure 5. Models and baselines",
-        "A model has learnt something only if it beats the grey bars by more than its interval over games.",
+        "A baseline that lies inside a model's interval over games has not clearly been beaten.",
         (PAGE_INCHES, 0.7 + rows * (0.9 + 0.3 * max(map(len, bars.values())))),
         lambda figure: _draw(figure, bars, rows, columns),
     )

@@ -45,12 +45,12 @@ def headlines(findings: Findings) -> Iterator[Headline]:
             for key, unit in (("game_interval", "games"), ("seed_interval", "seeds"))
             if scores[key]
         ]
-        model = f"{entry.label}: " if len(findings.entries) > 1 else ""
+        model = f"Best model: {entry.label}. " if len(findings.entries) > 1 else ""
         sample = f"{counted(scores['count'], 'answer')} in {counted(scores['games'], 'game')}"
         yield Headline(
             task_title(task),
             number(scores["weighted_f1"]),
-            f"{model}weighted F1 on {sample}" + (f"; 95% interval {' and '.join(spans)}" if spans else ""),
+            f"{model}Weighted F1 on {sample}" + (f"; 95% interval {' and '.join(spans)}" if spans else ""),
             [(title, number(scores["baselines"][name])) for name, title in BASELINES.items()],
         )
 

@@ -42,6 +42,6 @@ def _jpeg(frames: Frames) -> bytes:
     padded[: len(frames)] = frames
     grid = padded.reshape(rows, columns, *FRAME_SHAPE).swapaxes(1, 2).reshape(rows * FRAME_SIZE, -1, 3)
     file = io.BytesIO()
-    # Colour tells the blocks apart, so it keeps its full resolution.
-    Image.fromarray(grid).save(file, "JPEG", quality=70, subsampling=0, optimize=True)
+    # Colour tells the blocks apart, so it keeps its full resolution. `optimize` fails on busy frames.
+    Image.fromarray(grid).save(file, "JPEG", quality=70, subsampling=0)
     return file.getvalue()

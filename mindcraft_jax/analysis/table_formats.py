@@ -4,6 +4,7 @@ import csv
 import io
 import textwrap
 from collections.abc import Iterable
+from itertools import zip_longest
 from typing import Any
 
 from mindcraft_jax.analysis.document import Column, Table
@@ -12,6 +13,7 @@ from mindcraft_jax.metrics.tables import align, span
 
 _FORMULA_STARTS = tuple("=+-@")
 _ROWS_A_PAGE = 40
+_TITLE_WIDTH = 13
 _LATEX = {
     **{char: f"\\{char}" for char in "&%$#_{}"},
     # Brackets and stars would be read as arguments of the line break before them; the rest form ligatures.
@@ -29,7 +31,8 @@ _LATEX = {
 
 def to_text(table: Table, simulated: bool) -> str:
     columns, cells = table.shown()
-    rows = [[column.title for column in columns], *cells]
+    titles = [textwrap.wrap(column.title, _TITLE_WIDTH) for column in columns]
+    rows = [*zip_longest(*titles, fillvalue=""), *cells]
     return "\n".join([titled(table.title, simulated), align(rows), textwrap.fill(table.caption, 110)])
 
 

@@ -23,7 +23,7 @@ from mindcraft_jax.analysis.document import (
     interval_column,
     score_column,
 )
-from mindcraft_jax.analysis.drawing import BLUE, GREY, ORANGE, PAGE_INCHES, RED, add_legend
+from mindcraft_jax.analysis.drawing import BLUE, ORANGE, PAGE_INCHES, RED, add_legend
 from mindcraft_jax.analysis.names import task_title
 from mindcraft_jax.game.types import Game
 
@@ -50,10 +50,13 @@ def by_tenth(outcomes: Sequence[Outcome]) -> Float[np.ndarray, "tenth 2"]:
 
 def cubic_fit(counts: Float[np.ndarray, "tenth 2"]) -> Polynomial | None:
     """Least squares through the shares, at the middles of the tenths that have one. It takes four."""
+    middles, shares = _shares(counts)
+    return Polynomial.fit(middles, shares, _DEGREE) if len(shares) > _DEGREE else None
+
+
+def _shares(counts: Float[np.ndarray, "tenth 2"]) -> tuple[np.ndarray, np.ndarray]:
     filled = counts[:, 1] > 0
-    if filled.sum() <= _DEGREE:
-        return None
-    return Polynomial.fit(_MIDDLES[filled], counts[filled, 0] / counts[filled, 1], _DEGREE)
+    return _MIDDLES[filled], counts[filled, 0] / counts[filled, 1]
 
 
 def tenth_parts(name: str, title: str, caption: str, outcomes: Mapping[str, Sequence[Outcome]]) -> list[Part]:
@@ -63,7 +66,7 @@ def tenth_parts(name: str, title: str, caption: str, outcomes: Mapping[str, Sequ
     rows = -(-len(counts) // 3)
     return [
         Plot(
-            name, title, caption, (PAGE_INCHES, 0.7 + 2.9 * rows), lambda figure: _draw(figure, counts, rows)
+            name, title, caption, (PAGE_INCHES, 0.7 + 3.4 * rows), lambda figure: _draw(figure, counts, rows)
         ),
         _trend_table(name, outcomes),
         _counts_table(name, counts),
@@ -85,7 +88,7 @@ def _trend_table(name: str, outcomes: Mapping[str, Sequence[Outcome]]) -> Table:
     return Table(
         f"{name}-trend",
         "Does the share of matches change during a game?",
-        "The share that match in each half of the game. An interval that holds 0 shows no change.",
+        "The share that match in each half of the game. An interval that holds 0 is no evidence of change.",
         [Column("Question"), count_column("Games"), *shares, interval_column()],
         rows,
     )
@@ -96,7 +99,7 @@ def _counts_table(name: str, counts: Mapping[str, np.ndarray]) -> Table:
     for task, tenths in counts.items():
         fit = cubic_fit(tenths)
         for at, (matched, total) in enumerate(tenths.tolist()):
-            shares = [matched / total, fit and float(fit(_MIDDLES[at]))] if total else [None, None]
+            shares = [matched / total, float(fit(_MIDDLES[at])) if fit else None] if total else [None, None]
             rows.append([task_title(task), at + 1, int(total), matched, *shares])
     columns = [
         Column("Question"),
@@ -114,19 +117,31 @@ def _counts_table(name: str, counts: Mapping[str, np.ndarray]) -> Table:
 
 
 def _draw(figure: Figure, counts: Mapping[str, np.ndarray], rows: int) -> None:
-    for at, (task, tenths) in enumerate(counts.items(), 1):
-        axes = figure.add_subplot(rows, min(len(counts), 3), at, title=task_title(task))
-        _draw_counts(axes, tenths)
-        _draw_shares(axes.twinx(), tenths)
+    grid = figure.add_gridspec(2 * rows, min(len(counts), 3), height_ratios=(3, 2) * rows)
+    for at, (task, tenths) in enumerate(counts.items()):
+        row, column = divmod(at, 3)
+        above = figure.add_subplot(grid[2 * row, column], title=task_title(task))
+        _draw_shares(above, tenths)
+        _draw_counts(figure.add_subplot(grid[2 * row + 1, column], sharex=above), tenths)
+    figure.align_ylabels()
     add_legend(
         figure,
         [
+            (Line2D([], [], color=RED, marker="x", linestyle=""), "Share that match"),
+            (Line2D([], [], color=RED), "Cubic fit"),
             (Patch(color=BLUE), "Match"),
             (Patch(color=ORANGE), "Mismatch"),
-            (Line2D([], [], color=RED, marker="x", linestyle=""), "Share that match (right axis)"),
-            (Line2D([], [], color=RED), "Cubic fit"),
         ],
     )
+
+
+def _draw_shares(axes: Axes, counts: np.ndarray) -> None:
+    axes.plot(*_shares(counts), "x", color=RED, markeredgewidth=1.6, clip_on=False)
+    if fit := cubic_fit(counts):
+        axes.plot(*fit.linspace(), color=RED, linewidth=1.5)
+    axes.set(ylim=(0, 1), yticks=(0, 0.25, 0.5, 0.75, 1), ylabel="Share that match")
+    axes.tick_params(labelbottom=False)
+    axes.grid(axis="y")
 
 
 def _draw_counts(axes: Axes, counts: np.ndarray) -> None:
@@ -135,15 +150,4 @@ def _draw_counts(axes: Axes, counts: np.ndarray) -> None:
     axes.bar(_MIDDLES + 0.02, total - matched, 0.04, color=ORANGE)
     axes.set(xlim=(0, 1), xlabel="Share of the game played", ylabel="Questions")
     axes.xaxis.set_major_formatter(PercentFormatter(1))
-    axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
-
-
-def _draw_shares(axes: Axes, counts: np.ndarray) -> None:
-    filled = counts[:, 1] > 0
-    shares = counts[filled, 0] / counts[filled, 1]
-    axes.plot(_MIDDLES[filled], shares, "x", color=RED, markeredgewidth=1.6, clip_on=False)
-    if fit := cubic_fit(counts):
-        axes.plot(*fit.linspace(), color=RED, linewidth=1.5)
-    axes.set_ylim(0, 1.03)
-    axes.spines["right"].set(visible=True, color=GREY)
-    axes.tick_params(axis="y", labelcolor=RED)
+    axes.yaxis.set_major_locator(MaxNLocator(3, integer=True))

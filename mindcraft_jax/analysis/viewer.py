@@ -85,9 +85,9 @@ def _swatch(material: str) -> str:
 
 
 def _caption(findings: Findings, games: Sequence[Mapping[str, Any]]) -> str:
-    sentences = ["The model sees the game as one player does, and predicts what was answered."]
+    sentences = ["Bars are the model's probabilities, and the green one is the answer given."]
     if any(len(entry.predictions) > 1 for entry in findings.featured.values()):
-        sentences.append("Probabilities are the first seed's.")
+        sentences.append("They are the first seed's.")
     stride = max((video["stride"] for game in games for video in game["videos"] if video), default=1)
     if stride > 1:
         sentences.append(

@@ -1,6 +1,7 @@
 // A player's plan as a graph: arrows lead from ingredients to what they make.
 
 const BOX = { width: 116, height: 32, across: 24, down: 14, margin: 8 };
+const SMALLEST_SCALE = 0.75; // below this, the plan scrolls instead
 
 function drawPlan(plan, player) {
   const nodes = plan.players[player - 1];
@@ -16,7 +17,8 @@ function drawPlan(plan, player) {
   const width = 2 * BOX.margin + plan.columns * (BOX.width + BOX.across) - BOX.across;
   const height = 2 * BOX.margin + plan.rows * (BOX.height + BOX.down) - BOX.down;
   const boxes = nodes.map((node) => drawNode(node, corner(node), node.material === plan.goal));
-  return svg("svg", { width, height, viewBox: `0 0 ${width} ${height}` }, ...edges, ...boxes);
+  const style = `max-width: ${width}px; min-width: ${SMALLEST_SCALE * width}px`;
+  return svg("svg", { style, viewBox: `0 0 ${width} ${height}` }, ...edges, ...boxes);
 }
 
 // An edge that skips a column passes above or below that column's boxes, never behind one.

@@ -1,0 +1,92 @@
+"""How often the two players' answers agree."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from mindcraft_jax.analysis import statistics
+from mindcraft_jax.analysis.document import Column, Table, count_column, interval_column, score_column
+from mindcraft_jax.analysis.names import task_title
+from mindcraft_jax.analysis.statistics import Rate
+from mindcraft_jax.analysis.tenths import Outcome, tenth_of
+from mindcraft_jax.game.pairing import reference_pairs
+from mindcraft_jax.game.types import Game, Report
+from mindcraft_jax.game.vocabulary import ANSWERS, KINDS, answer_class
+from mindcraft_jax.metrics.f1 import confusion_matrix, weighted_f1
+from mindcraft_jax.metrics.intervals import game_interval
+from mindcraft_jax.metrics.published import HUMAN
+
+_PUBLISHED_AGREEMENT = {"status": 0.662, "knowledge": 0.613, "task": 0.362}
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Both players' answers to one question."""
+
+    second: int
+    """Of the earlier report."""
+    about_self: str
+    about_other: str
+
+    @property
+    def agree(self) -> bool:
+        return self.about_self == self.about_other
+
+
+def answer_pairs(game: Game, kind: str) -> list[Pair]:
+    """Paired as the authors pair them, less those where one player wrote both."""
+    pairs = (_pair(reports, kind) for reports in reference_pairs(game.reports))
+    return [pair for pair in pairs if pair]
+
+
+def _pair(reports: tuple[Report, Report], kind: str) -> Pair | None:
+    beliefs = sorted((report.belief(kind) for report in reports), key=lambda belief: belief.about != "self")
+    answers = [ANSWERS[kind][answer_class(kind, one.answer)] for one in beliefs if one.answer is not None]
+    if reports[0].player == reports[1].player or len(answers) < 2:
+        return None
+    return Pair(min(report.second for report in reports), *answers)
+
+
+def agreement_rate(games: Sequence[Game], kind: str) -> Rate:
+    return statistics.rate_of([[pair.agree for pair in answer_pairs(game, kind)] for game in games])
+
+
+def agreement_outcomes(games: Sequence[Game]) -> Mapping[str, list[Outcome]]:
+    return {
+        kind: [
+            Outcome(game.name, tenth_of(pair.second, game), pair.agree)
+            for game in games
+            for pair in answer_pairs(game, kind)
+        ]
+        for kind in KINDS
+    }
+
+
+def human_table(games: Sequence[Game]) -> Table:
+    rows = []
+    for kind in KINDS:
+        by_game = [pairs for game in games if (pairs := answer_pairs(game, kind))]
+        answers = ([(pair.about_self, pair.about_other) for pair in pairs] for pairs in by_game)
+        confusions = np.array([[confusion_matrix(game, ANSWERS[kind])] for game in answers])
+        rate = agreement_rate(games, kind)
+        f1 = float(weighted_f1(confusions.sum((0, 1)))) if by_game else None
+        rows.append(
+            [
+                *(task_title(kind), len(by_game), sum(map(len, by_game))),
+                *(statistics.pooled(rate), statistics.pooled_interval(rate), f1, game_interval(confusions)),
+                *(_PUBLISHED_AGREEMENT[kind], HUMAN[kind], "not comparable"),
+            ]
+        )
+    columns = [
+        *(Column("Question"), count_column("Games"), count_column("Pairs")),
+        *(score_column("Agreement"), interval_column("Agreement, 95% over games")),
+        *(score_column("Human F1"), interval_column("F1, 95% over games")),
+        *(score_column("Published agreement"), score_column("Published F1"), Column("Published is")),
+    ]
+    caption = (
+        "Human F1 is the weighted F1 of each guess about the partner, against what the partner said of "
+        "themselves. The published values are Bara et al.'s (2021), on their own games; the paper does not "
+        "say which player's answer it takes as right."
+    )
+    return Table("human", "Agreement and human F1", caption, columns, rows)

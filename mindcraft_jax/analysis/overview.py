@@ -1,0 +1,125 @@
+"""A corpus in numbers, as in section 3.4 of the paper."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from statistics import fmean, median
+
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from mindcraft_jax.analysis.agreement import answer_pairs
+from mindcraft_jax.analysis.document import Column, Part, Plot, Table, count_column, score_column
+from mindcraft_jax.analysis.drawing import BLUE, PAGE_INCHES
+from mindcraft_jax.analysis.names import task_title
+from mindcraft_jax.game.pairing import without_repeats
+from mindcraft_jax.game.types import Game, Plan
+from mindcraft_jax.game.vocabulary import ANSWERS, KINDS, answer_class
+
+_COMMONEST = 20
+_MEASURES: dict[str, Callable[[Game], float | None]] = {
+    "Minutes": lambda game: game.seconds / 60,
+    "Utterances": lambda game: len(game.utterances),
+    "Reports": lambda game: len(without_repeats(game.reports)),
+    "Pairs of reports": lambda game: len(answer_pairs(game, "status")),
+    "Materials": lambda game: len(game.plan.full) if game.plan else None,
+    "Steps to the goal": lambda game: steps_to_goal(game.plan) if game.plan else None,
+}
+_PUBLISHED = {
+    "Minutes": "mean 7.4, 1.4 to 27.4, total 738.6",
+    "Utterances": "mean 20.5, total 2,091",
+    "Pairs of reports": "mean 4",
+    "Materials": "5 to 10",
+    "Steps to the goal": "7 to 11",
+}
+
+
+def steps_to_goal(plan: Plan) -> int | None:
+    """Minings and combinings, given that combining uses up both blocks. None if no recipe gets there."""
+    steps = {node.material: 1 for node in plan.full if node.mine}
+    for _ in plan.full:
+        for node in plan.full:
+            if node.ingredients and all(name in steps for name in node.ingredients):
+                steps.setdefault(node.material, 1 + sum(steps[name] for name in node.ingredients))
+    return steps.get(plan.full[0].material)
+
+
+def overview_parts(games: Sequence[Game]) -> list[Part]:
+    by_game = [[measure(game) for measure in _MEASURES.values()] for game in games]
+    known = {
+        name: [value for value in values if value is not None]
+        for name, values in zip(_MEASURES, zip(*by_game, strict=True), strict=True)
+    }
+    drawn = {name: known[name] for name in ("Minutes", "Utterances", "Reports")}
+    return [
+        _summary(known),
+        Plot(
+            "games",
+            "How games vary",
+            "Histograms over games.",
+            (PAGE_INCHES, 2.8),
+            lambda figure: _draw(figure, drawn),
+        ),
+        Table(
+            "games",
+            "Each game",
+            "The numbers behind the summary.",
+            [Column("Game"), *(Column(name, _short) for name in _MEASURES)],
+            [[game.name, *values] for game, values in zip(games, by_game, strict=True)],
+            folded=True,
+        ),
+        *(table for table in (_answers(games), _commonest_lines(games)) if table.rows),
+    ]
+
+
+def _short(value: float) -> str:
+    return f"{value:,}" if isinstance(value, int) else f"{value:,.1f}"
+
+
+def _summary(known: Mapping[str, Sequence[float]]) -> Table:
+    summaries = (fmean, lambda values: float(median(values)), min, max, sum)
+    rows = [
+        [name, len(values), *(one(values) if values else None for one in summaries), _PUBLISHED.get(name)]
+        for name, values in known.items()
+    ]
+    columns = [Column(title, _short) for title in ("Games", "Mean", "Median", "Min", "Max", "Total")]
+    caption = (
+        "A report is one player's answers to one popup. Materials and steps come from plans. The last column "
+        "is from Bara et al. (2021), and is not comparable unless these are their games."
+    )
+    return Table(
+        "corpus", "The corpus", caption, [Column("In a game"), *columns, Column("The paper's games")], rows
+    )
+
+
+def _answers(games: Sequence[Game]) -> Table:
+    reports = [report for game in games for report in without_repeats(game.reports)]
+    rows = []
+    for kind in KINDS:
+        for about in ("self", "other"):
+            beliefs = (report.belief(kind) for report in reports if report.belief(kind).about == about)
+            counts = Counter(answer_class(kind, one.answer) for one in beliefs if one.answer is not None)
+            rows += [
+                [task_title(kind), about, ANSWERS[kind][at], count, count / counts.total()]
+                for at, count in counts.most_common()
+            ]
+    columns = [*map(Column, ("Question", "Wording", "Answer")), count_column("Count"), score_column("Share")]
+    caption = "With self, players were asked about themselves; with other, about their partner."
+    return Table("answers", "What players answered", caption, columns, rows, folded=True)
+
+
+def _commonest_lines(games: Sequence[Game]) -> Table:
+    counts = Counter(line.text for game in games for line in game.utterances)
+    columns = [Column("Utterance"), count_column("Count")]
+    return Table(
+        "chat", "The commonest utterances", "As typed.", columns, counts.most_common(_COMMONEST), folded=True
+    )
+
+
+def _draw(figure: Figure, drawn: Mapping[str, Sequence[float]]) -> None:
+    for axes, (name, values) in zip(figure.subplots(1, len(drawn)), drawn.items(), strict=True):
+        edges = MaxNLocator(16, integer=True).tick_values(0, max(values) + 1)
+        axes.hist(values, edges, color=BLUE, edgecolor="white")
+        axes.set(xlabel=f"{name} in a game", ylabel="Games")
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_locator(MaxNLocator(6, integer=True))
+        axes.grid(axis="y")

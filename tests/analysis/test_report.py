@@ -1,0 +1,151 @@
+import json
+import re
+import shutil
+from dataclasses import replace
+
+import pytest
+
+from mindcraft_jax.analysis.curves import curve_panels
+from mindcraft_jax.analysis.document import LeftOut, Plot, Table, Viewer
+from mindcraft_jax.analysis.findings import gather
+from mindcraft_jax.analysis.reporting import report_document
+from mindcraft_jax.config import Config
+from mindcraft_jax.errors import MindCraftError
+from tests.analysis.made_up import ODD_CHAT, ODD_NAME, part, records, save_run, save_scores, save_sweep
+
+STATUS = Config(task="status", inputs="V", protocol="paper")
+
+
+def document(folder, split=None, data_dir=None):
+    return report_document(gather(folder, split, data_dir))
+
+
+def left_out(made):
+    return {one.title.split(".")[0]: one.reason for one in made.parts if isinstance(one, LeftOut)}
+
+
+@pytest.fixture(scope="module")
+def sweep(varied_data, tmp_path_factory):
+    """The LSTM is better on validation, and the Transformer on test."""
+    folder = tmp_path_factory.mktemp("sweep") / "runs [1]"
+    settings = [
+        ({"core": "transformer"}, STATUS, {"test": 1, "validation": 0}),
+        ({"core": "lstm"}, replace(STATUS, core="lstm"), {"test": 0, "validation": 1}),
+        ({"core": "gru"}, replace(STATUS, core="gru"), {}),
+    ]
+    save_sweep(folder, varied_data, settings)
+    return folder
+
+
+def test_report_scores_a_run_and_writes_a_page_that_needs_no_network(mindcraft, small_run, tmp_path):
+    run = shutil.copytree(small_run, tmp_path / "run")
+    done = mindcraft("report", run, "--out", out := tmp_path / "out")
+    assert (done.code, done.out) == (0, f"{out / 'report.html'}\n")
+    page = (out / "report.html").read_text()
+    for scores in json.loads((run / "evaluation" / "test" / "scores.json").read_text())["scores"].values():
+        assert f'<p class="value">{scores["weighted_f1"]:.3f}</p>' in page
+    links = {link for link in re.findall(r'(?:src|href)="([^"#]+)"', page) if not link.startswith("data:")}
+    assert links == {str(path.relative_to(out)) for path in out.glob("*/*")}
+    figures = {"figure5", "figure6", "learning-curves", "confusion", "confusion-task"}
+    assert {path.stem for path in out.glob("figures/*.pdf")} == figures
+
+
+def test_table_2_sets_each_setting_beside_its_baselines_and_its_published_cell(sweep):
+    made = document(sweep)
+    keys = ("Model", "Seeds", "F1", "Published", "Margin", "Published is")
+    test, validation = (records(part(made, Table, name)) for name in ("table2", "table2-validation"))
+    assert [[row[key] for key in keys] for row in test] == [
+        ["transformer", 2, 1, 0.536, 0.015, "not comparable"],
+        ["lstm", 2, 0, 0.450, 0.021, "not comparable"],
+    ]
+    assert [(row["F1"], row["Published"]) for row in validation] == [(0, 0.549), (1, 0.519)]
+    # The answers are YES three times, MAYBE twice and NO once; always YES has F1 2/3 on half of them.
+    assert (test[0]["Most frequent"], test[0]["95% over games"]) == (pytest.approx(1 / 3), [1, 1])
+    assert made.simulated
+
+
+@pytest.mark.parametrize(
+    ("official", "protocol", "split", "verdict"),
+    [
+        ("2021", "paper", "test", "comparable"),
+        ("2021", "causal", "test", "not comparable"),
+        ("2023", "paper", "test", "not comparable"),
+        ("2021", "paper", "crossval", "not comparable"),
+    ],
+)
+def test_published_values_are_comparable_only_on_the_2021_split_under_paper(
+    varied_data, tmp_path, official, protocol, split, verdict
+):
+    config = replace(STATUS, protocol=protocol)
+    save_run(tmp_path / "seed0", varied_data, config)
+    save_scores(tmp_path, varied_data, config, split, 1)
+    made = report_document(replace(gather(tmp_path, None, None), official_split=official, why_no_games="-"))
+    assert records(part(made, Table, "table2"))[0]["Published is"] == verdict
+    assert any("not comparable" in note for note in made.notes) == (verdict != "comparable")
+
+
+def test_a_sweep_features_the_setting_that_is_best_on_validation(sweep):
+    assert gather(sweep, None, None).featured["status"].label == "lstm"
+
+
+def test_one_setting_of_a_sweep_has_a_curve_for_each_seed(sweep):
+    findings = gather(sweep / "setting1", "validation", None)
+    assert (findings.kind, findings.split) == ("Setting of a sweep", "validation")
+    losses = curve_panels(findings.entries)["Training loss", "Task status"]
+    assert losses == [("lstm, V", {1: 2.0, 2: 1.0, 3: 0.5}, 2)] * 2
+
+
+def test_a_cross_validation_has_its_curves_before_it_has_scores(varied_data, tmp_path):
+    for fold in range(3):
+        save_run(tmp_path / "seed0" / f"fold{fold}", varied_data, STATUS)
+    assert [type(one) for one in document(tmp_path).parts] == [LeftOut, Plot]
+    save_scores(tmp_path, varied_data, STATUS, "crossval", 1)
+    made = document(tmp_path)
+    assert (left_out(made), part(made, Table, "table2").title) == (
+        {},
+        "Table 2. Weighted F1 pooled over folds",
+    )
+
+
+def test_figure_6_places_each_prediction_in_its_tenth(varied_scores):
+    rows = records(part(document(varied_scores), Table, "figure6"))[:10]
+    counts = {row["Tenth"]: (row["Matches"], row["Questions"]) for row in rows if row["Questions"]}
+    assert counts == {3: (2, 2), 6: (1, 1), 8: (0, 2), 10: (0, 2)}
+
+
+def test_outside_predictions_have_no_curves_and_no_published_value(varied_scores):
+    made = document(varied_scores)
+    assert list(left_out(made)) == ["Learning curves"]
+    assert {row["Published"] for row in records(part(made, Table, "table2"))} == {None}
+    viewer = next(one for one in made.parts if isinstance(one, Viewer))
+    assert [game["name"] for game in viewer.data["games"]] == [ODD_NAME, "bare", "short video"]
+    assert tuple(line["text"] for line in viewer.data["games"][0]["chat"]) == ODD_CHAT
+
+
+def test_without_its_dataset_a_run_keeps_its_stored_scores(varied_data, tmp_path):
+    data = shutil.copytree(varied_data, tmp_path / "data")
+    save_run(tmp_path / "run", data, STATUS)
+    save_scores(tmp_path / "run", data, STATUS, "test", 1)
+    shutil.rmtree(data / "mindcraft")
+    made = document(tmp_path / "run")
+    assert list(left_out(made)) == ["Game viewer", "Figure 6"]
+    assert f"no longer in {data}" in left_out(made)["Figure 6"]
+    assert made.simulated and records(part(made, Table, "table2"))[0]["F1"] == 1
+
+
+def test_a_moved_dataset_can_be_named_and_another_is_refused(varied_data, small_data, tmp_path):
+    data = shutil.copytree(varied_data, tmp_path / "data")
+    save_scores(tmp_path / "scores", data, Config(), "test", 1)
+    shutil.rmtree(data)
+    shutil.copytree(small_data, data)
+    assert "Game viewer" in left_out(document(tmp_path / "scores"))
+    assert "Game viewer" not in left_out(document(tmp_path / "scores", data_dir=varied_data))
+    with pytest.raises(MindCraftError, match="not the one that these scores come from"):
+        document(tmp_path / "scores", data_dir=data)
+
+
+def test_a_folder_or_a_split_without_scores_is_refused(mindcraft, sweep, tmp_path):
+    for words in ([tmp_path / "nothing"], [sweep, "--split", "train"]):
+        done = mindcraft("report", *words, "--out", tmp_path / "out")
+        assert done.code == 2 and re.search("holds no (train )?scores", done.err)
+    assert not (tmp_path / "out").exists()
