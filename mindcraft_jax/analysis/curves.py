@@ -77,7 +77,7 @@ def _draw(figure: Figure, panels: Panels, rows: int, columns: int) -> None:
             axes.plot(list(by_epoch), list(by_epoch.values()), marker=marker, **weight, **looks[label])
             if kept and kept in by_epoch:
                 axes.plot(kept, by_epoch[kept], "o", color=looks[label]["color"], ms=6, mec="white", zorder=3)
-        axes.set_ylim(0, 1 if measure == _F1 else None)
+        axes.set_ylim(0, 1 if measure == _F1 else 1.05 * axes.get_ylim()[1])
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
         axes.grid(axis="y")
     legend: list[tuple[Artist, str]] = [(Line2D([], [], **look), label) for label, look in looks.items()]

@@ -1,7 +1,7 @@
 """What a command has to show, apart from the formats that it is written in."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from matplotlib.figure import Figure
@@ -100,7 +100,7 @@ class Document:
     simulated: bool
     sections: dict[str, list[Part]]
     headlines: Sequence[Headline] = ()
-    notes: Sequence[str] = field(default_factory=list)
+    notes: Sequence[str] = ()
 
     @property
     def parts(self) -> list[Part]:

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Sequence
+from itertools import accumulate
 
 import matplotlib.style
 from matplotlib.artist import Artist
@@ -9,9 +10,10 @@ from matplotlib.figure import Figure
 
 from mindcraft_jax.analysis.document import Plot
 
-BLUE, ORANGE, RED, GREEN, GREY, INK = "#3572b0", "#eda553", "#b3261e", "#3f9373", "#b4bbc4", "#1c2430"
+BLUE, ORANGE, RED, GREEN, GREY, INK = "#3572b0", "#eda553", "#b3261e", "#7dbfa3", "#c3c9d1", "#1c2430"
 PAGE_INCHES = 11.0
-DOTS_AN_INCH = 160
+_DOTS_AN_INCH = 160
+_CHARACTERS_AN_INCH, _KEY_CHARACTERS = 13.5, 9
 
 _STYLE = {
     "font.size": 9.5,
@@ -39,7 +41,7 @@ _STYLE = {
 def render(plot: Plot, simulated: bool) -> dict[str, bytes]:
     """The figure's files by suffix. The user's own Matplotlib settings play no part."""
     with matplotlib.style.context(["default", _STYLE]):
-        figure = Figure(plot.inches, layout="constrained", dpi=DOTS_AN_INCH)
+        figure = Figure(plot.inches, layout="constrained", dpi=_DOTS_AN_INCH)
         plot.draw(figure)
         if simulated:
             figure.suptitle("Simulated games", x=0.995, ha="right", color=RED, fontsize=9, weight="bold")
@@ -51,7 +53,8 @@ def render(plot: Plot, simulated: bool) -> dict[str, bytes]:
 
 
 def add_legend(figure: Figure, entries: Sequence[tuple[Artist, str]]) -> None:
-    """Under the panels, in as many columns as the longest label leaves room for."""
+    """Under the panels, in as many columns as there is room for."""
     handles, labels = zip(*entries, strict=True)
-    columns = max(1, int(figure.get_figwidth() * 14) // (max(map(len, labels)) + 8))
-    figure.legend(handles, labels, loc="outside lower center", ncols=min(columns, len(labels)))
+    widths = sorted((len(label) + _KEY_CHARACTERS for label in labels), reverse=True)
+    columns = sum(width <= figure.get_figwidth() * _CHARACTERS_AN_INCH for width in accumulate(widths))
+    figure.legend(handles, labels, loc="outside lower center", ncols=max(columns, 1))

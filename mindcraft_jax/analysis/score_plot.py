@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from mindcraft_jax.analysis.document import Plot
-from mindcraft_jax.analysis.drawing import BLUE, GREEN, GREY, INK, ORANGE, PAGE_INCHES, add_legend
+from mindcraft_jax.analysis.drawing import GREEN, GREY, INK, ORANGE, PAGE_INCHES, add_legend
 from mindcraft_jax.analysis.findings import Entry, Findings
 from mindcraft_jax.analysis.names import task_title
 from mindcraft_jax.analysis.score_tables import published_score
@@ -21,12 +21,15 @@ from mindcraft_jax.metrics.published import HUMAN
 from mindcraft_jax.metrics.tables import number
 
 _LONGEST_LABEL_IN_THREE_COLUMNS = 20
-_MARKS: dict[str, dict] = {
-    "95% over games": {"color": INK, "linewidth": 1.1, "marker": "|"},
-    "95% over seeds": {"color": INK, "linewidth": 4, "solid_capstyle": "butt"},
-    "Published": {"marker": "D", "linestyle": "", "color": ORANGE, "markeredgecolor": INK},
-    "Published, not comparable": {"marker": "D", "linestyle": "", "color": "white", "markeredgecolor": INK},
+_POINTER = {"marker": "v", "linestyle": "", "markeredgecolor": INK, "markeredgewidth": 0.8}
+_MARKS: dict[str, tuple[float, dict]] = {
+    "95% over games": (0, {"color": INK, "linewidth": 1.1, "marker": "|", "markersize": 5}),
+    "95% over seeds": (0.24, {"color": INK, "linewidth": 2.5, "solid_capstyle": "butt"}),
+    "Published": (-0.32, {**_POINTER, "color": ORANGE}),
+    "Published, not comparable": (-0.32, {**_POINTER, "color": "white"}),
 }
+"""Each mark's distance below the middle of its bar, and its look."""
+_MODEL = "#7aa7d6"  # light enough for the marks to show
 
 
 class _Bar(NamedTuple):
@@ -46,7 +49,7 @@ def figure_5(findings: Findings) -> Plot:
         "figure5",
         "Figure 5. Models and baselines",
         "A baseline that lies inside a model's interval over games has not clearly been beaten.",
-        (PAGE_INCHES, 0.7 + rows * (0.9 + 0.3 * max(map(len, bars.values())))),
+        (PAGE_INCHES, 0.7 + rows * (0.9 + 0.33 * max(map(len, bars.values())))),
         lambda figure: _draw(figure, bars, rows, columns),
     )
 
@@ -62,7 +65,7 @@ def _bars(findings: Findings, task: str) -> Iterator[_Bar]:
             scores, paper = entry.scores[task], published_score(entry, task, findings.split)
             marks = {"95% over games": scores["game_interval"], "95% over seeds": scores["seed_interval"]}
             marks[_published_mark(findings.comparable(entry))] = paper and paper[:1]
-            yield _Bar(entry.label, scores["weighted_f1"], BLUE, marks)
+            yield _Bar(entry.label, scores["weighted_f1"], _MODEL, marks)
         for (name, title), value in zip(BASELINES.items(), baselines, strict=True):
             if value is not None and name != "human":
                 yield _Bar(title, value, GREY, {})
@@ -81,20 +84,24 @@ def _draw(figure: Figure, bars: Mapping[str, Sequence[_Bar]], rows: int, columns
     for at, (task, some) in enumerate(bars.items(), 1):
         _draw_panel(figure.add_subplot(rows, columns, at, title=task_title(task)), some)
     used = {name for some in bars.values() for bar in some for name, places in bar.marks.items() if places}
-    legend: list[tuple[Artist, str]] = [(Patch(color=BLUE), "Model"), (Patch(color=GREY), "Baseline")]
-    add_legend(figure, legend + [(Line2D([], [], **_MARKS[name]), name) for name in _MARKS if name in used])
+    legend: list[tuple[Artist, str]] = [(Patch(color=_MODEL), "Model"), (Patch(color=GREY), "Baseline")]
+    add_legend(
+        figure, legend + [(Line2D([], [], **_MARKS[name][1]), name) for name in _MARKS if name in used]
+    )
 
 
 def _draw_panel(axes: Axes, bars: Sequence[_Bar]) -> None:
     labels, values, colours, _ = zip(*bars, strict=True)
-    axes.barh(range(len(bars)), values, 0.68, color=colours, alpha=0.85)
+    axes.barh(range(len(bars)), values, 0.68, color=colours)
     for row, bar in enumerate(bars):
-        for name, places in bar.marks.items():
-            if places:
-                axes.plot(places, [row] * len(places), **_MARKS[name])
-        axes.text(1.02, row, number(bar.value), va="center", transform=axes.get_yaxis_transform())
+        marks = {name: places for name, places in bar.marks.items() if places}
+        for name, places in marks.items():
+            shift, look = _MARKS[name]
+            axes.plot(places, [row + shift] * len(places), **look)
+        end = min(max([bar.value, *map(max, marks.values())]), 1)
+        axes.text(end + 0.035, row, number(bar.value), va="center", size=9)
     axes.set_yticks(range(len(bars)), labels)
-    axes.set(xlim=(0, 1), ylim=(len(bars) - 0.4, -0.6), xlabel="Weighted F1")
+    axes.set(xlim=(0, 1), ylim=(len(bars) - 0.4, -0.7), xlabel="Weighted F1")
     axes.set_xticks([0, 0.25, 0.5, 0.75, 1], ["0", "0.25", "0.5", "0.75", "1"])
     axes.tick_params(axis="y", length=0)
     axes.grid(axis="x")

@@ -45,7 +45,7 @@ def headlines(findings: Findings) -> Iterator[Headline]:
             for key, unit in (("game_interval", "games"), ("seed_interval", "seeds"))
             if scores[key]
         ]
-        model = f"Best model: {entry.label}. " if len(findings.entries) > 1 else ""
+        model = f"Model: {entry.label}. " if len(findings.entries) > 1 else ""
         sample = f"{counted(scores['count'], 'answer')} in {counted(scores['games'], 'game')}"
         yield Headline(
             task_title(task),
@@ -72,9 +72,9 @@ def _scores_table(findings: Findings, name: str, split: str | None, scores: list
     ]
     columns = [
         *map(Column, ("Question", "Model")),
-        *map(count_column, ("Seeds", "Answers")),
         score_column("F1"),
         *map(interval_column, ("95% over games", "95% over seeds")),
+        *map(count_column, ("Answers", "Seeds")),
         *_BASELINE_COLUMNS,
         score_column("Published"),
         Column("Margin", "±{:.3f}".format),
@@ -92,8 +92,8 @@ def _scores_table(findings: Findings, name: str, split: str | None, scores: list
 
 
 def _measured(scores: Mapping[str, Any]) -> list[Any]:
-    own = [scores[key] for key in ("count", "weighted_f1", "game_interval", "seed_interval")]
-    return [len(scores["by_seed"]), *own, *(scores["baselines"][name] for name in BASELINES)]
+    own = [scores[key] for key in ("weighted_f1", "game_interval", "seed_interval", "count")]
+    return [*own, len(scores["by_seed"]), *(scores["baselines"][name] for name in BASELINES)]
 
 
 def _published(findings: Findings, entry: Entry, task: str, split: str | None) -> list[Any]:
