@@ -8,6 +8,7 @@ from mindcraft_jax.errors import MindCraftError, suggest
 from mindcraft_jax.game.tasks import TASKS
 from mindcraft_jax.game.views import PROTOCOLS
 from mindcraft_jax.game.vocabulary import KINDS
+from mindcraft_jax.plugins import is_import_path
 
 INPUTS = ("D", "V", "D+V", "none")
 
@@ -71,6 +72,10 @@ class Config:
             if not least <= (value := getattr(self, key)) <= most:
                 bounds = f"at least {least}" if most == math.inf else f"between {least} and {most}"
                 raise MindCraftError(f"{key} must be {bounds}, not {value}.")
+        if self.options and not any(map(is_import_path, (self.model, self.core, self.frame_encoder))):
+            raise MindCraftError(
+                f"options.{min(self.options)} is not used: only models from outside take options."
+            )
         if self.predicts_agreement:
             object.__setattr__(self, "camera", "third")
 

@@ -12,6 +12,7 @@ from mindcraft_jax.evaluation.trained import TrainedModel
 from mindcraft_jax.game.types import FRAME_SHAPE, Belief, Game, Plan, PlanNode, Report, Utterance, Video
 from mindcraft_jax.game.vocabulary import ANSWERS, KINDS, MATERIALS, MINES, TOOLS, WORDINGS
 from mindcraft_jax.game.writing import write_transcript
+from mindcraft_jax.models.network import Weights
 from mindcraft_jax.text.cache import text_vectors
 from tests.reference import SampleText
 
@@ -88,6 +89,23 @@ def build_small(folder, first_seed=0, **game_options):
 
 def best_weights(workdir):
     return TrainedModel(workdir).weights
+
+
+def unsaturated_weights(network):
+    """Random weights through which every input has an effect, made without compiling anything."""
+    rng = np.random.default_rng(0)
+
+    def param(name, shape):
+        spread = 0.1 if len(shape) == 1 else (np.prod(shape) / min(shape[0], shape[-1])) ** -0.5
+        return (rng.normal(name.endswith("scale"), min(spread, 0.1), shape)).astype(np.float32)
+
+    def statistic(name, shape):
+        return np.full(
+            shape, 255**2 if "0/before_pool/var" in name else name.endswith("variance"), np.float32
+        )
+
+    makers = zip((param, statistic), network.shapes, strict=True)
+    return Weights(*({name: make(name, leaf.shape) for name, leaf in part.items()} for make, part in makers))
 
 
 def encoder_for(config, games, training=False):

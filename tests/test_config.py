@@ -28,7 +28,7 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, content):
 
 
 def test_overrides_are_text():
-    words = ["task=all", "inputs=v+d", "epochs=1e2", "options.depth=3", "text_encoder=a=b"]
+    words = ["task=all", "inputs=v+d", "epochs=1e2", "core=my:Core", "options.depth=3", "text_encoder=a=b"]
     config = load_config("paper_lstm", **parse_overrides(words))
     assert config.task == ("status", "knowledge", "task")
     assert (config.inputs, config.epochs, config.options, config.text_encoder) == (
@@ -48,6 +48,7 @@ def test_overrides_are_text():
         ("epochs: 2.5", "epochs must be a whole number"),
         ("epochs: 0", "epochs must be at least 1"),
         ("learning_rate: nan", "must be a number"),
+        ("options: {depth: 2}", "options.depth is not used"),
         ("inputs: audio", "inputs is one of"),
         ("seed: 1\nseed: 2", "'seed' is set twice"),
         ("seed: [1", "not valid YAML"),

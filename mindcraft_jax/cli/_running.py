@@ -30,9 +30,3 @@ def add_json_argument(parser: argparse.ArgumentParser) -> None:
 
 def print_scores(scores: Scores, as_json: bool) -> None:
     print(json.dumps(scores) if as_json else score_table(scores))
-
-
-def start_jax() -> None:
-    from mindcraft_jax.training.compilation_cache import use_compilation_cache
-
-    use_compilation_cache()

@@ -6,9 +6,10 @@ Each may be a run, a cross-validation, one setting of a sweep, or a folder that 
 import argparse
 import json
 
-from mindcraft_jax.cli._running import add_json_argument, start_jax
+from mindcraft_jax.cli._running import add_json_argument
 from mindcraft_jax.game.vocabulary import SPLITS
 from mindcraft_jax.metrics.tables import SIMULATED_NOTE, align, number, span
+from mindcraft_jax.training.process import tune_process
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    start_jax()
+    tune_process()
     from mindcraft_jax.experiments.comparison import compare
 
     tasks = compare(args.first, args.second, split=args.split)

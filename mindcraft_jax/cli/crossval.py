@@ -5,7 +5,8 @@ Besides a run's settings it takes seeds=N, and folds=N for games that have no fo
 
 import argparse
 
-from mindcraft_jax.cli._running import add_json_argument, add_training_arguments, print_scores, start_jax
+from mindcraft_jax.cli._running import add_json_argument, add_training_arguments, print_scores
+from mindcraft_jax.training.process import tune_process
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,7 +21,7 @@ def run(args: argparse.Namespace) -> None:
     layers = read_settings(args.config), parse_overrides(args.overrides)
     seeds, folds = take_count("seeds", *layers) or 1, take_count("folds", *layers)
     config = make_config(*layers)
-    start_jax()
+    tune_process()
     from mindcraft_jax.experiments.cross_validation import crossval
 
     print_scores(crossval(config, args.data_dir, args.workdir, seeds=seeds, folds=folds), args.json)

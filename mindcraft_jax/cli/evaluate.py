@@ -2,9 +2,10 @@
 
 import argparse
 
-from mindcraft_jax.cli._running import add_json_argument, print_scores, start_jax
+from mindcraft_jax.cli._running import add_json_argument, print_scores
 from mindcraft_jax.game.vocabulary import SPLITS
 from mindcraft_jax.metrics.tables import confusion_table
+from mindcraft_jax.training.process import tune_process
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    start_jax()
+    tune_process()
     from mindcraft_jax.evaluation.scoring import evaluate
 
     scores = evaluate(args.workdir, split=args.split, data_dir=args.data_dir)

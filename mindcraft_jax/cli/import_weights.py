@@ -2,9 +2,9 @@
 
 import argparse
 
-from mindcraft_jax.cli._running import start_jax
 from mindcraft_jax.config import INPUTS, Config
 from mindcraft_jax.game.tasks import TASKS
+from mindcraft_jax.training.process import tune_process
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    start_jax()
+    tune_process()
     from mindcraft_jax.training.importing import import_weights
 
     config = import_weights(

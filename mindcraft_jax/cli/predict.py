@@ -5,8 +5,9 @@ import json
 from dataclasses import replace
 
 from mindcraft_jax.cli._reading import add_reading_arguments, read_options
-from mindcraft_jax.cli._running import add_json_argument, start_jax
+from mindcraft_jax.cli._running import add_json_argument
 from mindcraft_jax.metrics.predictions import Prediction
+from mindcraft_jax.training.process import tune_process
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    start_jax()
+    tune_process()
     from mindcraft_jax.evaluation.prediction import predict
     from mindcraft_jax.game.reading import read_games
     from mindcraft_jax.training.run_folder import RunFolder

@@ -7,7 +7,8 @@ the paper's Table 2.
 import argparse
 import json
 
-from mindcraft_jax.cli._running import add_json_argument, add_training_arguments, start_jax
+from mindcraft_jax.cli._running import add_json_argument, add_training_arguments
+from mindcraft_jax.training.process import tune_process
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    start_jax()
+    tune_process()
     from mindcraft_jax.config_files import parse_overrides
     from mindcraft_jax.experiments.sweeping import sweep
 

@@ -6,8 +6,9 @@ seed=, epochs=, text_encoder=.
 
 import argparse
 
-from mindcraft_jax.cli._running import add_training_arguments, start_jax
+from mindcraft_jax.cli._running import add_training_arguments
 from mindcraft_jax.metrics.tables import number
+from mindcraft_jax.training.process import tune_process
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,7 +19,7 @@ def run(args: argparse.Namespace) -> None:
     from mindcraft_jax.config_files import load_config, parse_overrides
 
     config = load_config(args.config, **parse_overrides(args.overrides))
-    start_jax()
+    tune_process()
     from mindcraft_jax.training import hosts
     from mindcraft_jax.training.trainer import train
 

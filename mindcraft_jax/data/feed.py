@@ -38,6 +38,8 @@ class ResidentViews:
         needed = sum(leaf.nbytes for leaf in jax.tree.leaves(example))
         limit = (device.memory_stats() or {}).get("bytes_limit")
         memory = device if limit else None  # CPU devices share the host's
+        if not limit and example.batch.frames is not None:
+            return example  # on a CPU, decoding frames again costs little beside the CNN
         with self._lock:
             room = self._room.setdefault(memory, _DEVICE_SHARE * limit if limit else _HOST_BYTES)
             if needed <= room and key not in self._views:

@@ -33,3 +33,8 @@ TASKS = {
     for subject in ("partner", "own", "agree")
     for kind in KINDS
 }
+
+
+def answers_of(task: str) -> tuple[str, ...]:
+    """A task's answers, in the order of a model's logits."""
+    return TASKS[task].answers

@@ -85,7 +85,7 @@ class Report:
         """The popup that the other player saw at the same time, unanswered."""
 
         def mirror(belief: Belief) -> Belief:
-            return Belief("self" if belief.about == "other" else "other", belief.material)
+            return Belief({"self": "other", "other": "self"}.get(belief.about, ""), belief.material)
 
         player = partner_of(self.player)
         return Report(self.second, player, mirror(self.status), mirror(self.knowledge), mirror(self.task))

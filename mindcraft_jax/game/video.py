@@ -56,18 +56,6 @@ def read_video(
     return DecodedVideo(len(frames), frames.view, recorded)
 
 
-def write_npz(frames: Frames, path: Path) -> None:
-    """Writes the authors' cache: BGR, at the lowest rate that their rule knows."""
-    header = {"descr": "|u1", "fortran_order": False, "shape": (_LOWEST_RATE * len(frames), *FRAME_SHAPE)}
-    with (
-        zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive,
-        archive.open("data.npy", "w", force_zip64=True) as array,
-    ):
-        np.lib.format.write_array_header_1_0(array, header)
-        for frame in frames:
-            array.write(frame[..., ::-1].tobytes() * _LOWEST_RATE)
-
-
 @dataclass(frozen=True)
 class _Decoder:
     """Each method returns the kept frames and the file's length in seconds."""

@@ -7,7 +7,7 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray, UInt8
 
 from mindcraft_jax.config import Config
 from mindcraft_jax.models import layers
-from mindcraft_jax.models.cnn_stages import BlockWeights, Moments, NormWeights, convolve_view
+from mindcraft_jax.models.cnn_view import BlockWeights, Moments, NormWeights, ViewPasses
 from mindcraft_jax.models.interfaces import FrameEncoder
 
 BLOCKS = ((3, 8, 3), (8, 32, 5), (32, 128, 5))
@@ -62,7 +62,9 @@ class FrameCnn(FrameEncoder):
         weights = [block.weights() for block in self.blocks]
 
         def encode(view: tuple) -> tuple[Array, list[Moments]]:
-            return convolve_view(weights, *view, rate=self.rate, precision=self.precision)
+            frames, mask, key = view
+            passes = ViewPasses(mask, key, self.rate, self.precision)
+            return passes.run(weights, frames), passes.moments
 
         if layers.on_cpu():
             # vmap would turn the branch that skips padding into a select, which runs both sides.

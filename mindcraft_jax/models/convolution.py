@@ -28,11 +28,10 @@ def _padding(kernel: Kernel) -> int:
 
 
 def _patches(images: Images, size: int, stride: int, padding: int) -> Patches:
-    # The barriers keep these as three block copies. Fused, they are a slow branch on every element.
-    padded = lax.optimization_barrier(jnp.pad(images, [(0, 0), (padding,) * 2, (padding,) * 2, (0, 0)]))
+    # Shifting columns and then rows takes half the time of gathering every (row, column) at once.
+    padded = jnp.pad(images, [(0, 0), (padding,) * 2, (padding,) * 2, (0, 0)])
     span = padded.shape[1] - size + 1
     columns = jnp.concatenate([padded[:, :, shift : shift + span : stride] for shift in range(size)])
-    columns = lax.optimization_barrier(columns)
     return jnp.concatenate([columns[:, shift : shift + span : stride] for shift in range(size)])
 
 

@@ -8,6 +8,8 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, DTypeLike, Float
 
+from mindcraft_jax.models.random_words import random_words
+
 
 def on_cpu() -> bool:
     """Whether to trace the CPU's forms, which skip padding, or an accelerator's, which have no branches."""
@@ -16,8 +18,8 @@ def on_cpu() -> bool:
 
 def uniform(fan_in: float) -> Callable[..., Array]:
     def initialise(key: Array, shape: tuple[int, ...], dtype: jnp.dtype = jnp.float32) -> Array:
-        bound = fan_in**-0.5
-        return jax.random.uniform(key, (math.prod(shape),), dtype, -bound, bound).reshape(shape)
+        unit = (random_words(key, math.prod(shape)) >> 8).astype(dtype) / 2**23 - 1
+        return (unit * fan_in**-0.5).reshape(shape)
 
     return initialise
 

@@ -11,11 +11,12 @@ from jaxtyping import Array, PRNGKeyArray
 from mindcraft_jax.config import Config
 from mindcraft_jax.data.batch import Batch
 from mindcraft_jax.errors import MindCraftError
+from mindcraft_jax.models.grounded.model import GroundedModel
 from mindcraft_jax.models.interfaces import Logits, Model
 from mindcraft_jax.models.standard import StandardModel
 from mindcraft_jax.plugins import find_class
 
-MODELS = {"standard": StandardModel}
+MODELS = {"standard": StandardModel, "grounded": GroundedModel}
 
 
 class Weights(NamedTuple):

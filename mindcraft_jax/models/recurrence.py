@@ -70,7 +70,7 @@ def _forward(
 def _backward(cell: Cell, saved: tuple, gradients: Array) -> tuple:
     first, states, inputs, recurrent, kernel, needed = saved
     before = jnp.concatenate([first[None], states[:-1]])
-    transposed = lax.optimization_barrier(kernel.T)
+    transposed = kernel.T
 
     def retreat(step: Array, carry: tuple) -> tuple:
         gradient, to_inputs, to_recurrent = carry

@@ -28,19 +28,19 @@ HEAD_WIDTH = 512
 
 
 class Head(nnx.Module):
-    def __init__(self, config: Config, inputs: int, answers: int, rngs: nnx.Rngs) -> None:
+    def __init__(self, config: Config, inputs: int, task: str, rngs: nnx.Rngs) -> None:
         self.hidden = linear(inputs, HEAD_WIDTH, config.precision, rngs)
-        self.output = linear(HEAD_WIDTH, answers, config.precision, rngs)
+        self.output = linear(HEAD_WIDTH, len(TASKS[task].answers), config.precision, rngs)
+        self.stream = 3 * list(TASKS).index(task)
         self.rate = config.dropout
         self.logit_rate = config.dropout if config.protocol == "paper" else 0.0
 
     def __call__(
         self, features: Float[Array, "view question width"], keys: PRNGKeyArray | None
     ) -> Float[Array, "view question answer"]:
-        first, second, last = split_keys(keys, 3)
-        hidden = jax.nn.gelu(dropout(self.hidden(features), self.rate, first), approximate=False)
-        logits = self.output(dropout(hidden, self.rate, second)).astype(jnp.float32)
-        return dropout(logits, self.logit_rate, last)
+        hidden = jax.nn.gelu(dropout(self.hidden(features), self.rate, keys, self.stream), approximate=False)
+        logits = self.output(dropout(hidden, self.rate, keys, self.stream + 1)).astype(jnp.float32)
+        return dropout(logits, self.logit_rate, keys, self.stream + 2)
 
 
 class StandardModel(Model):
@@ -58,9 +58,7 @@ class StandardModel(Model):
         self.core = find_class("core", config.core, CORES, Core)(config, widths, rngs)
         self.plan_encoder = PlanEncoder(rngs)
         features = PlanEncoder.width + QUESTION_WIDTH + config.width
-        self.heads = nnx.Dict(
-            {task: Head(config, features, len(TASKS[task].answers), rngs) for task in config.task}
-        )
+        self.heads = nnx.Dict({task: Head(config, features, task, rngs) for task in config.task})
 
     def __call__(self, batch: Batch, keys: PRNGKeyArray | None = None) -> Logits:
         frame_keys, head_keys = split_keys(keys, 2)
@@ -85,8 +83,4 @@ class StandardModel(Model):
     def _answer(self, batch: Batch, outputs: Array, keys: PRNGKeyArray | None) -> Logits:
         plan = self.plan_encoder(batch.plan, batch.plan_nodes)[:, None].repeat(outputs.shape[1], 1)
         features = jnp.concatenate([plan, batch.question, outputs], -1)
-        tasks = sorted(self.heads)
-        return {
-            task: self.heads[task](features, head_keys)
-            for task, head_keys in zip(tasks, split_keys(keys, len(tasks)), strict=True)
-        }
+        return {task: head(features, keys) for task, head in self.heads.items()}

@@ -41,7 +41,7 @@ def test_it_learns_stops_early_and_keeps_the_best_epoch(small_data, tmp_path):
     assert [path.name for path in (tmp_path / "checkpoints" / "best").iterdir()] == [
         str(result["best_epoch"])
     ]
-    assert evaluate(tmp_path)["status"]["weighted_f1"] == 1
+    assert evaluate(tmp_path, split="validation")["status"]["weighted_f1"] == 1
 
 
 def test_the_best_checkpoint_gives_the_logged_validation_score(small_run):

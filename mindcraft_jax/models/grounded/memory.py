@@ -1,0 +1,89 @@
+"""What has been said, asked and seen of each material, as sums that fade at several rates.
+
+Fading is linear, so one function serves a whole game at once and a live game second by second.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int
+
+from mindcraft_jax.data.batch import Batch
+from mindcraft_jax.game.features import PARTNER_MATERIAL
+from mindcraft_jax.game.vocabulary import MATERIALS
+from mindcraft_jax.text.mentions import CUES, ROLES, MentionEncoder
+
+CHAT_SECONDS = (30.0, 120.0, float("inf"))
+SIGHT_SECONDS = (5.0, 40.0, float("inf"))
+EVENTS = (*ROLES, *CUES)
+REGIONS = 3
+_COUNT = len(MATERIALS)
+
+
+class Memory(NamedTuple):
+    """Of one view. Speakers are in the order of `Batch.speaker`."""
+
+    said: Float[Array, "*question 21 2 event rate"]
+    lines: Float[Array, "*question 2 rate"]
+    topic: Float[Array, "*question 21 2"]
+    """The materials of the last line that named any, and a mean over such lines that favours late ones."""
+    recipes: Float[Array, "*question product ingredient"]
+    asked: Float[Array, "*question 21"]
+    seen: Float[Array, "*question 21 region rate"]
+
+    @classmethod
+    def empty(cls) -> "Memory":
+        said, lines = (_COUNT, 2, len(EVENTS), len(CHAT_SECONDS)), (2, len(CHAT_SECONDS))
+        seen = (_COUNT, REGIONS, len(SIGHT_SECONDS))
+        return cls(*map(jnp.zeros, (said, lines, (_COUNT, 2), (_COUNT, _COUNT), (_COUNT,), seen)))
+
+
+def recall(before: Memory, view: Batch, sight: Float[Array, "step 21 region"] | None) -> Memory:
+    """The memory at each question of one view, given the memory one second before its step 0."""
+    now = view.question_step
+    events, recipes, topics = _listen(before.topic, view)
+    heard = _fading(now, view.utterance_step, CHAT_SECONDS) * view.utterance_mask[:, None]
+    old_chat, old_sight = (
+        _fading(now, jnp.array([-1]), rates)[:, 0] for rates in (CHAT_SECONDS, SIGHT_SECONDS)
+    )
+    popups = (view.question_step <= now[:, None]) * view.question_mask.astype(jnp.float32)
+    seen = before.seen * old_sight[:, None, None]
+    if sight is not None:
+        seen += jnp.einsum("qsr,smp->qmpr", _fading(now, jnp.arange(len(sight)), SIGHT_SECONDS), sight)
+    so_far = heard[..., -1]
+    return Memory(
+        said=before.said * old_chat[:, None, None, None]
+        + jnp.einsum("qur,us,ume->qmser", heard, view.speaker, events),
+        lines=before.lines * old_chat[:, None] + jnp.einsum("qur,us->qsr", heard, view.speaker),
+        topic=jnp.concatenate([before.topic[None], topics])[so_far.sum(1).astype(int)],
+        recipes=before.recipes + jnp.einsum("qu,upi->qpi", so_far, recipes),
+        asked=before.asked + popups @ sum(view.question[:, part] for part in PARTNER_MATERIAL.values()),
+        seen=seen,
+    )
+
+
+def _fading(
+    now: Int[Array, " question"], then: Int[Array, " event"], seconds: tuple[float, ...]
+) -> Float[Array, "question event rate"]:
+    """How much is left of each event. Nothing of those yet to come."""
+    age = (now[:, None] - then)[..., None]
+    return (age >= 0) * jnp.exp(-jnp.abs(age) / jnp.array(seconds))
+
+
+def _listen(topic: Array, view: Batch) -> tuple[Array, Array, Array]:
+    """For each line: what it says of each material, the recipe that it gives, and the topic after it."""
+    text = jnp.zeros((len(view.speaker), MentionEncoder.width)) if view.text is None else view.text
+
+    def hear(topic: Array, line: Array) -> tuple[Array, tuple]:
+        named, product, ingredient = line[: -len(CUES)].reshape(_COUNT, len(ROLES)).T
+        names_any, last = named.any(), topic[:, 0]
+        # Two ingredients alone answer a question about the last material named; "done" refers to it too.
+        implied = ingredient.any() & ~product.any() & (last.sum() == 1)
+        product = jnp.where(implied, last * (1 - named), product)
+        subject = jnp.where(names_any, named, last / jnp.maximum(last.sum(), 1))
+        events = jnp.column_stack([named, product, ingredient, jnp.outer(subject, line[-len(CUES) :])])
+        topic = jnp.where(names_any, jnp.stack([named, (topic[:, 1] + named) / 2], -1), topic)
+        return topic, (events, jnp.outer(product, ingredient), topic)
+
+    return jax.lax.scan(hear, topic, text)[1]
