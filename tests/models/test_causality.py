@@ -15,12 +15,21 @@ from mindcraft_jax.game.types import Utterance, Video
 from mindcraft_jax.game.views import make_view
 from mindcraft_jax.game.vocabulary import ANSWERS, KINDS
 from mindcraft_jax.models.network import Network
-from tests.small import encoder_for, random_game, random_nodes, random_popup, random_video, small_config
+from tests.small import (
+    encoder_for,
+    random_game,
+    random_nodes,
+    random_popup,
+    random_video,
+    small_config,
+    unsaturated_weights,
+)
 
 MODELS = {
     "lstm": {"core": "lstm"},
     "gru": {"core": "gru"},
     "transformer": {"core": "transformer"},
+    "grounded": {"model": "grounded", "text_encoder": "mentions"},
 }
 SIZE = Size(steps=64, utterances=16, questions=8, nodes=21)
 seeds, observers = st.integers(0, 10**6), st.sampled_from([1, 2])
@@ -30,21 +39,13 @@ seeds, observers = st.integers(0, 10**6), st.sampled_from([1, 2])
 def predictor(name, protocol="causal"):
     config = small_config(inputs="D+V", protocol=protocol, **MODELS[name])
     network = Network(config, encoder_for(config, [])[0].vectors.width)
-    rng = np.random.default_rng(0)
-    # Noise, so that no path is hidden behind a weight that starts at zero.
-    weights = jax.jit(network.initialise)(jax.random.key(0))
-    params = {name: value + rng.normal(0, 0.02, value.shape) for name, value in weights.params.items()}
-    # Pixels of 0 to 255 would saturate the gates, and then nothing could leak through them.
-    first_norm = "frame_encoder/blocks/0/before_pool/variance"
-    if first_norm in weights.stats:
-        weights.stats[first_norm] *= 255**2
-    apply = jax.jit(lambda params, batch: network.apply(weights._replace(params=params), batch)[0])
+    weights, apply = unsaturated_weights(network), jax.jit(network.apply)
 
     def predict(game, observer):
         # As in training, the steps after the last question are left in.
         encoder, _ = encoder_for(config, [game], training=True)
         view = make_view(game, observer, protocol)
-        logits = apply(params, encoder.encode(view, SIZE).batch)
+        logits = apply(weights, encoder.encode(view, SIZE).batch)[0]
         return np.concatenate([logits[task][0, : len(view.questions)] for task in KINDS], -1)
 
     return predict

@@ -42,19 +42,19 @@ def run_both(rate):
         output = model.frame_encoder(
             frames[None], (jnp.arange(PADDED) < STEPS)[None], jax.random.key(1)[None]
         )
-        return (output[0, :STEPS] * probe).sum(), (output[0, :STEPS], network.weights_of(model).stats)
+        return (output[0, :STEPS] ** 2 * probe).sum(), (output[0, :STEPS], network.weights_of(model).stats)
 
     gradient, (output, stats) = jax.jit(jax.grad(loss, has_aux=True))(weights.params)
 
     torch.manual_seed(0)
-    baseline = Baseline("transformer", dropout=rate)
+    baseline = Baseline("transformer", dropout=rate).double()  # in float32 its own gradients are 1% off
     baseline.load_state_dict(
         {key: torch.tensor(value) for key, value in state_with_negative_scales().items()}, strict=False
     )
     wanted = baseline.conv(
-        torch.tensor(frames[:STEPS, :, :, ::-1].copy()).permute(0, 3, 1, 2).float()
+        torch.tensor(frames[:STEPS, :, :, ::-1].copy()).permute(0, 3, 1, 2).double()
     ).flatten(1)
-    (wanted * torch.tensor(probe)).sum().backward()
+    (wanted**2 * torch.tensor(probe)).sum().backward()
     after = {key: value.numpy() for key, value in baseline.state_dict().items()}
     gradients = after | {key: value.grad.numpy() for key, value in baseline.conv.named_parameters("conv")}
     converted = [reference_weights.convert(state, network) for state in (after, gradients)]

@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 from mindcraft_jax.models.dropout import dropout
+from mindcraft_jax.models.layers import uniform
 
 RATE, SHAPE = 0.2, (2, 1000, 1000)
 SIGMA = 1 / 1000
@@ -20,9 +21,10 @@ def test_the_rate_is_right_and_the_mean_is_kept(dropped):
     assert abs((dropped == 0).mean() - RATE) < 4 * 0.4 * SIGMA
 
 
-def test_neighbours_and_views_are_uncorrelated(dropped):
+def test_neighbours_views_and_streams_are_uncorrelated(dropped):
     mask = dropped[0]
-    for other in (np.roll(mask, 1, 0), np.roll(mask, 1, 1), dropped[1]):
+    stream = dropout(jnp.ones(SHAPE), RATE, jax.random.split(jax.random.key(0), 2), stream=1)[0]
+    for other in (np.roll(mask, 1, 0), np.roll(mask, 1, 1), mask.T, dropped[1], stream):
         assert abs(np.corrcoef(mask.ravel(), other.ravel())[0, 1]) < 4 * SIGMA
 
 
@@ -45,6 +47,13 @@ def test_the_corners_of_a_rectangle_are_independent(dropped):
     ones = np.array([bin(value).count("1") for value in range(16)])
     expected = pattern.size * RATE**ones * (1 - RATE) ** (4 - ones)
     assert stats.chisquare(np.bincount(pattern.ravel()), expected).pvalue > 0.001
+
+
+def test_initial_weights_are_uniform_and_independent():
+    weights = np.asarray(uniform(fan_in=4)(jax.random.key(0), SHAPE[1:]))
+    assert stats.kstest(weights.ravel(), stats.uniform(-0.5, 1).cdf).pvalue > 0.001
+    # The largest singular value of a matrix of independent entries.
+    assert np.linalg.norm(weights, 2) == pytest.approx(2 * np.sqrt(1000 / 12), rel=0.02)
 
 
 def test_evaluation_drops_nothing():

@@ -1,0 +1,70 @@
+from dataclasses import replace
+
+import jax
+import numpy as np
+import pytest
+
+from mindcraft_jax import MindCraftError, Plan, PlanNode, Utterance, load_config
+from mindcraft_jax.game.vocabulary import ANSWERS, MATERIALS
+from mindcraft_jax.models.network import Network
+from mindcraft_jax.text.mentions import MentionEncoder
+from tests.small import encoder_for, random_game, unsaturated_weights
+
+CONFIG = load_config("grounded")
+
+
+@pytest.fixture(scope="module")
+def logits_of():
+    network = Network(CONFIG, MentionEncoder.width)
+    weights, apply = unsaturated_weights(network), jax.jit(network.apply)
+
+    def logits(game):
+        encoder, views = encoder_for(CONFIG, [game])
+        return {
+            task: np.array(rows[0, :3])
+            for task, rows in apply(weights, encoder.encode(views[0]).batch)[0].items()
+        }
+
+    return logits
+
+
+def about(goal, lower, upper):
+    """The same game, told with any three materials."""
+    game = random_game(0)
+    nodes = (
+        PlanNode(goal, "IRON_AXE"),
+        *(PlanNode(name, "IRON_AXE", mine="OAK_PLANKS") for name in (lower, upper)),
+    )
+    lines = (
+        Utterance(2, 1, f"how do I make {goal}"),
+        Utterance(5, 2, f"{lower} on {upper}"),
+        Utterance(20, 2, "done"),
+    )
+    reports = tuple(
+        replace(
+            one, status=replace(one.status, material=goal), knowledge=replace(one.knowledge, material=lower)
+        )
+        for one in game.reports
+    )
+    return replace(game, utterances=lines, reports=reports, plan=Plan(nodes, nodes, nodes))
+
+
+def test_renaming_the_materials_renames_the_answers(logits_of):
+    names, others = MATERIALS[:3], MATERIALS[-3:]
+    first, second = logits_of(about(*names)), logits_of(about(*others))
+    for task in ("status", "knowledge"):
+        np.testing.assert_allclose(first[task], second[task], atol=1e-5)
+    chosen = [[ANSWERS["task"].index(name) for name in ("NOT_SURE", *part)] for part in (names, others)]
+    np.testing.assert_allclose(first["task"][:, chosen[0]], second["task"][:, chosen[1]], atol=1e-5)
+    assert np.ptp(first["task"][:, chosen[0][1:]], axis=1).min() > 1e-3
+
+
+def test_materials_outside_the_plan_are_unlikely_only_where_there_is_a_plan(logits_of):
+    game = about(*MATERIALS[:3])
+    assert jax.nn.softmax(logits_of(game)["task"])[:, 4:].sum(1).max() < 0.01
+    assert jax.nn.softmax(logits_of(replace(game, plan=None))["task"])[:, 4:].sum(1).min() > 0.5
+
+
+def test_it_refuses_another_text_encoder():
+    with pytest.raises(MindCraftError, match="text_encoder=mentions"):
+        Network(load_config("grounded", text_encoder="google-bert/bert-base-uncased"), 768)
