@@ -1,6 +1,8 @@
 """Orbax checkpoints of host arrays, so that one restores on any number of devices."""
 
+import json
 import logging
+import re
 import zlib
 from collections.abc import Mapping
 from contextlib import suppress
@@ -15,6 +17,7 @@ from mindcraft_jax.errors import MindCraftError
 
 _log = logging.getLogger(__name__)
 _UNFINISHED = ".orbax-checkpoint-tmp"
+_NO_ROOM = re.compile("No space left on device|Disk quota exceeded")
 
 
 class Checkpoints:
@@ -24,28 +27,30 @@ class Checkpoints:
         self.folder, self._keep = folder, keep
 
     def numbers(self) -> list[int]:
-        paths = self.folder.iterdir() if self.folder.is_dir() else ()
-        return sorted(int(path.name) for path in paths if path.name.isdecimal())
+        return sorted(
+            int(path.name) for path in self._paths() if path.name.isdecimal() and _is_finished(path)
+        )
 
     def save(self, number: int, tree: Any, facts: Mapping[str, Any]) -> None:
         """Older checkpoints are deleted only once this one is whole."""
         arrays = _by_name(tree)
-        content = ocp.args.Composite(
-            arrays=ocp.args.PyTreeSave(arrays), facts=ocp.args.JsonSave({**facts, "crc32": _checksum(arrays)})
-        )
-        self.folder.mkdir(parents=True, exist_ok=True)
+        checked = {**facts, "crc32": _checksum(arrays, facts)}
+        content = ocp.args.Composite(arrays=ocp.args.PyTreeSave(arrays), facts=ocp.args.JsonSave(checked))
+        for library in ("absl", "asyncio"):
+            logging.getLogger(library).addFilter(_is_news)
         try:
-            _checkpointer().save(self.folder / str(number), content, force=True)
+            self.folder.mkdir(parents=True, exist_ok=True)
+            self._clear_unfinished()  # a killed job's, which may hold the room that this one needs
+            if number in self.numbers():
+                self._delete(number)
+            _checkpointer().save(self.folder / str(number), content)
         except (OSError, ValueError, RuntimeError) as error:  # TensorStore reports a full disk as ValueError
+            with suppress(OSError):
+                self._clear_unfinished()
             raise MindCraftError(
-                f"Cannot write a checkpoint in {self.folder}: {_first_line(error)} "
+                f"Cannot write a checkpoint in {self.folder} ({_cause(error)}). "
                 "Earlier checkpoints are intact: make room, and run the same command again."
             ) from error
-        finally:
-            for path in list(self.folder.iterdir()):
-                if _UNFINISHED in path.name:
-                    with suppress(OSError):
-                        path.rmtree()
         # A later one is damaged, or the run would have resumed from it.
         earlier = [held for held in self.numbers() if held <= number]
         for held in set(self.numbers()) - set(earlier[-self._keep :]):
@@ -58,33 +63,51 @@ class Checkpoints:
             try:
                 arrays, facts = self._read(number)
             except Exception as error:  # damage surfaces as many types, from several libraries
-                _log.warning(
-                    "The checkpoint %s is damaged: %s", self.folder / str(number), _first_line(error)
-                )
+                _log.warning("The checkpoint %s is damaged: %s", self.folder / str(number), _cause(error))
             else:
                 return _fill(like, arrays, self.folder), facts
         if numbers:
-            raise MindCraftError(f"Every checkpoint in {self.folder} is damaged.")
+            raise MindCraftError(
+                f"Every checkpoint in {self.folder} is damaged. Delete that folder, and run the training "
+                "command again."
+            )
         return None
 
-    def is_intact(self, number: int) -> bool:
+    def holds_only(self, number: int) -> bool:
+        """Whether that checkpoint is intact, and there is no other."""
         with suppress(Exception):
-            return number in self.numbers() and bool(self._read(number))
+            return self.numbers() == [number] and bool(self._read(number))
         return False
+
+    def _paths(self) -> list[epath.Path]:
+        return list(self.folder.iterdir()) if self.folder.is_dir() else []
 
     def _read(self, number: int) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
         wanted = ocp.args.Composite(arrays=ocp.args.PyTreeRestore(), facts=ocp.args.JsonRestore())
         restored = _checkpointer().restore(self.folder / str(number), wanted)
         facts = dict(restored["facts"])
-        if facts.pop("crc32") != _checksum(restored["arrays"]):
+        if facts.pop("crc32") != _checksum(restored["arrays"], facts):
             raise ValueError("its checksum does not match")
         return restored["arrays"], facts
+
+    def _clear_unfinished(self) -> None:
+        for path in self._paths():
+            if not _is_finished(path):
+                with suppress(OSError):
+                    path.rmtree()
 
     def _delete(self, number: int) -> None:
         # Renamed first, so that a kill cannot leave half a checkpoint under a number.
         path = self.folder / str(number)
         local = "://" not in str(path)
         (path.rename(self.folder / f"{number}{_UNFINISHED}-old") if local else path).rmtree()
+
+
+def _is_finished(path: epath.Path) -> bool:
+    """A bucket cannot rename a folder, so there Orbax writes under the final name and marks it at the end."""
+    if "://" in str(path) and path.name.isdecimal():
+        return ocp.step.is_path_finalized(path)
+    return _UNFINISHED not in path.name
 
 
 def _checkpointer() -> ocp.Checkpointer:
@@ -123,12 +146,19 @@ def _fill(like: Any, arrays: Mapping[str, np.ndarray], folder: epath.Path) -> An
     return jax.tree.map_with_path(take, like)
 
 
-def _checksum(arrays: Mapping[str, np.ndarray]) -> int:
-    crc = 0
+def _checksum(arrays: Mapping[str, np.ndarray], facts: Mapping[str, Any]) -> int:
+    crc = zlib.crc32(json.dumps(facts, sort_keys=True).encode())
     for name in sorted(arrays):
-        crc = zlib.crc32(np.ascontiguousarray(arrays[name]).data, crc)
+        crc = zlib.crc32(np.ascontiguousarray(arrays[name]).view(np.uint8).data, crc)
     return crc
 
 
-def _first_line(error: Exception) -> str:
+def _cause(error: Exception) -> str:
+    if no_room := _NO_ROOM.search(str(error)):
+        return no_room[0]
     return (str(error).splitlines() or [type(error).__name__])[0].split(" [source locations")[0][:300]
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """On a full disk each of Orbax's threads logs a traceback, some after `save` has reported the cause."""
+    return not _NO_ROOM.search(record.getMessage())

@@ -5,6 +5,8 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from mindcraft_jax.errors import Preempted
+
 
 @contextmanager
 def termination_request() -> Iterator[threading.Event]:
@@ -17,3 +19,5 @@ def termination_request() -> Iterator[threading.Event]:
         yield requested
     finally:
         signal.signal(signal.SIGTERM, previous or signal.SIG_DFL)
+    if requested.is_set():  # it came after the loop's last look, and a sweep would go on to its next run
+        raise Preempted

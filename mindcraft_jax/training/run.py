@@ -1,5 +1,6 @@
 """One seed's run while it trains: its folder, its progress, and what it saves."""
 
+import json
 import logging
 import math
 from collections.abc import Iterable
@@ -10,7 +11,7 @@ import jax
 import numpy as np
 
 from mindcraft_jax import storage
-from mindcraft_jax.errors import TrainingFailed
+from mindcraft_jax.errors import MindCraftError, TrainingFailed
 from mindcraft_jax.models.network import Weights
 from mindcraft_jax.training import hosts
 from mindcraft_jax.training.best_weights import best_checkpoints, start_from
@@ -43,8 +44,10 @@ class Run:
     def open(self, programs: Programs, cleanup: ExitStack) -> TrainState:
         """Takes the folder, and gives the state to go on from."""
         hosts.as_leader(lambda: cleanup.enter_context(exclusive(self.folder.path)))
-        self.folder.check_continues(self.record)
-        state = self._restore(programs) or self._start(programs)
+        with hosts.failing_together():
+            self.folder.check_continues(self.record)
+            state = self._restore(programs) or self._start(programs)
+        self._check_hosts_agree()
 
         def begin_writing() -> None:
             if not self.folder.holds_a_run():
@@ -90,6 +93,20 @@ class Run:
             hosts.as_leader(write)
             self._saved_step = self.progress.step
 
+    def _check_hosts_agree(self) -> None:
+        assert self.record.dataset is not None
+        settings = json.dumps(asdict(self.config), sort_keys=True)
+        if not hosts.same_on_all_hosts(settings + self.record.dataset.fingerprint):
+            raise MindCraftError(
+                "The processes of this job have different configs or datasets, but train one run together. "
+                "For a separate run in each, set MINDCRAFT_PROCESS_COUNT=1."
+            )
+        if not hosts.same_on_all_hosts(str(self.progress.step)):
+            raise MindCraftError(
+                f"The processes of this job see different checkpoints in {self.folder.path}. "
+                "It must be on a file system or in a bucket that they all share."
+            )
+
     def _log_epoch(self) -> None:
         assert self._metrics is not None
         self._metrics.add_epoch(self.progress.history)
@@ -108,20 +125,16 @@ class Run:
         self.progress = Progress(**restored[1])
         self._saved_step = self.progress.step
         self._best = restored[0]["best"] if self.progress.epochs else None
-        what = "Resuming" if self.active else "Already finished:"
-        _log.info(
-            "%s %s at step %d, after %d epochs",
-            what,
-            self.folder.path,
-            self.progress.step,
-            self.progress.epochs,
-        )
+        if hosts.is_leader():
+            what = "Resuming" if self.active else "Already finished:"
+            step, epochs = self.progress.step, self.progress.epochs
+            _log.info("%s %s at step %d, after %d epochs", what, self.folder.path, step, epochs)
         return restored[0]["state"]
 
     def _publish(self) -> None:
         """Writes what follows from the latest checkpoint. Doing so again, after a kill, is harmless."""
         best, epoch = best_checkpoints(self.folder), self.progress.best_epoch
-        if self._best is not None and epoch != self._published_epoch and not best.is_intact(epoch):
+        if self._best is not None and epoch != self._published_epoch and not best.holds_only(epoch):
             best.save(epoch, self._best, {"validation_f1": self.progress.best_f1})
         self._published_epoch = epoch
         if self.progress.finished(self.config):

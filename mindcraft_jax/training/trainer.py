@@ -24,7 +24,9 @@ _log = logging.getLogger(__name__)
 def train(config: Config, data_dir: epath.PathLike, workdir: epath.PathLike) -> dict[str, Any]:
     """Trains on the dataset's `train` split, or resumes, and gives the run's `result.json`."""
     hosts.join_cluster()
-    data, folder = PreparedData(data_dir), RunFolder(workdir)
+    hosts.warn_of_idle_devices(config.batch_size)
+    with hosts.failing_together():
+        data, folder = PreparedData(data_dir), RunFolder(workdir)
     splits = data.dataset.games("train"), data.dataset.games("validation")
     (failure,) = train_seeds(config, {config.seed: folder}, data, *splits).values()
     if failure:

@@ -1,0 +1,60 @@
+"""The command line, printing an `event` line for each view that it reads, each save and each write.
+
+With WAIT_FOR_SIGTERM set, a new run pauses at step 26, inside its second epoch, until the signal comes.
+"""
+
+import os
+import sys
+from contextlib import contextmanager
+
+from mindcraft_jax.cli._main import main
+from mindcraft_jax.data.encoding import ViewEncoder
+from mindcraft_jax.training import loop
+from mindcraft_jax.training.run import Run
+
+encode, save, count_steps = ViewEncoder.encode, Run.save, Run.count_steps
+termination_request, requests = loop.termination_request, []
+workdir = sys.argv[sys.argv.index("--workdir") + 1]
+
+
+def announce(*words):
+    os.write(1, f"event {' '.join(map(str, words))}\n".encode())
+
+
+def reading(encoder, view, *arguments):
+    announce("read", view.game.split, view.game.name, view.observer)
+    return encode(encoder, view, *arguments)
+
+
+def saving(run, state):
+    announce("saving")
+    save(run, state)
+    announce("saved")
+
+
+def writing(event, arguments):
+    changes = event in ("os.mkdir", "os.rename", "os.remove") or (
+        event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
+    )
+    if changes and str(arguments[0]).startswith(workdir):
+        announce("write", arguments[0])
+
+
+@contextmanager
+def listening():
+    with termination_request() as requested:
+        requests.append(requested)
+        yield requested
+
+
+def pausing(run, *arguments):
+    count_steps(run, *arguments)
+    if run.progress.step == 26 and "WAIT_FOR_SIGTERM" in os.environ:
+        announce("waiting")
+        while not requests[-1].wait(0.1):
+            pass
+
+
+ViewEncoder.encode, Run.save, Run.count_steps, loop.termination_request = reading, saving, pausing, listening
+sys.addaudithook(writing)
+sys.exit(main())
