@@ -21,12 +21,12 @@ from mindcraft_jax.metrics.published import HUMAN
 from mindcraft_jax.metrics.tables import number
 
 _LONGEST_LABEL_IN_THREE_COLUMNS = 20
-_POINTER = {"marker": "v", "linestyle": "", "markeredgecolor": INK, "markeredgewidth": 0.8}
+_POINTER = {"marker": "v", "linestyle": "", "markeredgecolor": INK, "markeredgewidth": 0.8, "markersize": 5}
 _MARKS: dict[str, tuple[float, dict]] = {
     "95% over games": (0, {"color": INK, "linewidth": 1.1, "marker": "|", "markersize": 5}),
     "95% over seeds": (0.24, {"color": INK, "linewidth": 2.5, "solid_capstyle": "butt"}),
-    "Published": (-0.32, {**_POINTER, "color": ORANGE}),
-    "Published, not comparable": (-0.32, {**_POINTER, "color": "white"}),
+    "Published": (-0.4, {**_POINTER, "color": ORANGE}),
+    "Published, not comparable": (-0.4, {**_POINTER, "color": "white"}),
 }
 """Each mark's distance below the middle of its bar, and its look."""
 _MODEL = "#7aa7d6"  # light enough for the marks to show
@@ -98,7 +98,7 @@ def _draw_panel(axes: Axes, bars: Sequence[_Bar]) -> None:
         for name, places in marks.items():
             shift, look = _MARKS[name]
             axes.plot(places, [row + shift] * len(places), **look)
-        end = min(max([bar.value, *map(max, marks.values())]), 1)
+        end = min(max([bar.value, *(places[1] for places in marks.values() if len(places) > 1)]), 1)
         axes.text(end + 0.035, row, number(bar.value), va="center", size=9)
     axes.set_yticks(range(len(bars)), labels)
     axes.set(xlim=(0, 1), ylim=(len(bars) - 0.4, -0.7), xlabel="Weighted F1")

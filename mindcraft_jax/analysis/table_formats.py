@@ -70,10 +70,13 @@ def to_latex(table: Table, simulated: bool) -> str:
     layout = "".join("r" if column.show else "l" for column in columns)
     caption = latex_text(f"{titled(table.title, simulated)}. {table.caption}")
     caption = rf"\caption{{{caption}}}\label{{tab:{table.name}}}"
-    head = [r"\toprule", _latex_row(column.title for column in columns), r"\midrule"]
-    body = [*map(_latex_row, cells), r"\bottomrule"]
+    head = [r"\toprule", _latex_row(map(_latex_title, columns)), r"\midrule"]
+    body = [*(_latex_row(map(latex_text, row)) for row in cells), r"\bottomrule"]
     if len(cells) > _ROWS_A_PAGE:
-        opening = [rf"{{\scriptsize\begin{{longtable}}{{{layout}}}", rf"{caption}\\"]
+        opening = [
+            rf"{{\scriptsize\setlength{{\tabcolsep}}{{3pt}}\begin{{longtable}}{{{layout}}}",
+            rf"{caption}\\",
+        ]
         lines = [*opening, *head, r"\endfirsthead", *head, r"\endhead", *body, r"\end{longtable}}"]
     else:
         shrink = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
@@ -85,7 +88,12 @@ def to_latex(table: Table, simulated: bool) -> str:
 
 
 def _latex_row(cells: Iterable[str]) -> str:
-    return " & ".join(map(latex_text, cells)) + r" \\"
+    return " & ".join(cells) + r" \\"
+
+
+def _latex_title(column: Column) -> str:
+    lines = r"\\".join(map(latex_text, textwrap.wrap(column.title, _TITLE_WIDTH)))
+    return rf"\shortstack[{'r' if column.show else 'l'}]{{{lines}}}"
 
 
 def latex_text(text: str) -> str:
