@@ -14,7 +14,9 @@ PARTIAL = ".partial"
 
 
 def absolute(path: epath.PathLike) -> epath.Path:
-    return epath.Path(path).expanduser().resolve()
+    """A URL stays as it is: epath would resolve `gs://bucket` to a local folder named `gs:`."""
+    given = epath.Path(path)
+    return given if "://" in str(given) else given.expanduser().resolve()
 
 
 def write_whole(path: epath.Path, content: bytes) -> None:

@@ -11,6 +11,7 @@ from functools import cached_property
 import numpy as np
 from etils import epath
 
+from mindcraft_jax import storage
 from mindcraft_jax.data import layout
 from mindcraft_jax.data.records import Record, from_record
 from mindcraft_jax.errors import MindCraftError, suggest
@@ -22,7 +23,7 @@ class Dataset:
     """The dataset that `mindcraft build` or `tfds build` wrote into `data_dir`, as it stood when opened."""
 
     def __init__(self, data_dir: epath.PathLike) -> None:
-        root = epath.Path(data_dir).expanduser().resolve()
+        root = storage.absolute(data_dir)
         self.text_cache_dir = root / layout.TEXT_CACHE
         self._folder = _newest_version(root)
         try:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from etils import epath
 
+from mindcraft_jax import storage
 from mindcraft_jax.config import Config
 from mindcraft_jax.data.dataset import Dataset
 from mindcraft_jax.data.encoding import ViewEncoder, Viewpoint
@@ -21,7 +22,7 @@ _log = logging.getLogger(__name__)
 class PreparedData:
     def __init__(self, data_dir: epath.PathLike) -> None:
         self.dataset = Dataset(data_dir)
-        self.path = epath.Path(data_dir).expanduser().resolve()
+        self.path = storage.absolute(data_dir)
         self._vectors: dict[tuple[str, str], TextVectors] = {}
         self._resident: dict[Viewpoint, ResidentViews] = {}
 
