@@ -10,7 +10,7 @@ width: 16
 dropout: 0.2
 batch_size: 16
 learning_rate: 0.02
-weight_decay: 0.01
-# A few validation games choose an epoch worse than a fixed length does.
+weight_decay: 0.02
+# Weight decay does the work of early stopping, so no games need be held out.
 early_stopping: false
 epochs: 40

@@ -70,7 +70,7 @@ class ViewPasses:
             input_words, position_words = self._draw_words(shape)
             activation = Activation(self._norm(block.after_pool, sums, size**2), position_words)
         assert activation is not None
-        features = jax.vmap(partial(activation, self.rate))(images, input_words)
+        features = jax.vmap(partial(Activation.__call__, activation, self.rate))(images, input_words)
         return jnp.moveaxis(features, -1, 1).reshape(self.steps, -1)
 
     def _chunked(self, steps: Array) -> Array:

@@ -31,7 +31,7 @@ class Head(nnx.Module):
     def __init__(self, config: Config, inputs: int, task: str, rngs: nnx.Rngs) -> None:
         self.hidden = linear(inputs, HEAD_WIDTH, config.precision, rngs)
         self.output = linear(HEAD_WIDTH, len(TASKS[task].answers), config.precision, rngs)
-        self.stream = 3 * list(TASKS).index(task)
+        self.stream = 3 * config.task.index(task)
         self.rate = config.dropout
         self.logit_rate = config.dropout if config.protocol == "paper" else 0.0
 

@@ -18,6 +18,8 @@ from mindcraft_jax.models.interfaces import Logits, Model
 from mindcraft_jax.models.layers import linear
 
 _OUTSIDE_THE_PLAN = -8.0
+# Under weight decay, this makes the hidden layer dearer than the linear path, which overfits less.
+_HIDDEN_SCALE = 0.5
 
 
 class WordedLinear(nnx.Module):
@@ -113,7 +115,7 @@ class GroundedModel(Model):
         # One round of messages, from a material's ingredients and from what it is an ingredient of.
         messages = jnp.concatenate([hidden, graph @ hidden / 2, graph.mT @ hidden / 2], -1)
         hidden = dropout(hidden + jax.nn.relu(self.pass_messages(messages)), self.rate, keys)
-        materials = jnp.concatenate([materials, hidden], -1)
+        materials = jnp.concatenate([materials, _HIDDEN_SCALE * hidden], -1)
         possible = (plans.member > 0) | ~plans.member.any(-1, keepdims=True)
         return {
             task: readout(materials, game, batch.question, possible[:, None])
