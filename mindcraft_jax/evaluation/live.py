@@ -1,0 +1,179 @@
+"""A trained model that follows a game as it happens."""
+
+import operator
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from etils import epath
+
+from mindcraft_jax.data.batch import Batch
+from mindcraft_jax.data.encoding import Size, ViewEncoder, Viewpoint
+from mindcraft_jax.errors import MindCraftError, suggest
+from mindcraft_jax.evaluation.trained import TrainedModel
+from mindcraft_jax.game.frames import to_frame
+from mindcraft_jax.game.tasks import TASKS
+from mindcraft_jax.game.types import (
+    PLAYERS,
+    Belief,
+    Game,
+    Plan,
+    PlanNode,
+    Report,
+    Utterance,
+    Video,
+    partner_of,
+)
+from mindcraft_jax.game.views import Question, View, normalise_text
+from mindcraft_jax.game.vocabulary import KINDS, MATERIALS, WORDINGS
+from mindcraft_jax.models.network import Weights
+
+_FIRST_CAPACITY = 4096
+_UNASKED = Belief("")
+
+
+@dataclass(frozen=True)
+class _Moment:
+    """The model's state before `second`, and what has happened in that second so far."""
+
+    state: Any
+    capacity: int
+    second: int = 0
+    video: Video | None = None
+    lines: tuple[Utterance, ...] = ()
+    popups: tuple[Question, ...] = ()
+
+
+class LiveObserver:
+    """Takes the seat of `player`, who holds `plan`. Seconds count from the game's start and never go back.
+
+    A question is a `Belief` with no answer, in the wording that the *partner* is given.
+    """
+
+    def __init__(self, workdir: epath.PathLike, player: int, plan: Sequence[PlanNode] = ()) -> None:
+        trained = TrainedModel(workdir)
+        self._config, self._network = trained.config, trained.network
+        if self._config.protocol != "causal" or self._config.predicts_agreement:
+            raise MindCraftError(
+                f"The run in {trained.folder.path} cannot be used live: a live model is trained under "
+                "`causal`, on a player's own view."
+            )
+        self._player = _checked_player(player)
+        self._game = Game("live", 1, (), (), Plan(tuple(plan), tuple(plan), tuple(plan)))
+        self._weights = jax.device_put(trained.weights)
+        self._text = trained.text_memory()
+        if self._text:  # loads the encoder now, rather than at the first line of chat
+            self._text.encoder.encode([""])
+            trained.check_text(self._text.vectors([]))
+        self._step = jax.jit(self._traced_step)
+        self._now = _Moment(self._network.model(self._weights).start(_FIRST_CAPACITY), _FIRST_CAPACITY)
+        self._run(self._now)  # compiles before the game starts
+
+    def see(self, second: int, frame: np.ndarray) -> None:
+        """An RGB frame of any size. A second keeps its first frame; one with none is black."""
+        frame = np.asarray(frame)
+        if frame.dtype != np.uint8 or frame.ndim != 3 or frame.shape[2] != 3 or not frame.size:
+            raise MindCraftError(
+                f"A frame is uint8 RGB of (rows, columns, 3), not {frame.dtype} of {frame.shape}."
+            )
+        now = self._at(second)
+        self._now = replace(now, video=now.video or Video.of(np.array([to_frame(frame)])))
+
+    def hear(self, second: int, player: int, text: str) -> None:
+        """A line of chat from either player. One from before the start counts at second 0."""
+        line = Utterance(0, _checked_player(player), normalise_text(text))
+        now = self._at(max(second, 0))
+        self._now = replace(now, lines=(*now.lines, line))
+
+    def record_popup(self, second: int, *, status: Belief, knowledge: Belief, task: Belief) -> None:
+        """The partner has just answered these questions. They are an input to the model; answers are not."""
+        popup = self._popup({"status": status, "knowledge": knowledge, "task": task})
+        now = self._at(second)
+        self._now = replace(now, popups=(*now.popups, popup))
+
+    def ask(
+        self,
+        second: int,
+        *,
+        status: Belief | None = None,
+        knowledge: Belief | None = None,
+        task: Belief | None = None,
+    ) -> dict[str, dict[str, float]]:
+        """Probabilities by task and answer, as if these questions popped up now. It changes nothing."""
+        given = {"status": status, "knowledge": knowledge, "task": task}
+        asked = {kind: belief for kind, belief in given.items() if belief is not None}
+        tasks = [name for name in self._config.task if TASKS[name].kind in asked]
+        if not tasks:
+            raise MindCraftError(
+                f"This model answers {', '.join(self._config.task)}: ask at least one of those."
+            )
+        popup, now = self._popup(asked), self._at(second)
+        if popup not in now.popups:
+            now = replace(now, popups=(*now.popups, popup))
+        probabilities, row = jax.device_get(self._run(now)[1]), now.popups.index(popup)
+        return {
+            name: dict(zip(TASKS[name].answers, probabilities[name][0, row].tolist(), strict=True))
+            for name in tasks
+        }
+
+    def _at(self, second: int) -> _Moment:
+        """The moment `second`, reached without changing the observer."""
+        now = self._now
+        if not hasattr(second, "__index__") or second < now.second:
+            raise MindCraftError(
+                f"The game is at second {now.second}; give a whole second from then on, not {second}."
+            )
+        while now.second < operator.index(second):
+            now = _Moment(self._run(now)[0], now.capacity, now.second + 1)
+            if now.second == now.capacity:
+                larger = self._network.model(self._weights).start(2 * now.capacity)
+                now = _Moment(jax.tree.map(_extended, now.state, larger), 2 * now.capacity, now.second)
+        return now
+
+    def _run(self, moment: _Moment) -> tuple[Any, dict[str, jax.Array]]:
+        vectors = self._text.vectors(line.text for line in moment.lines) if self._text else None
+        game = replace(self._game, videos={"third": moment.video} if moment.video else {})
+        view = View(game, self._player, moment.lines, moment.popups, moment.video)
+        size = Size(1, _room(moment.lines, 8), _room(moment.popups, 2), max(len(view.plan), 1))
+        batch = ViewEncoder(Viewpoint.of(self._config), vectors).encode(view, size).batch
+        return jax.block_until_ready(self._step(self._weights, moment.state, batch, moment.second))
+
+    def _traced_step(self, weights: Weights, state: Any, batch: Batch, second: jax.Array) -> tuple[Any, dict]:
+        with self._network.arithmetic():
+            state, logits = self._network.model(weights).step(state, batch, second)
+        return state, {name: jax.nn.softmax(values) for name, values in logits.items()}
+
+    def _popup(self, asked: dict[str, Belief]) -> Question:
+        beliefs = (_checked_question(kind, asked[kind]) if kind in asked else _UNASKED for kind in KINDS)
+        report = Report(0, partner_of(self._player), *beliefs)
+        return Question(report.mirrored(), report)
+
+
+def _checked_player(player: int) -> int:
+    if player not in PLAYERS:
+        raise MindCraftError(f"A player is 1 or 2, not {player!r}.")
+    return player
+
+
+def _checked_question(kind: str, belief: Belief) -> Belief:
+    if not isinstance(belief, Belief) or belief.about not in WORDINGS:
+        raise MindCraftError(f"The {kind} question is a Belief about 'self' or 'other', not {belief!r}.")
+    if kind == "task":
+        return Belief(belief.about)
+    if belief.material not in MATERIALS:
+        nearest = suggest(str(belief.material).upper(), MATERIALS)
+        raise MindCraftError(
+            f"The {kind} question is about an unknown material, {belief.material!r}. {nearest}"
+        )
+    return Belief(belief.about, belief.material)
+
+
+def _room(items: Sequence[object], multiple: int) -> int:
+    return max(-(-len(items) // multiple), 1) * multiple
+
+
+def _extended(leaf: jax.Array, larger: jax.Array) -> jax.Array:
+    return jnp.pad(leaf, [(0, new - old) for old, new in zip(leaf.shape, larger.shape, strict=True)])

@@ -1,0 +1,47 @@
+import json
+
+import pytest
+
+from mindcraft_jax import MindCraftError, build, crossval
+from mindcraft_jax.experiments.folds import assign_folds
+from tests.small import SMALL_OVERRIDES, random_game, small_config
+
+KNOWN_ROW = {"status": 0.359, "knowledge": 0.594, "task": 0.085}
+
+
+def test_each_game_is_scored_once_by_a_model_that_never_saw_it(mindcraft, small_data, tmp_path):
+    words = ["--data-dir", small_data, "--workdir", tmp_path, "--json", *SMALL_OVERRIDES, "folds=3"]
+    printed = mindcraft("crossval", "transformer", *words).out
+    assert json.loads(printed)["status"]["count"] == 12 * 6
+    games = {f"game{number}" for number in range(12)}
+    scored = []
+    for fold in range(3):
+        used = json.loads((tmp_path / "seed0" / f"fold{fold}" / "run.json").read_text())["dataset"]
+        assert used["validation_games"]
+        assert not set(used["training_games"]) & set(used["validation_games"])
+        scored += games - {*used["training_games"], *used["validation_games"]}
+    assert sorted(scored) == sorted(games)
+    again = mindcraft("crossval", "transformer", *words)
+    assert (again.out, "epoch" in again.err) == (printed, False)
+
+
+def test_the_games_own_folds_are_used_and_must_be_whole():
+    games = [random_game(number, fold=number % 2 * 7) for number in range(5)]
+    assert assign_folds(games) == {0: games[::2], 7: games[1::2]}
+    with pytest.raises(MindCraftError, match="such as game9"):
+        assign_folds([*games, random_game(9)])
+    with pytest.raises(MindCraftError, match="fix 2 folds"):
+        assign_folds(games, 5)
+
+
+def test_weights_trained_on_these_games_are_refused(small_run, small_data, tmp_path):
+    with pytest.raises(MindCraftError, match="has seen 10 of these games"):
+        crossval(small_config(init_from=small_run), small_data, tmp_path)
+
+
+def test_the_most_frequent_answer_scores_as_expected_on_the_real_games(real_games, tmp_path):
+    build(real_games / "games.jsonl", tmp_path / "data")
+    config = small_config(model="examples.my_parts:QuestionOnly", inputs="none", epochs=1)
+    scores = crossval(config, tmp_path / "data", tmp_path / "run")
+    assert {task: round(one["baselines"]["most_frequent"], 3) for task, one in scores.items()} == KNOWN_ROW
+    assert scores["task"]["count"] == 241

@@ -1,0 +1,79 @@
+"""`export`, `score` and `compare`."""
+
+import json
+from dataclasses import replace
+
+import pytest
+
+from mindcraft_jax import build, evaluate, export_questions, read_games
+from mindcraft_jax.game.writing import write_transcript
+
+
+def write_lines(path, entries):
+    path.write_text("".join(f"{json.dumps(entry)}\n" for entry in entries))
+    return path
+
+
+def test_an_export_holds_no_answer_and_nothing_from_later(small_data, tmp_path):
+    def other_answers(report):
+        return replace(
+            report,
+            status=replace(report.status, answer="MAYBE"),
+            task=replace(report.task, answer="OBSIDIAN"),
+        )
+
+    cut = [game.until(26) for game in read_games(small_data.parent / "games.jsonl")]
+    write_transcript(
+        [replace(game, reports=tuple(map(other_answers, game.reports))) for game in cut],
+        tmp_path / "cut.jsonl",
+    )
+    build(tmp_path / "cut.jsonl", tmp_path / "data")
+    early = [question for question in export_questions(small_data) if question["step"] < 26]
+    assert list(export_questions(tmp_path / "data")) == early
+    assert len(early) == 2 * 2 * 2 * 3
+    assert any(question["chat"] and question["plan"] for question in early)
+
+
+def test_outside_predictions_are_scored_and_compared_like_a_runs(mindcraft, small_data, small_run, tmp_path):
+    questions = [json.loads(line) for line in mindcraft("export", "--data-dir", small_data).out.splitlines()]
+    guesses = [
+        {"id": one["id"], "predicted": "yes" if one["about"] == "self" else "No"}
+        for one in questions
+        if one["task"] == "status"
+    ]
+    words = [
+        write_lines(tmp_path / "guesses.jsonl", guesses),
+        "--data-dir",
+        small_data,
+        "--workdir",
+        tmp_path / "mine",
+    ]
+    scores, runs = json.loads(mindcraft("score", *words, "--json").out), evaluate(small_run)
+    assert (list(scores), scores["status"]["weighted_f1"]) == (["status"], 1)
+    assert scores["status"]["baselines"] == runs["status"]["baselines"]
+    compared = json.loads(mindcraft("compare", tmp_path / "mine", small_run, "--json").out)
+    assert compared["status"]["difference"] == pytest.approx(1 - runs["status"]["weighted_f1"])
+
+
+def test_a_runs_stored_predictions_score_the_same(mindcraft, small_data, small_run):
+    wanted = json.loads(mindcraft("evaluate", small_run, "--json").out)
+    stored = small_run / "evaluation" / "test" / "predictions.jsonl"
+    assert json.loads(mindcraft("score", stored, "--data-dir", small_data, "--json").out) == wanted
+
+
+@pytest.mark.parametrize(
+    ("entries", "message"),
+    [
+        ([], "has no predictions"),
+        ([{"predicted": "YES"}], "11 questions have no prediction"),
+        ([{"predicted": "YES"}] * 2, "line 2: game10/1/1/status has been answered before"),
+        ([{"predicted": "YESS"}], "Did you mean 'YES'"),
+        ([{"probabilities": {"YES": -1}}], "not a number from 0 up"),
+        ([{"id": "elsewhere", "predicted": "NO"}], "not a question of this split"),
+    ],
+)
+def test_a_bad_file_is_refused(mindcraft, small_data, tmp_path, entries, message):
+    file = write_lines(tmp_path / "guesses.jsonl", [{"id": "game10/1/1/status"} | entry for entry in entries])
+    result = mindcraft("score", file, "--data-dir", small_data)
+    assert result.code == 2
+    assert message in result.err
