@@ -1,0 +1,57 @@
+"""Worker: times this package's real training loop and evaluation. Prints one line of JSON."""
+
+import argparse
+import json
+import statistics
+import tempfile
+import time
+
+import mindcraft_jax
+from benchmarks.workload import TEXT_ENCODER, peak_host_megabytes
+from mindcraft_jax.config_files import parse_overrides
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data_dir")
+    parser.add_argument("overrides", nargs="*")
+    parser.add_argument("--seeds", type=int, default=1)
+    args = parser.parse_args()
+    mindcraft_jax.tune_process()
+    import jax
+
+    from mindcraft_jax.data.prepared import PreparedData
+    from mindcraft_jax.evaluation.trained import TrainedModel
+    from mindcraft_jax.training.metrics_log import read_metrics
+    from mindcraft_jax.training.run_folder import RunFolder
+    from mindcraft_jax.training.trainer import train_seeds
+
+    settings = {"text_encoder": TEXT_ENCODER, "early_stopping": False} | parse_overrides(args.overrides)
+    config = mindcraft_jax.load_config("paper_transformer", **settings)
+    data = PreparedData(args.data_dir)
+    games = data.dataset.games("train")
+    with tempfile.TemporaryDirectory() as scratch:
+        folders = {seed: RunFolder(f"{scratch}/{seed}") for seed in range(args.seeds)}
+        for failure in filter(None, train_seeds(config, folders, data, games, []).values()):
+            raise failure
+        first, *later = (line["seconds"] for line in read_metrics(folders[0]))
+        peak = peak_host_megabytes()
+        model, feed = TrainedModel(folders[0].path), data.feed(config, games)
+    for _ in range(2):  # the first compiles
+        started = time.perf_counter()
+        model.predict(feed)
+        evaluation = time.perf_counter() - started
+    device, epoch = jax.devices()[0], statistics.mean(later)
+    measured = {
+        "epoch_seconds": epoch / args.seeds,
+        "evaluation_seconds": evaluation,
+        "compile_seconds": first - epoch,
+        "host_megabytes": peak,
+        "device_megabytes": (device.memory_stats() or {}).get("peak_bytes_in_use", 0) / 1e6,
+        "device": device.device_kind,
+    }
+    print(json.dumps(measured))
+
+
+if __name__ == "__main__":
+    main()

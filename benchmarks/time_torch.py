@@ -1,0 +1,65 @@
+"""Worker: times the PyTorch baseline. Its views are in host memory before the clock starts. Prints JSON."""
+
+import argparse
+import json
+import time
+from collections.abc import Callable
+
+import torch
+
+from benchmarks.torch_baseline import Baseline, DenseView, densify, make_optimizer, train_step
+from benchmarks.workload import RandomText, game_lengths, peak_host_megabytes, synthetic_game
+from mindcraft_jax import make_view
+from mindcraft_jax.game.tasks import TASKS
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("core")
+    parser.add_argument("inputs")
+    parser.add_argument("games", type=int)
+    parser.add_argument("--skip-cnn", action="store_true")
+    args = parser.parse_args()
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    model = Baseline(args.core, skip_cnn=args.skip_cnn).to(device)
+    optimizer = make_optimizer(model)
+
+    examples = []
+    for number, steps in enumerate(game_lengths(args.games)):
+        for view in (make_view(synthetic_game(number, steps), player, "paper") for player in (1, 2)):
+            texts = [line.text for line in view.utterances]
+            vectors = dict(zip(texts, RandomText().encode(texts), strict=True))
+            targets = torch.tensor([TASKS["status"].target(question) for question in view.questions])
+            examples.append((densify(view, vectors, args.inputs), targets))
+
+    def placed(view: DenseView) -> DenseView:
+        return DenseView(
+            *(part.to(device) if torch.is_tensor(part) else part for part in vars(view).values())
+        )
+
+    def train(view: DenseView, targets: torch.Tensor) -> None:
+        train_step(model, optimizer, placed(view), "q21", targets.to(device))
+
+    @torch.no_grad()
+    def evaluate(view: DenseView, _: torch.Tensor) -> None:
+        model(placed(view), "q21").cpu()
+
+    def epoch(work: Callable) -> float:
+        # A GPU tunes its kernels for each length; a CPU needs only one step to warm up.
+        for chosen in (examples if device.type == "cuda" else examples[:1], examples):
+            started = time.perf_counter()
+            for example in chosen:
+                work(*example)
+            if device.type == "cuda":
+                torch.cuda.synchronize()
+        return time.perf_counter() - started
+
+    measured = {"epoch_seconds": epoch(train), "host_megabytes": peak_host_megabytes()}
+    model.eval()
+    measured |= {"evaluation_seconds": epoch(evaluate), "device": device.type}
+    measured["device_megabytes"] = torch.cuda.max_memory_allocated() / 1e6 if device.type == "cuda" else 0
+    print(json.dumps(measured))
+
+
+if __name__ == "__main__":
+    main()
