@@ -1,0 +1,29 @@
+"""Simulate games, build a dataset, train, evaluate and write a report, in a few minutes."""
+
+import argparse
+from pathlib import Path
+
+from mindcraft_jax.metrics.tables import score_table
+from mindcraft_jax.training.process import tune_process
+
+_NEXT = """To run on the real dataset, with dataset_splits.json from https://github.com/sled-group/MindCraft:
+  mindcraft download games
+  mindcraft build games --data-dir data --splits dataset_splits.json
+  mindcraft train paper_transformer --data-dir data --workdir runs/status task=status inputs=V
+  mindcraft evaluate runs/status"""
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--workdir", default="mindcraft-demo", metavar="W", help="default: %(default)s")
+
+
+def run(args: argparse.Namespace) -> None:
+    tune_process()
+    from mindcraft_jax.analysis.reporting import report
+    from mindcraft_jax.experiments.demo import run_demo
+
+    runs = run_demo(Path(args.workdir))
+    page = report(runs[-1].workdir, Path(args.workdir, "report"))
+    for one in runs:
+        print(f"{one.title} ({one.workdir}), on unseen games:\n{score_table(one.scores)}\n")
+    print(f"The grounded model's report, with a viewer of the games: {page}\n\n{_NEXT}")
