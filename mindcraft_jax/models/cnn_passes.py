@@ -52,12 +52,14 @@ def convolve_and_pool(
     channels = len(kernel)
     convolved = convolve(images.astype(precision), _strided(kernel).astype(precision))
     if len(convolved) > channels:
-        corners = list(convolved.reshape(len(CORNERS), channels, *convolved.shape[1:]))
+        # The gradient of a split is one concatenation; that of four slices is four padded arrays to add.
+        corners = jnp.split(convolved, len(CORNERS))
+        sums = reduce(jnp.add, (_sums(corner, mask) for corner in corners))
     else:
         size = convolved.shape[1] // 2
         windows = convolved.reshape(channels, size, 2, size, 2, -1)
         corners = [windows[:, :, row, :, column] for row, column in CORNERS]
-    sums = _sums(convolved, mask, channels)
+        sums = _sums(convolved, mask)
     if position_words is None:
         return reduce(_larger, corners), None, sums
     survives = [kept(step_words, words, rate) for words in position_words]
@@ -72,7 +74,7 @@ def normalise(rate: float, precision: str, norm: Affine, chunk: tuple) -> tuple[
     pooled = norm(largest) / (1 - rate)
     if survivors is not None:  # a dropped value is a zero, and takes part in the maximum
         pooled = jnp.where((survivors == len(CORNERS)) | ((survivors > 0) & (pooled > 0)), pooled, 0)
-    return pooled.astype(precision), _sums(pooled, mask, len(pooled))
+    return pooled.astype(precision), _sums(pooled, mask)
 
 
 def _strided(kernel: Kernel) -> Kernel:
@@ -88,7 +90,7 @@ def _larger(a: Array, b: Array) -> Array:
     return jnp.where(a >= b, a, b)
 
 
-def _sums(images: Images, mask: Bool[Array, " frame"], channels: int) -> Sums:
+def _sums(images: Images, mask: Bool[Array, " frame"]) -> Sums:
     values = images.astype(jnp.float32).reshape(len(images), -1, len(mask))
     per_frame = jnp.stack([values.sum(1), (values * values).sum(1)])
-    return (per_frame * mask).sum(-1).reshape(2, -1, channels).sum(1)
+    return (per_frame * mask).sum(-1)

@@ -13,6 +13,7 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, PRNGKeyArray, UInt8
 
 from mindcraft_jax.models import layers
+from mindcraft_jax.models.chunking import map_chunks
 from mindcraft_jax.models.cnn_passes import CORNERS, Activation, Affine, convolve_and_pool, normalise
 from mindcraft_jax.models.convolution import Kernel
 from mindcraft_jax.models.dropout import mask_words
@@ -83,18 +84,10 @@ class ViewPasses:
         return self._chunked(steps), positions[..., None]
 
     def _pass(self, function: Any, shared: Any, *chunked: Any) -> Any:
-        """Runs `function` on each chunk that is not all padding. The backward pass recomputes it."""
-        stage = jax.jit(partial(function, self.rate, self.precision, shared))  # so that it is traced once
-        chunks = (self.mask, *chunked)
+        stage, chunks = partial(function, self.rate, self.precision), (self.mask, *chunked)
         if len(self.mask) == 1:
-            return jax.vmap(stage)(chunks)
-
-        @partial(jax.checkpoint, prevent_cse=False)
-        def visit(chunk: tuple) -> Any:
-            shapes = jax.eval_shape(stage, chunk)
-            return lax.cond(chunk[0].any(), stage, lambda _: jax.tree.map(jnp.zeros_like, shapes), chunk)
-
-        return lax.map(visit, chunks)
+            return jax.vmap(stage, (None, 0))(shared, chunks)
+        return map_chunks(stage, shared, chunks, self.mask.any(1))
 
     def _norm(
         self, weights: NormWeights, sums: Array, pixels: int, sign: Array | float = 1, bias: Array | float = 0

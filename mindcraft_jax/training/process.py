@@ -3,11 +3,14 @@
 import ctypes
 import os
 import platform
+from functools import cache
 from pathlib import Path
 
-_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+_LARGEST_KEPT_BYTES = 200 * 2**20  # larger blocks would fragment the heap by gigabytes
 
 
+@cache
 def tune_process() -> None:
     """Keeps freed memory for the next step, and compiled programs for the next command. Call it first."""
     _reuse_freed_memory()
@@ -19,8 +22,19 @@ def _reuse_freed_memory() -> None:
     # such large blocks, and the kernel then zeroes every page again.
     if platform.libc_ver()[0] == "glibc" and not any(name.startswith("MALLOC_") for name in os.environ):
         libc = ctypes.CDLL(None)
-        for option, value in ((_M_ARENA_MAX, 1), (_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, 2**30)):
+        for option, value in (
+            (_M_ARENA_MAX, 1),
+            (_M_MMAP_THRESHOLD, _LARGEST_KEPT_BYTES),
+            (_M_TRIM_THRESHOLD, 2 * _LARGEST_KEPT_BYTES),
+        ):
             libc.mallopt(option, value)
+        import jax.monitoring
+
+        def give_back_compiler_memory(event: str, duration_secs: float, **_: str | int) -> None:
+            if event == "/jax/core/compile/backend_compile_duration":
+                libc.malloc_trim(0)
+
+        jax.monitoring.register_event_duration_secs_listener(give_back_compiler_memory)
 
 
 def _cache_compiled_programs() -> None:
