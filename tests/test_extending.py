@@ -18,7 +18,11 @@ PARTS = [
 @pytest.mark.parametrize(
     ("overrides", "weight", "shape"),
     [
-        ([*PARTS, "inputs=D+V", "options.half_life=1"], "core/linear/kernel", (2 + 256 + 100 + 32, 32)),
+        (
+            [*PARTS, "inputs=D+V", "options.half_life=1", "learning_rate=0.003"],
+            "core/linear/kernel",
+            (2 + 256 + 100 + 32, 32),
+        ),
         (["model=my_parts:QuestionOnly", "learning_rate=0.05"], "heads/status/kernel", (100, 3)),
     ],
 )

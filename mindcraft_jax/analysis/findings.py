@@ -9,18 +9,20 @@ from etils import epath
 from mindcraft_jax.config import Config
 from mindcraft_jax.data.dataset import Dataset
 from mindcraft_jax.errors import MindCraftError, suggest
-from mindcraft_jax.evaluation.results import CROSSVAL, SCORES_FILE, Evaluation
+from mindcraft_jax.evaluation.finding import (
+    PREFERRED_SPLITS,
+    current_evaluation,
+    dataset_if_any,
+    stored_evaluation,
+)
+from mindcraft_jax.evaluation.results import Evaluation
 from mindcraft_jax.experiments.sweep_results import SCORED_SPLITS, SWEEP_FILE, SweepResults
 from mindcraft_jax.game.display import printable
 from mindcraft_jax.game.types import Game
-from mindcraft_jax.game.vocabulary import SPLITS
 from mindcraft_jax.metrics.predictions import Prediction
 from mindcraft_jax.metrics.scores import Scores
 from mindcraft_jax.metrics.tables import SIMULATED_NOTE
 from mindcraft_jax.training.run_folder import RunFolder
-
-_SPLITS = (CROSSVAL, *reversed(SPLITS))
-"""In order of preference."""
 
 
 @dataclass(frozen=True)
@@ -81,8 +83,8 @@ class Findings:
 
 
 def gather(workdir: epath.PathLike, split: str | None, data_dir: epath.PathLike | None) -> Findings:
-    if split is not None and split not in _SPLITS:
-        raise MindCraftError(f"Unknown split {split!r}. {suggest(split, _SPLITS)}")
+    if split is not None and split not in PREFERRED_SPLITS:
+        raise MindCraftError(f"Unknown split {split!r}. {suggest(split, PREFERRED_SPLITS)}")
     folder = RunFolder(workdir)
     sweep = SweepResults.load(folder.path) if (folder.path / SWEEP_FILE).exists() else None
     if sweep:
@@ -132,7 +134,7 @@ def _sweep_entries(root: epath.Path, sweep: SweepResults, split: str | None) -> 
                 printable(", ".join(values)) or _label(setting.config),
                 setting.config,
                 _runs(folder, "seed*"),
-                _stored(folder, split) if split in setting.scores else None,
+                stored_evaluation(folder, split) if split in setting.scores else None,
                 setting.scores.get("validation", {}),
             )
         )
@@ -152,12 +154,12 @@ def _single_entry(
 ) -> tuple[str, list[Entry]]:
     if folder.holds_a_run():
         config = folder.record.config
-        return "Run", [Entry(_label(config), config, [folder], _scored_afresh(folder, split, data_dir))]
+        return "Run", [Entry(_label(config), config, [folder], current_evaluation(folder, split, data_dir))]
     for kind, pattern in (("Cross-validation", "seed*/fold*"), ("Setting of a sweep", "seed*")):
         if runs := _runs(folder, pattern):
             config = runs[0].record.config
-            return kind, [Entry(_label(config), config, runs, _stored(folder, split))]
-    return "Outside predictions", [Entry("Outside model", None, [], _stored(folder, split))]
+            return kind, [Entry(_label(config), config, runs, stored_evaluation(folder, split))]
+    return "Outside predictions", [Entry("Outside model", None, [], stored_evaluation(folder, split))]
 
 
 def _runs(folder: RunFolder, pattern: str) -> list[RunFolder]:
@@ -169,30 +171,6 @@ def _runs(folder: RunFolder, pattern: str) -> list[RunFolder]:
     return [run for run in map(RunFolder, found) if run.holds_a_run()]
 
 
-def _scored_afresh(
-    folder: RunFolder, split: str | None, data_dir: epath.PathLike | None
-) -> Evaluation | None:
-    """A run may have trained on since it was last scored. Without its dataset, the stored scores serve."""
-    trained_on = folder.record.dataset
-    if split == CROSSVAL or (data_dir is None and not (trained_on and _open(trained_on.path))):
-        return _stored(folder, split)
-    from mindcraft_jax.evaluation.scoring import evaluate_run, open_data
-
-    return evaluate_run(folder, split, open_data(folder, data_dir))
-
-
-def _stored(folder: RunFolder, split: str | None) -> Evaluation | None:
-    places = (folder.evaluations / name for name in ([split] if split else _SPLITS))
-    return next((Evaluation.load(place) for place in places if (place / SCORES_FILE).exists()), None)
-
-
-def _open(data_dir: str) -> Dataset | None:
-    try:
-        return Dataset(data_dir)
-    except MindCraftError:
-        return None
-
-
 def _dataset_of(evaluation: Evaluation | None, data_dir: epath.PathLike | None) -> tuple[Dataset | None, str]:
     """The dataset that was scored, or the reason that it is not to be had."""
     if evaluation is None:
@@ -202,7 +180,7 @@ def _dataset_of(evaluation: Evaluation | None, data_dir: epath.PathLike | None) 
         if named.fingerprint != evaluation.fingerprint:
             raise MindCraftError(f"The dataset in {data_dir} is not the one that these scores come from.")
         return named, ""
-    dataset = _open(evaluation.data_dir)
+    dataset = dataset_if_any(evaluation.data_dir)
     if dataset and dataset.fingerprint == evaluation.fingerprint:
         return dataset, ""
     return (

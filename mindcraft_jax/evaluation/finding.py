@@ -1,27 +1,36 @@
-"""Finds the evaluation that a folder holds."""
+"""Finds the evaluation that a run, a cross-validation, a sweep's setting or outside predictions left."""
 
 from etils import epath
 
+from mindcraft_jax.data.dataset import Dataset
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.evaluation.results import CROSSVAL, SCORES_FILE, Evaluation
+from mindcraft_jax.game.vocabulary import SPLITS
 from mindcraft_jax.training.run_folder import RunFolder
 
+PREFERRED_SPLITS = (CROSSVAL, *reversed(SPLITS))
 
-def find_evaluation(workdir: epath.PathLike, split: str | None = None) -> Evaluation:
-    """Of a run, a cross-validation, one setting of a sweep, or outside predictions.
 
-    A run is scored afresh, since it may have trained on since it was last scored.
-    """
-    folder = RunFolder(workdir)
-    trained_on = folder.record.dataset if folder.holds_a_run() else None
-    if trained_on and epath.Path(trained_on.path).exists() and split != CROSSVAL:
-        from mindcraft_jax.evaluation.scoring import evaluate_run, open_data
+def current_evaluation(
+    folder: RunFolder, split: str | None, data_dir: epath.PathLike | None = None
+) -> Evaluation | None:
+    """A run may have trained on since it was last scored, so it is scored afresh if its dataset is there."""
+    if folder.holds_a_run() and split != CROSSVAL:
+        trained_on = folder.record.dataset
+        if data_dir is not None or (trained_on and dataset_if_any(trained_on.path)):
+            from mindcraft_jax.evaluation.scoring import evaluate_run, open_data
 
-        return evaluate_run(folder, split, open_data(folder, None))
-    for name in [split] if split else [CROSSVAL, "test", "validation"]:
-        if (folder.evaluations / name / SCORES_FILE).exists():
-            return Evaluation.load(folder.evaluations / name)
-    raise MindCraftError(
-        f"{folder.path} holds no {f'{split} ' if split else ''}scores. Name the folder of a run that has "
-        "been evaluated, of a cross-validation, or of one setting of a sweep."
-    )
+            return evaluate_run(folder, split, open_data(folder, data_dir))
+    return stored_evaluation(folder, split)
+
+
+def stored_evaluation(folder: RunFolder, split: str | None) -> Evaluation | None:
+    places = (folder.evaluations / name for name in ([split] if split else PREFERRED_SPLITS))
+    return next((Evaluation.load(place) for place in places if (place / SCORES_FILE).exists()), None)
+
+
+def dataset_if_any(data_dir: str) -> Dataset | None:
+    try:
+        return Dataset(data_dir)
+    except MindCraftError:
+        return None

@@ -6,17 +6,19 @@ from typing import Any
 from etils import epath
 
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.evaluation.finding import find_evaluation
+from mindcraft_jax.evaluation.finding import current_evaluation
+from mindcraft_jax.evaluation.results import Evaluation
 from mindcraft_jax.metrics.intervals import confusions_by_game, paired_difference
 from mindcraft_jax.metrics.scores import select
+from mindcraft_jax.training.run_folder import RunFolder
 
 
 def compare(
     first: epath.PathLike, second: epath.PathLike, *, split: str | None = None
 ) -> dict[str, dict[str, Any]]:
     """For each task that both have: each one's weighted F1, and first minus second on the same games."""
-    ours = find_evaluation(first, split)
-    theirs = find_evaluation(second, ours.split)
+    ours = _evaluation(first, split)
+    theirs = _evaluation(second, ours.split)
     tasks = [task for task in ours.scores if task in theirs.scores]
     if not tasks:
         raise MindCraftError(f"{first} and {second} have no task in common.")
@@ -38,3 +40,12 @@ def compare(
             "simulated": ours.scores[task]["simulated"],
         }
     return comparison
+
+
+def _evaluation(workdir: epath.PathLike, split: str | None) -> Evaluation:
+    if evaluation := current_evaluation(RunFolder(workdir), split):
+        return evaluation
+    raise MindCraftError(
+        f"{workdir} holds no {f'{split} ' if split else ''}scores. Name the folder of a run, a "
+        "cross-validation, one setting of a sweep, or the --workdir of `score`."
+    )

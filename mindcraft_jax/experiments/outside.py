@@ -76,12 +76,16 @@ def score_predictions(
         evaluation = score_split(_CAUSAL, data, split, predictions)
     if workdir is not None:
         folder = RunFolder(workdir)
-        if folder.holds_a_run() or any(folder.path.glob("seed*")):
+        if folder.holds_a_run() or _has_seeds(folder):
             raise MindCraftError(
                 f"{folder.path} holds a run, whose scores would be replaced. Use another --workdir."
             )
         evaluation.save(folder.evaluations / split)
     return evaluation.scores
+
+
+def _has_seeds(folder: RunFolder) -> bool:
+    return folder.path.is_dir() and any(path.name.startswith("seed") for path in folder.path.iterdir())
 
 
 def _questions(data: PreparedData, split: str) -> Iterator[tuple[str, View, Question, Case]]:

@@ -1,0 +1,37 @@
+#!/usr/bin/env bash
+# The runs behind docs/results.md. Run it from the checkout; finished runs are skipped.
+# Usage: benchmarks/results.sh real TRANSCRIPTS OUT | simulated OUT
+set -euo pipefail
+export PYTHONPATH=.
+
+real() {
+  local out=$2
+  mindcraft build "$1" --data-dir "$out/data"
+  crossval() { echo "== $1" && mindcraft crossval "$2" --data-dir "$out/data" --workdir "$out/$1" "${@:3}"; }
+  crossval grounded grounded seeds=5
+  crossval transformer transformer inputs=D min_epochs=0 patience=2
+  crossval lstm lstm inputs=D min_epochs=0 patience=2
+  for ablation in NoRecipes NoCues NoPopups; do
+    crossval "$ablation" grounded "model=benchmarks.ablations:$ablation"
+  done
+  crossval no-chat grounded inputs=none
+}
+
+simulated() {
+  local out=$1
+  mindcraft simulate "$out/games" --games 100
+  mindcraft build "$out/games" --data-dir "$out/data"
+  sweep() { mindcraft sweep "$2" --data-dir "$out/data" --workdir "$out/$1" "${@:3}"; }
+  sweep grounded grounded grid.inputs=none,D,V,D+V epochs=15
+  sweep no-plan grounded plan=false epochs=15
+  sweep paper transformer grid.inputs=D,V,D+V grid.core=transformer,lstm width=256 epochs=2 \
+    text_encoder=google/bert_uncased_L-2_H-128_A-2
+}
+
+case "${1:-} $#" in
+  "real 3" | "simulated 2") "$@" ;;
+  *)
+    sed -n 's/^# Usage/usage/p' "$0" >&2
+    exit 2
+    ;;
+esac
