@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # The runs behind docs/results.md. Run it from the checkout; finished runs are skipped.
-# Usage: benchmarks/results.sh real TRANSCRIPTS OUT | simulated OUT
+# Usage: benchmarks/results.sh real TRANSCRIPTS OUT | simulated OUT | large OUT
 set -euo pipefail
 export PYTHONPATH=.
 
@@ -22,14 +22,21 @@ simulated() {
   mindcraft simulate "$out/games" --games 100
   mindcraft build "$out/games" --data-dir "$out/data"
   sweep() { mindcraft sweep "$2" --data-dir "$out/data" --workdir "$out/$1" "${@:3}"; }
-  sweep grounded grounded grid.inputs=none,D,V,D+V epochs=15
-  sweep no-plan grounded plan=false epochs=15
+  sweep grounded grounded grid.inputs=none,D,V,D+V epochs=15 weight_decay=0.005
   sweep paper transformer grid.inputs=D,V,D+V grid.core=transformer,lstm width=256 epochs=2 \
     text_encoder=google/bert_uncased_L-2_H-128_A-2
 }
 
+large() {
+  local out=$1
+  mindcraft simulate "$out/games" --games 1000 --seed 1 --no-video
+  mindcraft build "$out/games" --data-dir "$out/data"
+  mindcraft sweep grounded --data-dir "$out/data" --workdir "$out/grounded" \
+    grid.inputs=none,D grid.plan=true,false epochs=8 weight_decay=0.0005 learning_rate=0.01
+}
+
 case "${1:-} $#" in
-  "real 3" | "simulated 2") "$@" ;;
+  "real 3" | "simulated 2" | "large 2") "$@" ;;
   *)
     sed -n 's/^# Usage/usage/p' "$0" >&2
     exit 2

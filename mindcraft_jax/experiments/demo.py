@@ -16,7 +16,7 @@ from mindcraft_jax.sim.simulation import simulate_game
 from mindcraft_jax.training.trainer import train
 
 SMALL_BERT = "google/bert_uncased_L-2_H-128_A-2"
-GAMES = 40
+GAMES = 64
 # Games of one padded length, so that the CNN compiles once.
 _SECONDS = range(257, 513)
 
@@ -36,10 +36,10 @@ def run_demo(workdir: Path) -> list[DemoRun]:
     _write_games(workdir / "games")
     _log.info("Building the dataset")
     build(workdir / "games", workdir / "data", text_encoder=SMALL_BERT)
-    small = {"width": 128, "learning_rate": 1e-3, "epochs": 2, "text_encoder": SMALL_BERT}
+    small = {"width": 128, "epochs": 3, "text_encoder": SMALL_BERT}
     models = {
         "transformer": ("The paper's Transformer, made small, on dialogue and video", small),
-        "grounded": ("The grounded model, on dialogue", {}),
+        "grounded": ("The grounded model, on dialogue", {"weight_decay": 0.005}),
     }
     runs = []
     for preset, (title, settings) in models.items():
