@@ -1,5 +1,6 @@
 """The settings of a run. `docs/training.md` describes each."""
 
+import json
 import math
 from dataclasses import dataclass, field
 from typing import Any
@@ -76,6 +77,10 @@ class Config:
             raise MindCraftError(
                 f"options.{min(self.options)} is not used: only models from outside take options."
             )
+        try:  # as a run folder will give them back, so that a resumed run's config is equal
+            object.__setattr__(self, "options", json.loads(json.dumps(self.options)))
+        except (TypeError, ValueError) as error:
+            raise MindCraftError(f"options must be plain JSON values: {error}.") from error
         if self.predicts_agreement:
             object.__setattr__(self, "camera", "third")
 

@@ -51,11 +51,11 @@ def read_settings(source: str | os.PathLike[str], _children: tuple[Path, ...] = 
     if path in _children:
         raise MindCraftError(f"{path}: its `base` leads back to itself.")
     try:
-        settings = yaml.load(read_text(path), _TextLoader) or {}
+        settings = yaml.load(read_text(path).replace("\N{NO-BREAK SPACE}", " "), _TextLoader)
     except (yaml.YAMLError, RecursionError) as error:
         raise MindCraftError(f"{path}: not valid YAML: {' '.join(str(error).split())}") from error
     if not isinstance(settings, dict):
-        raise MindCraftError(f"{path}: a config is a list of `key: value` lines.")
+        raise MindCraftError(f"{path}: a config is one or more `key: value` lines.")
     if "base" not in settings:
         return settings
     base = read_settings(typed("base", settings.pop("base"), str), (*_children, path))
@@ -105,7 +105,8 @@ def _locate(source: str | os.PathLike[str], folder: Path) -> Path:
     if str(source) in presets:
         return presets[str(source)]
     raise MindCraftError(
-        f"{source} is neither a file nor a preset ({', '.join(presets)}). {suggest(str(source), presets)}"
+        f"{str(source)!r} is neither a file nor a preset ({', '.join(presets)}). "
+        + suggest(str(source), presets)
     )
 
 

@@ -13,10 +13,14 @@ from mindcraft_jax.errors import MindCraftError
 PARTIAL = ".partial"
 
 
+def is_remote(path: epath.PathLike) -> bool:
+    return "://" in str(path)
+
+
 def absolute(path: epath.PathLike) -> epath.Path:
     """A URL stays as it is: epath would resolve `gs://bucket` to a local folder named `gs:`."""
     given = epath.Path(path)
-    return given if "://" in str(given) else given.expanduser().resolve()
+    return given if is_remote(given) else given.expanduser().resolve()
 
 
 def write_whole(path: epath.Path, content: bytes) -> None:

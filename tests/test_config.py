@@ -18,6 +18,7 @@ def test_the_papers_presets_are_the_authors_settings():
         TEXT.encode(),
         TEXT.encode("utf-8-sig"),
         TEXT.encode("utf-16"),
+        TEXT.replace(" ", "\xa0").encode(),
         TEXT.replace("\n", "  \r\n\r\n").encode(),
     ],
 )
@@ -52,6 +53,7 @@ def test_overrides_are_text():
         ("inputs: audio", "inputs is one of"),
         ("seed: 1\nseed: 2", "'seed' is set twice"),
         ("seed: [1", "not valid YAML"),
+        ("", "one or more"),
         ("- seed", "key: value"),
         ("base: mine.yaml", "leads back to itself"),
         ("base: lstn", "Did you mean 'lstm'"),

@@ -10,6 +10,7 @@ from etils import epath
 
 from mindcraft_jax.data import layout
 from mindcraft_jax.errors import MindCraftError
+from mindcraft_jax.storage import is_remote
 
 _PREFIX = "mindcraft-incomplete-"
 _REPLACED = "replaced"
@@ -54,7 +55,7 @@ def _discard(staging: epath.Path, final: epath.Path) -> None:
 
 @contextmanager
 def _folder_kept_if_used(folder: epath.Path) -> Iterator[None]:
-    made = [path for path in (folder, *folder.parents) if not _is_bucket(path) and not path.exists()]
+    made = [path for path in (folder, *folder.parents) if not is_remote(path) and not path.exists()]
     folder.mkdir(parents=True, exist_ok=True)
     try:
         yield
@@ -67,7 +68,7 @@ def _folder_kept_if_used(folder: epath.Path) -> Iterator[None]:
 @contextmanager
 def _only_builder(folder: epath.Path) -> Iterator[bool]:
     """Refuses a second build. Gives False where there are no locks. A lock dies with its process."""
-    if _is_bucket(folder):
+    if is_remote(folder):
         yield False
         return
     descriptor = os.open(folder, os.O_RDONLY)
@@ -85,7 +86,3 @@ def _lock(descriptor: int, folder: epath.Path) -> bool:
     except OSError:  # Some network file systems.
         return False
     return True
-
-
-def _is_bucket(path: epath.Path) -> bool:
-    return "://" in os.fspath(path)

@@ -60,7 +60,7 @@ class _Sweep:
             for start in range(0, len(waiting), together):
                 self._train(setting, waiting[start : start + together])
             for seed in seeds:
-                self._evaluate(setting, seed)
+                self._evaluate(setting, seed, afresh=seed in waiting)
         dataset = self.data.dataset
         settings = [self._pool(setting) for setting in self.grid.settings]
         results = SweepResults(
@@ -95,11 +95,12 @@ class _Sweep:
             if failure:
                 self._report(setting, seed, failure)
 
-    def _evaluate(self, setting: Setting, seed: int) -> None:
+    def _evaluate(self, setting: Setting, seed: int, *, afresh: bool) -> None:
+        """Scores from before a run finished, as a user's `evaluate` may have left, are not its own."""
         folder = self._folder(setting, seed)
         try:
             for split in self._splits(setting) if folder.finished() else ():
-                if not (folder.evaluations / split / SCORES_FILE).exists():
+                if afresh or not (folder.evaluations / split / SCORES_FILE).exists():
                     evaluate_run(folder, split, self.data)
         except Exception as error:
             self._report(setting, seed, error)

@@ -13,6 +13,7 @@ import numpy as np
 import orbax.checkpoint as ocp
 from etils import epath
 
+from mindcraft_jax import storage
 from mindcraft_jax.errors import MindCraftError
 
 _log = logging.getLogger(__name__)
@@ -99,13 +100,13 @@ class Checkpoints:
     def _delete(self, number: int) -> None:
         # Renamed first, so that a kill cannot leave half a checkpoint under a number.
         path = self.folder / str(number)
-        local = "://" not in str(path)
+        local = not storage.is_remote(path)
         (path.rename(self.folder / f"{number}{_UNFINISHED}-old") if local else path).rmtree()
 
 
 def _is_finished(path: epath.Path) -> bool:
     """A bucket cannot rename a folder, so there Orbax writes under the final name and marks it at the end."""
-    if "://" in str(path) and path.name.isdecimal():
+    if storage.is_remote(path) and path.name.isdecimal():
         return ocp.step.is_path_finalized(path)
     return _UNFINISHED not in path.name
 

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from etils import epath
 
+from mindcraft_jax import storage
 from mindcraft_jax.errors import MindCraftError
 
 HEARTBEAT_SECONDS = 5.0
@@ -25,7 +26,7 @@ def exclusive(folder: epath.Path) -> Iterator[None]:
     """The system's file lock ends with its process. Buckets and some cluster file systems have none."""
     folder.mkdir(parents=True, exist_ok=True)
     with ExitStack() as held:
-        if "://" in str(folder) or not _lock_file(Path(folder, ".lock"), held):
+        if storage.is_remote(folder) or not _lock_file(Path(folder, ".lock"), held):
             held.enter_context(_heartbeat(folder / ".heartbeat"))
         yield
 

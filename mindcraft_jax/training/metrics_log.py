@@ -39,9 +39,12 @@ class MetricsLog:
             if name != "step" and value is not None
         ]
         self._add_event(step=history[-1]["step"], summary=Summary(value=values))
-        # Written whole, since a bucket cannot append; and in place, since TensorBoard keeps it open.
         self._folder.tensorboard.mkdir(parents=True, exist_ok=True)
-        self._events_file.write_bytes(self._events.getvalue())
+        if storage.is_remote(self._events_file):  # a bucket cannot append
+            self._events_file.write_bytes(self._events.getvalue())
+        else:
+            with self._events_file.open("ab") as file:
+                file.write(self._events.getvalue()[file.tell() :])
 
     def _add_event(self, **fields: Any) -> None:
         RecordWriter(self._events).write(Event(wall_time=time.time(), **fields).SerializeToString())

@@ -50,7 +50,7 @@ class Run:
         self._check_hosts_agree()
 
         def begin_writing() -> None:
-            if not self.folder.holds_a_run():
+            if not self.folder.holds_saved_work():
                 self.folder.write_record(self.record)
             self._publish()
             if self.active:

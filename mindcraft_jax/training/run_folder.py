@@ -63,6 +63,10 @@ class RunFolder:
     def holds_a_run(self) -> bool:
         return (self.path / RECORD_FILE).exists()
 
+    def holds_saved_work(self) -> bool:
+        """A run that ended before its first checkpoint, as a diverging one may, gives way to any other."""
+        return self.holds_a_run() and (self.checkpoints.exists() or self.result.exists())
+
     @cached_property
     def record(self) -> RunRecord:
         if not self.holds_a_run():
@@ -81,7 +85,7 @@ class RunFolder:
 
     def check_continues(self, wanted: RunRecord) -> None:
         """Refuses a run that differs from the one already here."""
-        if not self.holds_a_run():
+        if not self.holds_saved_work():
             return
         advice = "Use another --workdir; add init_from=FOLDER to start it from these weights."
         held, data = self.record.dataset, wanted.dataset

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from mindcraft_jax import evaluate, train
+from mindcraft_jax import TrainingFailed, evaluate, train
 from mindcraft_jax.data.dataset import Dataset
 from mindcraft_jax.data.feed import NO_VIEW
 from mindcraft_jax.data.prepared import PreparedData
@@ -117,6 +117,13 @@ def test_a_mistake_gets_one_message_and_leaves_no_run(mindcraft, small_data, tmp
     assert result.code == 2
     assert message in result.err
     assert not (tmp_path / "run.json").exists()
+
+
+def test_a_run_that_saved_nothing_gives_way_to_another_config(small_data, tmp_path):
+    with pytest.raises(TrainingFailed, match="Nothing was saved"):
+        train(small_config(learning_rate=1e30), small_data, tmp_path)
+    assert train(small_config(), small_data, tmp_path)["epochs"] == 2
+    assert RunFolder(tmp_path).record.config == small_config()
 
 
 def test_views_without_video_are_a_warning(tmp_path, caplog):
