@@ -10,7 +10,7 @@ real() {
   crossval() { echo "== $1" && mindcraft crossval "$2" --data-dir "$out/data" --workdir "$out/$1" "${@:3}"; }
   crossval grounded grounded seeds=5
   crossval transformer transformer inputs=D min_epochs=0 patience=2
-  crossval lstm lstm inputs=D min_epochs=0 patience=2
+  crossval lstm lstm inputs=D width=256 min_epochs=0 patience=2
   for ablation in NoRecipes NoCues NoPopups; do
     crossval "$ablation" grounded "model=benchmarks.ablations:$ablation"
   done
@@ -19,11 +19,10 @@ real() {
 
 simulated() {
   local out=$1
-  mindcraft simulate "$out/games" --games 100
-  mindcraft build "$out/games" --data-dir "$out/data"
-  sweep() { mindcraft sweep "$2" --data-dir "$out/data" --workdir "$out/$1" "${@:3}"; }
-  sweep grounded grounded grid.inputs=none,D,V,D+V epochs=15 weight_decay=0.005
-  sweep paper transformer grid.inputs=D,V,D+V grid.core=transformer,lstm width=256 epochs=2 \
+  mindcraft demo --workdir "$out/demo"
+  sweep() { mindcraft sweep "$2" --data-dir "$out/demo/data" --workdir "$out/$1" "${@:3}"; }
+  sweep grounded grounded grid.inputs=none,D,V,D+V epochs=10 batch_size=8 weight_decay=0.005
+  sweep paper transformer grid.inputs=D,V,D+V grid.core=transformer,lstm width=128 epochs=2 \
     text_encoder=google/bert_uncased_L-2_H-128_A-2
 }
 
