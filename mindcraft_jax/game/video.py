@@ -161,7 +161,11 @@ class _Decoder:
         import av
 
         self.file.seek(0)
-        with av.open(self.file, "r", container_options=_CONTAINERS, metadata_errors="ignore") as container:
+        # PyAV before 19 fails on metadata that is not UTF-8 unless told otherwise; 19 drops the option.
+        lenient: dict[str, Any] = (
+            {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
+        )
+        with av.open(self.file, "r", container_options=_CONTAINERS, **lenient) as container:
             if not container.streams.video:
                 raise MindCraftError("it has no video stream")
             stream = container.streams.video[0]
