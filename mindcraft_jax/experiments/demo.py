@@ -4,6 +4,7 @@ import itertools
 import logging
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from tqdm import tqdm
 
@@ -37,7 +38,7 @@ def run_demo(workdir: Path) -> list[DemoRun]:
     _log.info("Building the dataset")
     build(workdir / "games", workdir / "data", text_encoder=SMALL_BERT)
     small = {"width": 128, "epochs": 3, "text_encoder": SMALL_BERT}
-    models = {
+    models: dict[str, tuple[str, dict[str, Any]]] = {
         "transformer": ("The paper's Transformer, made small, on dialogue and video", small),
         "grounded": ("The grounded model, on dialogue", {"weight_decay": 0.005}),
     }

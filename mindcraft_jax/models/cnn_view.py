@@ -58,7 +58,8 @@ class ViewPasses:
     def run(
         self, blocks: list[BlockWeights], frames: UInt8[Array, "step 96 96 3"]
     ) -> Float[Array, "step 1152"]:
-        images, activation, input_words = self._chunked(frames), None, None
+        images, activation = self._chunked(frames), None
+        input_words: Any = None
         for block, size in zip(blocks, _POOLED_SIZES, strict=True):
             shape = (len(block.bias), size, size)
             # A negative scale turns the largest value into the smallest, so its sign moves into the kernel.
