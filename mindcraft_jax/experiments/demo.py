@@ -37,7 +37,7 @@ def run_demo(workdir: Path) -> list[DemoRun]:
     _write_games(workdir / "games")
     _log.info("Building the dataset")
     build(workdir / "games", workdir / "data", text_encoder=SMALL_BERT)
-    small = {"width": 128, "epochs": 3, "text_encoder": SMALL_BERT}
+    small = {"width": 128, "epochs": 2, "text_encoder": SMALL_BERT}
     models: dict[str, tuple[str, dict[str, Any]]] = {
         "transformer": ("The paper's Transformer, made small, on dialogue and video", small),
         "grounded": ("The grounded model, on dialogue", {"weight_decay": 0.005}),
