@@ -83,16 +83,18 @@ def slurm():
         ("--ntasks=2 --gpus-per-task=1", [["0"], ["1"]]),
     ],
 )
-def test_each_gpu_goes_to_one_task(slurm, options, shares):
+def test_each_gpu_goes_to_one_task(slurm, options, shares, tmp_path):
     from mindcraft_jax.training.hosts import cluster_arguments
 
-    show = (
-        "import json, os; print(json.dumps({k: v for k, v in os.environ.items() if k[:5] in 'SLURM CUDA_'}))"
+    # A file a task: in a shared log, srun interleaves lines of over 1,024 bytes.
+    save = (
+        "import json, os, pathlib, sys; pathlib.Path(sys.argv[1], os.environ['SLURM_PROCID']).write_text("
+        "json.dumps({k: v for k, v in os.environ.items() if k.startswith(('SLURM', 'CUDA_'))}))"
     )
-    log = slurm.finish(slurm.submit(options, [sys.executable, "-c", show]))
+    slurm.finish(slurm.submit(options, [sys.executable, "-c", save, tmp_path]))
     taken = [
         [task["CUDA_VISIBLE_DEVICES"].split(",")[at] for at in cluster_arguments(task)["local_device_ids"]]
-        for task in map(json.loads, log.splitlines())
+        for task in (json.loads(path.read_text()) for path in tmp_path.iterdir())
     ]
     assert sorted(taken) == shares
 
