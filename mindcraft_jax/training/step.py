@@ -61,7 +61,8 @@ def train_step(
         ]
         return jnp.sum(jnp.stack(losses) * jnp.stack(list(shares.values()))) / len(shares), stats
 
-    (loss, stats), gradient = jax.value_and_grad(local_loss, has_aux=True)(state.weights.params)
+    with network.arithmetic():  # hand-written backward passes are traced after `apply` has returned
+        (loss, stats), gradient = jax.value_and_grad(local_loss, has_aux=True)(state.weights.params)
     if axis is not None:
         real = example.batch.step_mask.any(1).sum()
         stats = jax.tree.map(

@@ -1,5 +1,6 @@
 """Padding, devices, seeds trained together and each platform's forms all give the same step."""
 
+import re
 from functools import cache, partial
 
 import jax
@@ -106,6 +107,18 @@ def test_bfloat16_is_close_and_keeps_float32_weights(settings):
         for one in (state, wanted_state)
     )
     assert np.corrcoef(ours, theirs)[0, 1] > 0.97
+
+
+@SETTINGS
+@pytest.mark.parametrize("on_cpu", [True, False])
+def test_every_float32_product_asks_for_full_precision(settings, on_cpu, monkeypatch):
+    """A CPU ignores the request, but a GPU or TPU rounds the operands without it."""
+    network, state, encoder, views = setting(**settings)
+    monkeypatch.setattr(layers, "on_cpu", lambda: on_cpu)
+    program = jax.jit(partial(train_step, network)).lower(state, batch_of(encoder, views), KEY).as_text()
+    products = re.findall(r"stablehlo\.(?:dot_general|convolution).*", program)
+    assert len(products) > 10
+    assert [product for product in products if "HIGHEST" not in product] == []
 
 
 def test_the_recurrences_own_backward_pass_matches_finite_differences():
