@@ -14,8 +14,8 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray, UInt8
 
 from mindcraft_jax.models import layers
 from mindcraft_jax.models.chunking import map_chunks
-from mindcraft_jax.models.cnn_passes import CORNERS, Activation, Affine, convolve_and_pool, normalise
-from mindcraft_jax.models.convolution import Kernel
+from mindcraft_jax.models.cnn_passes import Activation, Affine, convolve_and_pool, normalise
+from mindcraft_jax.models.convolution import CORNERS, kernel_for_tiles
 from mindcraft_jax.models.dropout import mask_words
 
 EPSILON = 1e-5
@@ -35,7 +35,7 @@ class NormWeights(NamedTuple):
 
 
 class BlockWeights(NamedTuple):
-    kernel: Kernel
+    kernel: Float[Array, "output size size channel"]
     bias: Float[Array, " channel"]
     before_pool: NormWeights
     after_pool: NormWeights
@@ -65,10 +65,11 @@ class ViewPasses:
             # A negative scale turns the largest value into the smallest, so its sign moves into the kernel.
             sign = jnp.where(block.before_pool.scale < 0, -1.0, 1.0)
             step_words, position_words = self._draw_words((len(CORNERS), *shape))
-            shared = (activation, block.kernel * sign[:, None, None, None], position_words)
-            largest, survivors, sums = self._pass(convolve_and_pool, shared, images, input_words, step_words)
+            kernel = jnp.moveaxis(block.kernel, 0, -1) * sign
+            shared = (activation, kernel_for_tiles(kernel) if activation is None else kernel, position_words)
+            largest, choice, sums = self._pass(convolve_and_pool, shared, images, input_words, step_words)
             first = self._norm(block.before_pool, sums, (2 * size) ** 2, sign, block.bias)
-            images, sums = self._pass(normalise, first, largest, survivors)
+            images, sums = self._pass(normalise, first, largest, choice)
             input_words, position_words = self._draw_words(shape)
             activation = Activation(self._norm(block.after_pool, sums, size**2), position_words)
         assert activation is not None
@@ -87,7 +88,7 @@ class ViewPasses:
     def _pass(self, function: Any, shared: Any, *chunked: Any) -> Any:
         stage, chunks = partial(function, self.rate, self.precision), (self.mask, *chunked)
         if len(self.mask) == 1:
-            return jax.vmap(stage, (None, 0))(shared, chunks)
+            return jax.vmap(lambda chunk: stage(shared, chunk, None)[0])(chunks)
         return map_chunks(stage, shared, chunks, self.mask.any(1))
 
     def _norm(

@@ -1,63 +1,104 @@
-"""Convolution at stride 2, with frames on the last axis, in a form for each kind of device."""
+"""The CNN's convolutions, with frames on the last axis.
+
+On a CPU they are matrix products, which XLA runs several times faster. Their elementwise steps take
+columns and frames as one axis where they can, since XLA's loops are slow over a short last axis.
+"""
+
+from functools import partial, reduce
 
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, UInt8
+
+from mindcraft_jax.models import layers
 
 Images = Float[Array, "channel row column frame"]
-Kernel = Float[Array, "output size size channel"]
-Patches = Float[Array, "patch row column frame"]
+Kernel = Float[Array, "size size channel output"]
+Tiles = UInt8[Array, "2 2 3 49 49 frame"]
+"""Padded frames, with each 2x2 square of pixels as one pixel of 12 channels."""
+
+CORNERS = ((0, 0), (0, 1), (1, 0), (1, 1))
+_AXES = ("CHWN", "HWIO", "CHWN")
 
 
-def native_convolution(images: Images, kernel: Kernel) -> Images:
-    padding = [(_padding(kernel),) * 2] * 2
-    return lax.conv_general_dilated(
-        images, kernel, (2, 2), padding, dimension_numbers=("CHWN", "OHWI", "CHWN")
-    )
+def tile(frames: UInt8[Array, "frame 96 96 3"]) -> Tiles:
+    padded = jnp.pad(frames, [(0, 0), (1, 1), (1, 1), (0, 0)])
+    side = padded.shape[1] // 2
+    return padded.reshape(-1, side, 2, side, 2, 3).transpose(2, 4, 5, 1, 3, 0)
+
+
+def kernel_for_tiles(kernel: Float[Array, "3 3 3 output"]) -> Float[Array, "2 2 12 4*output"]:
+    """The same map for tiles, with outputs for each corner of a pooling window."""
+    margins = [[(row, 1 - row), (column, 1 - column), (0, 0), (0, 0)] for row, column in CORNERS]
+    shifted = jnp.concatenate([jnp.pad(kernel, margin) for margin in margins], -1)
+    return shifted.reshape(2, 2, 2, 2, 3, -1).swapaxes(1, 2).reshape(2, 2, 12, -1)
+
+
+def convolve_tiles(tiles: Tiles, kernel: Kernel) -> Images:
+    side, frames = tiles.shape[-2:]
+    if not layers.on_cpu():
+        images = tiles.reshape(-1, side, side, frames).astype(kernel.dtype)
+        return lax.conv_general_dilated(images, kernel, (1, 1), "VALID", dimension_numbers=_AXES)
+    span, flat = side - 1, tiles.reshape(-1, side, side * frames)
+    shifted = [
+        flat[:, row : row + span, column * frames : (column + span) * frames] for row, column in CORNERS
+    ]
+    patches = jnp.concatenate([part.astype(kernel.dtype) for part in shifted])
+    return _multiply(kernel, patches).reshape(-1, span, span, frames)
+
+
+def convolve(images: Images, kernel: Kernel) -> Images:
+    """At stride 2, padded to give half the size."""
+    size, (_, rows, columns, frames) = len(kernel), images.shape
+    if not layers.on_cpu():
+        return lax.conv_general_dilated(
+            images, kernel, (2, 2), [(size // 2,) * 2] * 2, dimension_numbers=_AXES
+        )
+    return _multiply(kernel, _patches(images, size)).reshape(-1, rows // 2, columns // 2, frames)
+
+
+def _multiply(kernel: Kernel, patches: Array) -> Float[Array, "output place"]:
+    return _product(kernel.reshape(len(patches), -1), patches.reshape(len(patches), -1))
 
 
 @jax.custom_vjp
-def matmul_convolution(images: Images, kernel: Kernel) -> Images:
-    """The same result from matrix products, which XLA runs several times faster on a CPU."""
-    return _forward(images, kernel)[0]
+def _product(kernel: Float[Array, "patch output"], patches: Float[Array, "patch place"]) -> Array:
+    return kernel.T @ patches
 
 
-def _padding(kernel: Kernel) -> int:
-    return (kernel.shape[1] - 1) // 2
+# With the patches on the left, the kernel's gradient takes two thirds of the time.
+_product.defvjp(
+    lambda kernel, patches: (kernel.T @ patches, (kernel, patches)),
+    lambda saved, gradient: (saved[1] @ gradient.T, saved[0] @ gradient),
+)
 
 
-def _patches(images: Images, size: int, stride: int, padding: int) -> Patches:
+@partial(jax.custom_vjp, nondiff_argnums=(1,))
+def _patches(images: Images, size: int) -> Float[Array, "patch row column frame"]:
     # Shifting columns and then rows takes half the time of gathering every (row, column) at once.
-    padded = jnp.pad(images, [(0, 0), (padding,) * 2, (padding,) * 2, (0, 0)])
-    span = padded.shape[1] - size + 1
-    columns = jnp.concatenate([padded[:, :, shift : shift + span : stride] for shift in range(size)])
-    return jnp.concatenate([columns[:, shift : shift + span : stride] for shift in range(size)])
+    padded = jnp.pad(images, [(0, 0), (size // 2,) * 2, (size // 2,) * 2, (0, 0)])
+    span = images.shape[1]
+    columns = jnp.concatenate([padded[:, :, shift : shift + span : 2] for shift in range(size)])
+    return jnp.concatenate([columns[:, shift : shift + span : 2] for shift in range(size)])
 
 
-def _multiply(kernel: Kernel, patches: Patches) -> Images:
-    product = kernel.reshape(len(kernel), -1) @ patches.reshape(len(patches), -1)
-    return product.reshape(-1, *patches.shape[1:])
+def _sum_patches(size: int, saved: None, patches: Array) -> tuple[Images]:
+    _, rows, columns, frames = patches.shape
+    taps = patches.reshape(size, size, -1, rows, columns * frames)
+    parities = _fold(_fold(taps, axis=2, step=1).swapaxes(0, 1), axis=3, step=frames)
+    by_pixel = parities.reshape(2, 2, -1, rows, columns, frames).transpose(2, 3, 1, 4, 0, 5)
+    return (by_pixel.reshape(-1, 2 * rows, 2 * columns, frames),)
 
 
-def _forward(images: Images, kernel: Kernel) -> tuple[Images, tuple[Patches, Kernel]]:
-    patches = _patches(images, kernel.shape[1], 2, _padding(kernel))
-    return _multiply(kernel, patches), (patches, kernel)
+def _fold(taps: Array, axis: int, step: int) -> Array:
+    """Moves each tap back along its `axis` to where it was read, and sums the even places and the odd."""
+    parities: tuple[list[Array], list[Array]] = ([], [])
+    for at, tap in enumerate(taps):
+        shift, parity = divmod(at - len(taps) // 2, 2)
+        margins = [(shift * step, -shift * step, 0) if n == axis else (0, 0, 0) for n in range(tap.ndim)]
+        parities[parity].append(lax.pad(tap, jnp.zeros((), tap.dtype), margins))
+    return jnp.stack([reduce(jnp.add, moved) for moved in parities])
 
 
-def _backward(saved: tuple[Patches, Kernel], gradient: Images) -> tuple[Images, Kernel]:
-    patches, kernel = saved
-    outputs, size, _, channels = kernel.shape
-    _, rows, columns, frames = gradient.shape
-    kernel_gradient = gradient.reshape(outputs, -1) @ patches.reshape(len(patches), -1).T
-
-    # Each of the four parities of (row, column) gets its gradient from a 3x3 convolution at stride 1.
-    margin = (2 - _padding(kernel), 4 + _padding(kernel) - size)
-    taps = jnp.pad(kernel, [(0, 0), margin, margin, (0, 0)]).reshape(outputs, 3, 2, 3, 2, channels)
-    by_parity = taps[:, ::-1, :, ::-1].transpose(2, 4, 5, 1, 3, 0).reshape(4 * channels, 3, 3, outputs)
-    spread = _multiply(by_parity, _patches(gradient, 3, 1, 1))
-    spread = spread.reshape(2, 2, channels, rows, columns, frames).transpose(2, 3, 0, 4, 1, 5)
-    return spread.reshape(channels, 2 * rows, 2 * columns, frames), kernel_gradient.reshape(kernel.shape)
-
-
-matmul_convolution.defvjp(_forward, _backward)
+_patches.defvjp(lambda *arguments: (_patches(*arguments), None), _sum_patches)
