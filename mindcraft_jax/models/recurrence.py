@@ -53,12 +53,22 @@ def _loop(needed: Array, steps: int, body: Callable, carry: tuple, *, backwards:
     )
 
 
+def _multiplier(matrix: Float[Array, "output input"], views: int) -> Callable[[Array], Array]:
+    """Maps each view's vector."""
+    if views == 1 and layers.on_cpu():  # as a matrix times a vector it takes two thirds of the time
+        return lambda rows: layers.contract("oi,i->o", matrix, rows[0], matrix.dtype)[None]
+    transposed = matrix.T
+    return lambda rows: layers.contract("vi,io->vo", rows, transposed, matrix.dtype)
+
+
 def _forward(
     cell: Cell, first: State, inputs: Array, kernel: Array, bias: Array, needed: Array
 ) -> tuple[Array, tuple]:
+    multiply = _multiplier(kernel.T, inputs.shape[1])
+
     def advance(step: Array, carry: tuple) -> tuple:
         state, states, recurrent = carry
-        from_state = layers.contract("vw,wg->vg", state[0], kernel, kernel.dtype) + bias
+        from_state = multiply(state[0]) + bias
         state = cell(state, inputs[step], from_state)
         return state, states.at[step].set(state), recurrent.at[step].set(from_state)
 
@@ -70,13 +80,13 @@ def _forward(
 def _backward(cell: Cell, saved: tuple, gradients: Array) -> tuple:
     first, states, inputs, recurrent, kernel, needed = saved
     before = jnp.concatenate([first[None], states[:-1]])
-    transposed = kernel.T
+    multiply = _multiplier(kernel, inputs.shape[1])
 
     def retreat(step: Array, carry: tuple) -> tuple:
         gradient, to_inputs, to_recurrent = carry
         _, pull_back = jax.vjp(cell, before[step], inputs[step], recurrent[step])
         gradient, to_input, to_state = pull_back(gradient + gradients[step])
-        gradient = gradient.at[0].add(layers.contract("vg,gw->vw", to_state, transposed, kernel.dtype))
+        gradient = gradient.at[0].add(multiply(to_state))
         return gradient, to_inputs.at[step].set(to_input), to_recurrent.at[step].set(to_state)
 
     empty = (jnp.zeros_like(first), jnp.zeros_like(inputs), jnp.zeros_like(inputs))
