@@ -19,8 +19,10 @@ real() {
 
 simulated() {
   local out=$1
-  mindcraft demo --workdir "$out/demo"
-  sweep() { mindcraft sweep "$2" --data-dir "$out/demo/data" --workdir "$out/$1" "${@:3}"; }
+  python -c 'import pathlib, sys; from mindcraft_jax.experiments.demo import write_games
+write_games(pathlib.Path(sys.argv[1]), 64, range(257, 513), seed=0, video=True)' "$out/games"
+  mindcraft build "$out/games" --data-dir "$out/data"
+  sweep() { mindcraft sweep "$2" --data-dir "$out/data" --workdir "$out/$1" "${@:3}"; }
   sweep grounded grounded grid.inputs=none,D,V,D+V epochs=10 batch_size=8 weight_decay=0.005
   sweep paper transformer grid.inputs=D,V,D+V grid.core=transformer,lstm width=128 epochs=2 \
     text_encoder=google/bert_uncased_L-2_H-128_A-2

@@ -22,8 +22,8 @@ def run(args: argparse.Namespace) -> None:
     from mindcraft_jax.analysis.reporting import report
     from mindcraft_jax.experiments.demo import run_demo
 
-    runs = run_demo(Path(args.workdir))
-    page = report(runs[-1].workdir, Path(args.workdir, "report"))
-    for one in runs:
+    transformer, grounded = run_demo(Path(args.workdir))
+    page = report(grounded.workdir, Path(args.workdir, "report"), data_dir=transformer.data_dir)
+    for one in (transformer, grounded):
         print(f"{one.title} ({one.workdir}), on unseen games:\n{score_table(one.scores)}\n")
-    print(f"The grounded model's report, with a viewer of the games: {page}\n\n{_NEXT}")
+    print(f"The grounded model's report on the games with video, with a viewer: {page}\n\n{_NEXT}")
