@@ -13,6 +13,7 @@ from mindcraft_jax.evaluation.finding import (
     PREFERRED_SPLITS,
     current_evaluation,
     dataset_if_any,
+    no_scores,
     stored_evaluation,
 )
 from mindcraft_jax.evaluation.results import Evaluation
@@ -93,10 +94,7 @@ def gather(workdir: epath.PathLike, split: str | None, data_dir: epath.PathLike 
         kind, entries = _single_entry(folder, split, data_dir)
     evaluation, runs = _first_evaluation(entries), [run for entry in entries for run in entry.runs]
     if evaluation is None and (split or not runs):
-        raise MindCraftError(
-            f"{folder.path} holds no {f'{split} ' if split else ''}scores. Name the folder of a run, "
-            "a sweep, one setting of a sweep, a cross-validation, or the --workdir of `score`."
-        )
+        raise no_scores(folder.path, split, sweeps=True)
     dataset, why_no_games = _dataset_of(evaluation, data_dir)
 
     # Any of these knows whether the split is the official one; a run's record, only for its own dataset.

@@ -29,6 +29,14 @@ def stored_evaluation(folder: RunFolder, split: str | None) -> Evaluation | None
     return next((Evaluation.load(place) for place in places if (place / SCORES_FILE).exists()), None)
 
 
+def no_scores(workdir: epath.PathLike, split: str | None, *, sweeps: bool) -> MindCraftError:
+    return MindCraftError(
+        f"{workdir} holds no {f'{split} ' if split else ''}scores. Name the folder of a run, "
+        f"{'a sweep, ' if sweeps else ''}one setting of a sweep, a cross-validation, "
+        "or the --workdir of `score`."
+    )
+
+
 def dataset_if_any(data_dir: str) -> Dataset | None:
     try:
         return Dataset(data_dir)

@@ -6,7 +6,7 @@ from typing import Any
 from etils import epath
 
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.evaluation.finding import current_evaluation
+from mindcraft_jax.evaluation.finding import current_evaluation, no_scores
 from mindcraft_jax.evaluation.results import Evaluation
 from mindcraft_jax.metrics.intervals import confusions_by_game, paired_difference
 from mindcraft_jax.metrics.scores import select
@@ -45,7 +45,4 @@ def compare(
 def _evaluation(workdir: epath.PathLike, split: str | None) -> Evaluation:
     if evaluation := current_evaluation(RunFolder(workdir), split):
         return evaluation
-    raise MindCraftError(
-        f"{workdir} holds no {f'{split} ' if split else ''}scores. Name the folder of a run, a "
-        "cross-validation, one setting of a sweep, or the --workdir of `score`."
-    )
+    raise no_scores(workdir, split, sweeps=False)

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
+from mindcraft_jax import storage
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.discovery import Search
 from mindcraft_jax.game.frames import Picture
@@ -70,7 +71,7 @@ def simulate(out: str | os.PathLike[str], games: int, *, seed: int = 0, video: b
     `out` may hold some of these very games already, and no others. No file is ever replaced.
     """
     games, seed = _whole(games, "number of games", 1, _MOST_GAMES), _whole(seed, "seed", 0, _HIGHEST_SEED)
-    if "://" in str(out):
+    if storage.is_remote(out):
         raise MindCraftError(f"{out}: games can only be written to a local folder.")
     folders = [Path(out, _COLLECTION, _name(seed, index)) for index in range(games)]
     _refuse_other_games(Path(out), folders, seed)
