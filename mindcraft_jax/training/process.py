@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
-_LARGEST_KEPT_BYTES = 300 * 2**20  # a 512-step view's scratch; keeping larger blocks fragments the heap
+_LARGEST_KEPT_BYTES = 200 * 2**20  # larger blocks would fragment the heap by gigabytes
 
 
 @cache

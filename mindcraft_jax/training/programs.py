@@ -26,8 +26,6 @@ _LOOP_SETTINGS = (
     "init_from",
     "checkpoint_seconds",
 )
-# By default XLA starts independent work early, and so holds its arrays for longer.
-_CPU_OPTIONS = {"xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"}
 
 
 class Programs:
@@ -43,7 +41,6 @@ class Programs:
         self.step = jax.jit(
             on_mesh(_over_seeds(self._step), in_specs=(by_seed, by_view, by_seed), out_specs=by_seed),
             donate_argnums=0,
-            compiler_options=_CPU_OPTIONS if layers.on_cpu() else None,
         )
         """state, example, seeds -> state, losses"""
         self.predict = jax.jit(
