@@ -8,7 +8,8 @@ from pathlib import Path
 sys.path[0] = str(Path(__file__).resolve().parents[1])
 
 from benchmarks.synthetic_dataset import build_synthetic
-from benchmarks.workload import game_lengths, in_a_process, processor, synthetic_game
+from benchmarks.workers import in_a_process, in_turns
+from benchmarks.workload import game_lengths, processor, synthetic_game
 
 
 def long_game(scratch: Path) -> None:
@@ -16,7 +17,7 @@ def long_game(scratch: Path) -> None:
         build_synthetic([synthetic_game(0, steps)], scratch / str(steps))
     for core, inputs in (("transformer", "D"), ("lstm", "D+V")):
         settings = (f"core={core}", f"inputs={inputs}", "epochs=2")
-        short, long = (in_a_process("time_jax", scratch / steps, *settings) for steps in ("440", "4400"))
+        short, long = in_turns([("time_jax", scratch / steps, *settings) for steps in ("440", "4400")])
         print(
             f"{core}, {inputs}: from 440 steps to 4,400, a step goes from "
             f"{short['epoch_seconds'] / 2:.3f} s to {long['epoch_seconds'] / 2:.3f} s, and peak memory from "

@@ -10,7 +10,8 @@ from typing import Any
 
 sys.path[0] = str(Path(__file__).resolve().parents[1])
 
-from benchmarks.workload import game_lengths, in_a_process, processor, synthetic_game
+from benchmarks.workers import in_turns
+from benchmarks.workload import game_lengths, processor, synthetic_game
 from mindcraft_jax.metrics.tables import align
 
 COLUMNS = {
@@ -38,8 +39,9 @@ def measure(core: str, inputs: str, args: argparse.Namespace, scratch: Path) -> 
         f"epochs={args.epochs + 1}",
     )
     cold_cache = scratch / f"cache-{core}-{inputs}"
-    ours = in_a_process("time_jax", scratch / "data", *settings, f"--seeds={args.seeds}", cache=cold_cache)
-    baseline = in_a_process("time_torch", core, inputs, args.games)
+    torch = ("time_torch", core, inputs, args.games, f"--turns={args.epochs}")
+    workers = [("time_jax", scratch / "data", *settings, f"--seeds={args.seeds}"), torch]
+    ours, baseline, *no_cnn = in_turns(workers + [(*torch, "--skip-cnn")] * (inputs == "D"), cold_cache)
     if (ours["device"] == "cpu") != (baseline["device"] == "cpu"):
         print(f"warning: JAX is on {ours['device']}, but PyTorch on {baseline['device']}", file=sys.stderr)
     cell = {"core": core, "inputs": inputs, "speedup": baseline["epoch_seconds"] / ours["epoch_seconds"]}
@@ -50,8 +52,8 @@ def measure(core: str, inputs: str, args: argparse.Namespace, scratch: Path) -> 
             f"{prefix}peak_megabytes": side["device_megabytes"] or side["host_megabytes"],
             f"{prefix}device": side["device"],
         }
-    if inputs == "D":
-        skipped = in_a_process("time_torch", core, inputs, args.games, "--skip-cnn")["epoch_seconds"]
+    if no_cnn:
+        skipped = no_cnn[0]["epoch_seconds"]
         cell |= {
             "skipped_cnn_train_rate": game_seconds / skipped,
             "skipped_cnn_speedup": skipped / ours["epoch_seconds"],
@@ -83,7 +85,7 @@ def main() -> None:
     parser.add_argument(
         "--games", type=int, default=3, help="games an epoch, two views each (on a GPU, use 60)"
     )
-    parser.add_argument("--epochs", type=int, default=2, help="timed epochs, after the one that compiles")
+    parser.add_argument("--epochs", type=int, default=3, help="timed epochs, after the one that compiles")
     parser.add_argument(
         "--seeds", type=int, default=1, help="seeds to train in one program; rates are their sum"
     )

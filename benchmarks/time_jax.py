@@ -5,8 +5,11 @@ import json
 import statistics
 import tempfile
 import time
+from typing import Any
+from unittest import mock
 
 import mindcraft_jax
+from benchmarks.workers import end_turn
 from benchmarks.workload import TEXT_ENCODER, peak_host_megabytes
 from mindcraft_jax.config_files import parse_overrides
 
@@ -23,6 +26,7 @@ def main() -> None:
     from mindcraft_jax.data.prepared import PreparedData
     from mindcraft_jax.evaluation.trained import TrainedModel
     from mindcraft_jax.training.metrics_log import read_metrics
+    from mindcraft_jax.training.run import Run
     from mindcraft_jax.training.run_folder import RunFolder
     from mindcraft_jax.training.trainer import train_seeds
 
@@ -30,7 +34,14 @@ def main() -> None:
     config = mindcraft_jax.load_config("paper_transformer", **settings)
     data = PreparedData(args.data_dir)
     games = data.dataset.games("train")
-    with tempfile.TemporaryDirectory() as scratch:
+    end_epoch = Run.end_epoch
+
+    def end_epoch_and_turn(run: Run, *arguments: Any) -> None:
+        end_epoch(run, *arguments)
+        if run.config.seed == 0:
+            end_turn()
+
+    with tempfile.TemporaryDirectory() as scratch, mock.patch.object(Run, "end_epoch", end_epoch_and_turn):
         folders = {seed: RunFolder(f"{scratch}/{seed}") for seed in range(args.seeds)}
         for failure in filter(None, train_seeds(config, folders, data, games, []).values()):
             raise failure

@@ -3,11 +3,12 @@
 import argparse
 import json
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 
 from benchmarks.torch_baseline import Baseline, DenseView, densify, make_optimizer, train_step
+from benchmarks.workers import end_turn
 from benchmarks.workload import RandomText, game_lengths, peak_host_megabytes, synthetic_game
 from mindcraft_jax import make_view
 from mindcraft_jax.game.tasks import TASKS
@@ -19,6 +20,7 @@ def main() -> None:
     parser.add_argument("inputs")
     parser.add_argument("games", type=int)
     parser.add_argument("--skip-cnn", action="store_true")
+    parser.add_argument("--turns", type=int, default=1, help="parts to time the epoch in")
     args = parser.parse_args()
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     model = Baseline(args.core, skip_cnn=args.skip_cnn).to(device)
@@ -44,19 +46,26 @@ def main() -> None:
     def evaluate(view: DenseView, _: torch.Tensor) -> None:
         model(placed(view), "q21").cpu()
 
-    def epoch(work: Callable) -> float:
-        # A GPU tunes its kernels for each length; a CPU needs only one step to warm up.
-        for chosen in (examples if device.type == "cuda" else examples[:1], examples):
-            started = time.perf_counter()
-            for example in chosen:
-                work(*example)
-            if device.type == "cuda":
-                torch.cuda.synchronize()
+    def seconds_for(work: Callable, chosen: Sequence[tuple]) -> float:
+        started = time.perf_counter()
+        for example in chosen:
+            work(*example)
+        if device.type == "cuda":
+            torch.cuda.synchronize()
         return time.perf_counter() - started
 
-    measured = {"epoch_seconds": epoch(train), "host_megabytes": peak_host_megabytes()}
+    # A GPU tunes its kernels for each length; a CPU needs only one step to warm up.
+    warm_up = examples if device.type == "cuda" else examples[:1]
+    seconds_for(train, warm_up)
+    epoch = 0.0
+    for turn in range(args.turns):
+        end_turn()
+        epoch += seconds_for(train, examples[turn :: args.turns])
+    measured = {"epoch_seconds": epoch, "host_megabytes": peak_host_megabytes()}
+    end_turn()
     model.eval()
-    measured |= {"evaluation_seconds": epoch(evaluate), "device": device.type}
+    seconds_for(evaluate, warm_up)
+    measured |= {"evaluation_seconds": seconds_for(evaluate, examples), "device": device.type}
     measured["device_megabytes"] = torch.cuda.max_memory_allocated() / 1e6 if device.type == "cuda" else 0
     print(json.dumps(measured))
 

@@ -1,24 +1,19 @@
 """Synthetic games of the real ones' shape, and the measuring that the benchmarks share."""
 
-import json
 import os
 import platform
 import random
 import resource
-import subprocess
-import sys
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import NormalDist
-from typing import Any
 
 import numpy as np
 
 from mindcraft_jax import Belief, Game, Plan, PlanNode, Report, TextEncoder, Utterance, Video
 from mindcraft_jax.game.vocabulary import ANSWERS, KINDS, MATERIALS, MINES, TOOLS, WORDINGS
 
-ROOT = Path(__file__).resolve().parents[1]
 MEAN_STEPS, MEAN_UTTERANCES, MEAN_PAIRS = 443, 20, 4
 TEXT_ENCODER = "benchmarks.workload:RandomText"
 
@@ -87,16 +82,6 @@ def synthetic_game(
         split="train",
         simulated=True,
     )
-
-
-def in_a_process(module: str, *arguments: object, cache: Path | None = None) -> dict[str, Any]:
-    """Runs a worker alone, so that its peak memory is its own, and gives the JSON of its last line."""
-    environment = os.environ | ({"JAX_COMPILATION_CACHE_DIR": str(cache)} if cache else {})
-    command = [sys.executable, "-m", f"benchmarks.{module}", *map(str, arguments)]
-    output = subprocess.run(
-        command, cwd=ROOT, env=environment, check=True, stdout=subprocess.PIPE, text=True
-    ).stdout
-    return json.loads(output.splitlines()[-1])
 
 
 def peak_host_megabytes() -> float:
