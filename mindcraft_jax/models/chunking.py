@@ -31,13 +31,13 @@ def _backward(stage: Stage, saved: tuple, gradients: Any) -> tuple[Any, Any, Non
     shared, chunks, notes, real = saved
 
     def pull_back(chunk: Any, noted: Any, gradient: Any) -> Any:
-        _, back = jax.vjp(lambda *inputs: _floats(stage(*inputs, noted)[0]), shared, chunk)
+        _, back = jax.vjp(lambda shared, chunk: _floats(stage(shared, chunk, noted)[0]), shared, chunk)
         return _floats(back(gradient))
 
     def retreat(at: Array, so_far: tuple) -> tuple:
         total, buffers = so_far
         now = jax.tree.map(lambda whole, buffer: whole if buffer is None else buffer, chunks, buffers)
-        one = jax.tree.map(lambda leaf: leaf[at], (real, now, notes, _floats(gradients)))
+        one = jax.tree.map(lambda leaf: jnp.asarray(leaf)[at], (real, now, notes, _floats(gradients)))
         to_shared, to_chunk = or_zeros(one[0], pull_back, *one[1:])
         # A chunk's gradient overwrites the chunk, which saves an array of the view's size.
         buffers = jax.tree.map(
@@ -46,7 +46,8 @@ def _backward(stage: Stage, saved: tuple, gradients: Any) -> tuple[Any, Any, Non
         return jax.tree.map(jnp.add, total, to_shared), buffers
 
     nothing = jax.tree.map(jnp.zeros_like, _floats(shared))
-    return *lax.fori_loop(0, len(real), retreat, (nothing, _floats(chunks))), None
+    to_shared, to_chunks = lax.fori_loop(0, len(real), retreat, (nothing, _floats(chunks)))
+    return to_shared, to_chunks, None
 
 
 map_chunks.defvjp(_forward, _backward)

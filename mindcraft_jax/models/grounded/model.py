@@ -100,10 +100,10 @@ class GroundedModel(Model):
         return materials, game_evidence(memory, plan, second), recipe_graph(memory, plan)
 
     def _recall(self, before: Memory, batch: Batch) -> Memory:
-        detector = self.detector
-        return jax.vmap(
-            lambda view: recall(before, view, None if detector is None else detector(view.frames))
-        )(batch)
+        sight = None
+        if self.detector is not None and batch.frames is not None:
+            sight = self.detector(batch.frames, batch.step_mask)
+        return jax.vmap(recall, (None, 0, 0))(before, batch, sight)
 
     def _answer(self, memory: Memory, batch: Batch, seconds: Array, keys: PRNGKeyArray | None) -> Logits:
         plans = jax.vmap(PlanGraph.of)(batch.plan, batch.plan_nodes)

@@ -1,10 +1,14 @@
 """How much of each material's colour a frame shows."""
 
 import jax.numpy as jnp
+import numpy as np
 from flax import nnx
-from jaxtyping import Array, Float, UInt8
+from jaxtyping import Array, Bool, Float, UInt8
 
+from mindcraft_jax.game.types import FRAME_SHAPE
 from mindcraft_jax.game.vocabulary import MATERIALS
+from mindcraft_jax.models import layers
+from mindcraft_jax.models.chunking import map_chunks
 
 # Where learning starts: roughly the colour that each name suggests.
 _COLOURS = {
@@ -31,6 +35,8 @@ _COLOURS = {
     "YELLOW_WOOL": (250, 230, 50),
 }
 _STRIDE = 6
+_SIDE = FRAME_SHAPE[0] // _STRIDE
+_CHUNK_FRAMES = 64
 _SPREAD = 25.0
 _NOTICEABLE_PIXELS = 3.0
 
@@ -41,15 +47,29 @@ class ColourDetector(nnx.Module):
         self.shift = nnx.Param(jnp.zeros((len(MATERIALS), 3)))
         self.log_sharpness = nnx.Param(jnp.zeros(len(MATERIALS)))
 
-    def __call__(self, frames: UInt8[Array, "step 96 96 3"]) -> Float[Array, "step 21 region"]:
+    def __call__(
+        self, frames: UInt8[Array, "view step 96 96 3"], mask: Bool[Array, "view step"]
+    ) -> Float[Array, "view step 21 region"]:
         """From 0 to 1, for the whole frame, its middle, and its bottom quarter, where a held block shows."""
-        pixels = frames[:, _STRIDE // 2 :: _STRIDE, _STRIDE // 2 :: _STRIDE] / _SPREAD
-        side = pixels.shape[1]
-        pixels = pixels.reshape(len(frames), -1, 3)
         colours = jnp.array([_COLOURS[name] for name in MATERIALS]) / _SPREAD + self.shift[...]
-        distance = sum(jnp.square(pixels[:, None, :, at] - colours[:, at, None]) for at in range(3))
-        alike = jnp.exp(-distance * jnp.exp(self.log_sharpness[...])[:, None] / 2) * pixels.any(-1)[:, None]
-        row, column = jnp.divmod(jnp.arange(side * side), side)
-        middle = (jnp.abs(row - side / 2 + 0.5) < side / 4) & (jnp.abs(column - side / 2 + 0.5) < side / 4)
-        regions = jnp.stack([row >= 0, middle, row >= 3 * side // 4], -1).astype(jnp.float32)
-        return jnp.tanh(alike @ regions / _NOTICEABLE_PIXELS)
+        weights = colours, jnp.exp(self.log_sharpness[...])
+        pixels = frames[:, :, _STRIDE // 2 :: _STRIDE, _STRIDE // 2 :: _STRIDE]
+        pixels = jnp.moveaxis(pixels.reshape(mask.size, _SIDE**2, 3), -1, 1)
+        if layers.on_cpu() and mask.size % _CHUNK_FRAMES == 0:
+            chunks = pixels.reshape(-1, _CHUNK_FRAMES, *pixels.shape[1:])
+            seen = map_chunks(_detect, weights, chunks, mask.reshape(-1, _CHUNK_FRAMES).any(1))
+        else:
+            seen, _ = _detect(weights, pixels, None)
+        return seen.reshape(*mask.shape, len(MATERIALS), -1)
+
+
+def _detect(
+    weights: tuple[Array, Array], pixels: UInt8[Array, "frame 3 pixel"], notes: None
+) -> tuple[Float[Array, "frame 21 region"], None]:
+    colours, sharpness = weights
+    distance = sum(jnp.square(pixels[:, None, at] / _SPREAD - colours[:, at, None]) for at in range(3))
+    alike = jnp.exp(-distance * sharpness[:, None] / 2) * pixels.any(1)[:, None]
+    row, column = np.divmod(np.arange(_SIDE**2), _SIDE)
+    middle = (abs(row - _SIDE / 2 + 0.5) < _SIDE / 4) & (abs(column - _SIDE / 2 + 0.5) < _SIDE / 4)
+    regions = np.stack([row >= 0, middle, row >= 3 * _SIDE // 4], -1).astype(np.float32)
+    return jnp.tanh(alike @ regions / _NOTICEABLE_PIXELS), None
