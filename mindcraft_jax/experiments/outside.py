@@ -3,7 +3,7 @@
 import math
 import os
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -117,15 +117,12 @@ def _read_predictions(path: Path, cases: Mapping[str, Case]) -> dict[str, Predic
     # Lines of `predict --json` have no id, and are known by their place if it is unique.
     places = {key: (case.game, case.view, case.step, case.task) for key, case in cases.items()}
     counts = Counter(places.values())
-    by_place = {repr(place): key for key, place in places.items() if counts[place] == 1}
-    for number, line in enumerate(read_text(path).split("\n"), 1):
-        if not line.strip():
-            continue
-        entry, where = parse_json(line, str(path), first_line=number), f"{path}, line {number}"
+    by_place = {_place_name(place): key for key, place in places.items() if counts[place] == 1}
+    for where, entry in _entries(path):
         if not isinstance(entry, dict):
             raise MindCraftError(f"{where}: a prediction is a JSON object.")
-        place = tuple(entry.get(name) for name in ("game", "view", "step", "task"))
-        key = str(entry["id"]) if "id" in entry else by_place.get(repr(place), repr(place))
+        place = _place_name(entry.get(name) for name in ("game", "view", "step", "task"))
+        key = str(entry["id"]) if "id" in entry else by_place.get(place, place)
         if key not in cases:
             raise MindCraftError(
                 f"{where}: {key} is not a question of this split. Use the `id` that `export` gave."
@@ -138,6 +135,25 @@ def _read_predictions(path: Path, cases: Mapping[str, Case]) -> dict[str, Predic
     if not given:
         raise MindCraftError(f"{path} has no predictions.")
     return given
+
+
+def _entries(path: Path) -> Iterator[tuple[str, Any]]:
+    """The values of JSON Lines or of a JSON array, each after where it stands."""
+    text = read_text(path)
+    if text.lstrip().startswith("["):
+        for number, entry in enumerate(parse_json(text, str(path)), 1):
+            yield f"{path}, item {number}", entry
+        return
+    for number, line in enumerate(text.split("\n"), 1):
+        if line.strip():
+            yield f"{path}, line {number}", parse_json(line, str(path), first_line=number)
+
+
+def _place_name(place: Iterable[object]) -> str:
+    """The same whether a table tool wrote a number as 75, 75.0 or "75"."""
+    return repr(
+        tuple(str(int(part) if isinstance(part, float) and part.is_integer() else part) for part in place)
+    )
 
 
 def _probabilities(entry: Mapping[str, Any], task: str, where: str) -> dict[str, float]:

@@ -61,6 +61,17 @@ def test_a_runs_stored_predictions_score_the_same(mindcraft, small_data, small_r
     assert json.loads(mindcraft("score", stored, "--data-dir", small_data, "--json").out) == wanted
 
 
+@pytest.mark.parametrize("number", [float, str])
+def test_an_array_with_respelled_numbers_scores_the_same(mindcraft, small_data, small_run, tmp_path, number):
+    wanted = json.loads(mindcraft("evaluate", small_run, "--json").out)
+    stored = map(
+        json.loads, (small_run / "evaluation" / "test" / "predictions.jsonl").read_text().splitlines()
+    )
+    entries = [one | {"view": number(one["view"]), "step": number(one["step"])} for one in stored]
+    (file := tmp_path / "table.json").write_text(json.dumps(entries, indent=2))
+    assert json.loads(mindcraft("score", file, "--data-dir", small_data, "--json").out) == wanted
+
+
 @pytest.mark.parametrize(
     ("entries", "message"),
     [
