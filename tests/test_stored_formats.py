@@ -1,12 +1,24 @@
-"""What format 1 stored must keep opening. Never regenerate tests/data/format-1*; add a folder beside them."""
+"""What a release stored must keep opening. Never regenerate its test data; add a folder beside it."""
 
 import json
 import shutil
 
+import numpy as np
 import pytest
 
-from mindcraft_jax import Config, Dataset, crossval, evaluate, load_config, sweep, train
+from mindcraft_jax import (
+    Config,
+    Dataset,
+    crossval,
+    evaluate,
+    import_weights,
+    load_config,
+    predict,
+    sweep,
+    train,
+)
 from mindcraft_jax.evaluation.stored import Evaluation
+from mindcraft_jax.features.vision import FrameMemory
 from mindcraft_jax.models.network import Network
 from mindcraft_jax.storage import absolute
 from tests.paths import ROOT
@@ -15,6 +27,8 @@ from tests.small import assert_trees_close, best_weights
 STORED = ROOT / "tests" / "data" / "format-1"
 # Commit 7396b6e's work on that dataset, stopped by SIGTERM. `finished/` is what it wrote when it went on.
 UNFINISHED = ROOT / "tests" / "data" / "format-1-unfinished"
+# Commit 3267fa8's work. `runs/` were stopped by SIGTERM, and `finished/` is what it wrote when they went on.
+SECOND = ROOT / "tests" / "data" / "3267fa8"
 TINY = {"task": "status", "width": 2, "epochs": 3, "batch_size": 4}
 
 
@@ -103,3 +117,32 @@ def test_unfinished_work_resumes_to_the_same_results(resume, tmp_path):
     for path in begun:  # an epoch that was trained again would have taken another time
         seconds = [line["seconds"] for line in read(workdir / path.relative_to(before))]
         assert seconds[: len(read(path))] == [line["seconds"] for line in read(path)]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("model", ["standard", "grounded", "reader", "graph", "acquisition"])
+def test_a_half_trained_run_of_each_model_resumes_to_the_same_results(model, tmp_path, caplog):
+    caplog.set_level("INFO", "mindcraft_jax")
+    workdir, finished = (
+        shutil.copytree(SECOND / "runs" / model, tmp_path / "run"),
+        SECOND / "finished" / model,
+    )
+    data = shutil.copytree(SECOND / "data", tmp_path / "data")
+    train(Config(**read(workdir / "run.json")["config"]), data, workdir)
+    assert "Resuming" in caplog.text
+    evaluate(workdir, data_dir=data)
+    for name in ("metrics.jsonl", "result.json", "evaluation/test/predictions.jsonl"):
+        assert_holds(read(workdir / name), read(finished / name), name)
+
+
+def test_an_export_with_a_cnn_gives_the_stored_predictions(tmp_path):
+    import_weights(SECOND / "export.safetensors", tmp_path)
+    predictions = [one.to_json() for one in predict(tmp_path, Dataset(STORED / "data").games()[:1])]
+    assert_holds(predictions, read(SECOND / "export.predictions.jsonl"), "export")
+
+
+def test_a_frame_cache_is_read_without_its_encoder(monkeypatch):
+    monkeypatch.delattr(FrameMemory, "load_model")
+    cache = FrameMemory(str(SECOND / "frames" / "encoder"), SECOND / "frames")
+    vectors = cache.vectors(Dataset(STORED / "data").games()[0].videos["player1"], 22)
+    np.testing.assert_array_equal(vectors, read(SECOND / "frames" / "vectors.json"))
