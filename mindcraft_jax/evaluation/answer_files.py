@@ -12,7 +12,7 @@ from typing import Any
 
 from mindcraft_jax.errors import MindCraftError, suggest
 from mindcraft_jax.game.formats.fields import shown
-from mindcraft_jax.game.formats.textfiles import TextFile, json_items, open_text
+from mindcraft_jax.game.formats.textfiles import TextFile, json_items
 
 _KEYS = {"id", "game", "predicted", "probabilities"}
 """An object with none of these is a map from id to answer."""
@@ -79,7 +79,7 @@ class GivenAnswer:
 
 def read_answers(path: Path) -> Iterator[GivenAnswer]:
     """Reads JSON Lines, JSON (a list, or a map from id to answer) or CSV, whatever the file is called."""
-    file = open_text(path)
+    file = TextFile(path, str(path))
     return _from_json(file) if file.text.lstrip()[:1] in ("", "{", "[") else _from_csv(file)
 
 

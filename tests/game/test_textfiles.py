@@ -1,12 +1,14 @@
 import json
+import shutil
 
 import pytest
 
-from mindcraft_jax import MindCraftError
+from mindcraft_jax import MindCraftError, ReadOptions, read_games
 from mindcraft_jax.game.formats.textfiles import TextFile, parse_json
+from tests.paths import SAMPLES
 
 SHORT = ["a", "{}", "a: 1", "Café?", "name: é\n", "don\u2019t", "5 € \u2013 über", "+AGE- ~{ab~}", "§ahi§r"]
-UNICODE_ONLY = ["", "é", "😀", "你好", "\x1b[0;33mhé\x1b[m\n" * 20, "\0" * 99 + "é", "a b\n" * 99_999 + "é"]
+UNICODE_ONLY = ["", "é", "😀", "你好", "\x1b[0;33mhé\x1b[m\n" * 20, "aé" + "\0" * 512, "a b\n" * 99_999 + "é"]
 
 
 def saved(tmp_path, content):
@@ -18,15 +20,26 @@ def saved(tmp_path, content):
 def test_unicode_reads_exactly_however_short_the_file(tmp_path, encoding):
     for text in SHORT + UNICODE_ONLY:
         file = saved(tmp_path, text.encode(encoding))
-        assert (file.text, file.warnings()) == (text, [])
+        assert (file.text, file.warnings) == (text, [])
 
 
-@pytest.mark.parametrize("text", SHORT)
-def test_windows_1252_reads_with_a_warning_that_it_is_a_guess(tmp_path, text):
-    file = saved(tmp_path, text.encode("cp1252"))
-    assert file.text == text
-    guess = "file, line 1: the file is not UTF-8, so it was read as Windows-1252."
-    assert file.warnings() == ([] if text.isascii() else [guess])
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [("Café?", "cp1252"), ("研究への参加に同意します。", "cp932"), ("Zgadzam się na udział.", "cp1250")],
+)
+def test_another_encoding_is_refused_and_never_guessed(tmp_path, text, encoding):
+    with pytest.raises(MindCraftError, match=r"file, line 2: the file is not UTF-8\. Save it as UTF-8"):
+        saved(tmp_path, f"first\r\n{text}".encode(encoding))
+
+
+def test_a_log_that_a_crash_filled_with_nuls_gives_the_same_game(tmp_path):
+    whole = next(SAMPLES.glob("main_logs/*102000"))
+    crashed = shutil.copytree(whole, tmp_path / "main_logs" / whole.name)
+    with next(crashed.glob("mcc*")).open("ab") as log:
+        log.write(bytes(512))
+    assert list(read_games(crashed, ReadOptions(video=False))) == list(
+        read_games(whole, ReadOptions(video=False))
+    )
 
 
 @pytest.mark.parametrize("indent", [None, 2])

@@ -104,8 +104,6 @@ def test_videos_are_relative_to_the_file_and_count_among_the_sources_files(trans
         ),
         (with_report(task={"about": "self", "answer": "lunch"}), "reports[0].task.answer: the task answer"),
         (ENTRY | {"utterances": [LINES[0] | {"move": "Sing"}, LINES[1]]}, "unknown move 'Sing'"),
-        (json.dumps(ENTRY).replace("one", "o\udc81ne"), "not valid text"),
-        (json.dumps(ENTRY).replace("\\u00e9", "\udce9"), "read as Windows-1252"),
         (json.dumps(ENTRY).replace("Caf", "Caf\\ud83d"), "surrogate"),
     ],
 )

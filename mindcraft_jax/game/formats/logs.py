@@ -173,7 +173,7 @@ class _Events:
 def read_server_log(file: TextFile, warnings: list[str]) -> ServerLog:
     if not file.text.strip():
         raise MindCraftError(f"{file.label}: the server log is empty.")
-    warnings += file.warnings()
+    warnings += file.warnings
     events = _Events(warnings)
     for line in log_lines(file):
         events.add(line.text, file.at(line.number))
@@ -236,7 +236,7 @@ _FIELD = re.compile(r"(QUESTION|ANSWER) ?:", re.IGNORECASE)
 
 def read_web_log(file: TextFile, near: int, warnings: list[str]) -> tuple[Report, ...]:
     """The reports in log order. Their times are on the server log's day, of which `near` is one."""
-    warnings += file.warnings()
+    warnings += file.warnings
     if not file.text.strip():
         warnings.append(f"{file.label}: the web log is empty, so the game has no reports.")
     unfinished_line = file.text.count("\n") + 1

@@ -11,7 +11,7 @@ from mindcraft_jax.game.formats.moves import read_game_moves
 from mindcraft_jax.game.formats.options import GAME_SECONDS, ReadOptions
 from mindcraft_jax.game.formats.origin import origin_from_json
 from mindcraft_jax.game.formats.plan_json import plan_from_json
-from mindcraft_jax.game.formats.textfiles import UNICODE, TextFile, parse_json
+from mindcraft_jax.game.formats.textfiles import TextFile, parse_json
 from mindcraft_jax.game.formats.video import VIDEO_SUFFIXES, read_video
 from mindcraft_jax.game.frames import NO_CROP, third_person_crop
 from mindcraft_jax.game.types import Game, Report, Video
@@ -46,10 +46,10 @@ def read_release_game(name: str, collection: str, files: Sequence[Path], options
     _require(files)
     # Programs wrote these, so a byte that is not UTF-8 is a console's noise, and no sign of another encoding.
     plan_file, server_file, web_file = (
-        TextFile(path, path.name, options, UNICODE)
+        TextFile(path, path.name, options, noisy=True)
         for path in [_first(matching(files, pattern), warnings) for pattern in (PLAN, SERVER_LOG, WEB_LOG)]
     )
-    warnings += plan_file.warnings()
+    warnings += plan_file.warnings
     plan_json = parse_json(plan_file.text, plan_file.label, options)
     plan = plan_from_json(plan_json, plan_file.label, warnings)
     server = read_server_log(server_file, warnings)
@@ -60,7 +60,7 @@ def read_release_game(name: str, collection: str, files: Sequence[Path], options
     lines = server.utterances
     if label_files := matching(files, MOVES_FILE):
         path = _first(label_files, warnings)
-        lines = read_game_moves(TextFile(path, path.name, options, UNICODE), lines, warnings)
+        lines = read_game_moves(TextFile(path, path.name, options, noisy=True), lines, warnings)
     game = Game(
         name=name,
         seconds=seconds,

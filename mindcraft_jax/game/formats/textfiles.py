@@ -1,13 +1,11 @@
-"""Text and JSON files, in whatever encoding and with whatever line ends they were saved."""
+"""Text and JSON files in UTF-8, UTF-16 or UTF-32, with any line ends."""
 
-import codecs
 import gzip
 import json
-import logging
 import re
 import zlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -25,15 +23,7 @@ from mindcraft_jax.game.formats.options import (
     ReadOptions,
 )
 
-logger = logging.getLogger(__name__)
-
-# Stands for undecodable bytes. Being a lone surrogate, it cannot come from valid text.
-_INVALID = "\udcff"
-codecs.register_error("mindcraft_mark", lambda error: (_INVALID, error.end))  # type: ignore[attr-defined]
-
-UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
-_WINDOWS = "cp1252"
-_DROPPED = "dropped bytes that are not valid text."
+_INVALID = re.compile("[\udc80-\udcff]")  # what `surrogateescape` makes of bytes that are not valid text
 _NOT_BLANK = re.compile(r"[^\s\ufeff]")
 _CHUNK_BYTES = 2**20
 LFS_POINTER = b"version https://git-lfs"
@@ -47,75 +37,56 @@ class Line(NamedTuple):
 
 
 class TextFile:
-    """A file's text, with `\\n` line ends. Messages call the file `label`. A `.gz` file is inflated."""
+    """A file's text, with `\\n` line ends. Messages call the file `label`. A `.gz` file is inflated.
+
+    Bytes that are not valid text are an error, because another encoding could only be guessed at. In a
+    `noisy` file, which a program wrote as UTF-8 from its console, they are dropped with a warning.
+    """
 
     def __init__(
         self,
         path: Path | epath.Path,
         label: str,
         options: ReadOptions = DEFAULT_OPTIONS,
-        encodings: Sequence[str] = (*UNICODE, _WINDOWS),
+        *,
+        noisy: bool = False,
     ) -> None:
-        import chardet
-
-        self.label = label
-        self.options = options
+        self.label, self.options = label, options
         data = _read_bytes(path, label, options)
-        detected = chardet.detect(
-            data,
-            max_bytes=len(data) + 1,
-            compat_names=False,
-            include_encodings=encodings,
-            no_match_encoding="utf-8",
-        )
-        encoding = detected["encoding"] or "utf-8"
-        text = data.decode(encoding, "mindcraft_mark").lstrip("\ufeff")
-        self._guessed = encoding == _WINDOWS and not data.isascii()
-        self._marked = re.sub(r"\r\r\n|\r\n?", "\n", text) if "\r" in text else text
-
-    @property
-    def text(self) -> str:
-        return self._marked.replace(_INVALID, "")
+        try:
+            text = data.decode(json.detect_encoding(data), "surrogateescape")
+        except UnicodeDecodeError as error:
+            raise MindCraftError(f"{label}: is not valid {error.encoding} text. Save it as UTF-8.") from None
+        self._decoded = re.sub(r"\r\r\n|\r\n?", "\n", text.lstrip("\ufeff"))
+        self.text = _INVALID.sub("", self._decoded)
+        self.warnings: list[str] = []
+        if invalid := _INVALID.search(self._decoded):
+            where = self.at(1 + self._decoded.count("\n", 0, invalid.start()))
+            if not noisy:
+                raise MindCraftError(f"{where}: the file is not UTF-8. Save it as UTF-8, and try again.")
+            later = _INVALID.search(self._decoded[invalid.end() :].partition("\n")[2])
+            self.warnings.append(
+                f"{where}{' and later' if later else ''}: dropped bytes that are not valid text."
+            )
 
     def lines(self) -> Iterator[Line]:
         """The lines that are not blank, stripped."""
         number, counted = 1, 0
-        for match in re.finditer(r"[^\n]+", self._marked):
-            number += self._marked.count("\n", counted, match.start())
+        for match in re.finditer(r"[^\n]+", self._decoded):
+            number += self._decoded.count("\n", counted, match.start())
             counted = match.end()
             self.options.enforce(LINE_CHARACTERS, match.end() - match.start(), self.at(number))
+            valid, dropped = _INVALID.subn("", match[0])
             # Files that were joined with `cat` keep a byte-order mark at each seam.
-            if text := match[0].replace(_INVALID, "").lstrip("\ufeff").strip():
-                yield Line(number, text, _INVALID in match[0])
+            if text := valid.lstrip("\ufeff").strip():
+                yield Line(number, text, dropped > 0)
 
     def at(self, line: int) -> str:
         return f"{self.label}, line {line}"
 
-    def warnings(self, line: Line | None = None) -> list[str]:
-        """What decoding guessed or dropped, in one line or in the whole file."""
-        text, first_line = (self._marked, 1) if line is None else (line.text, line.number)
-        if line and line.damaged:
-            return [f"{self.at(first_line)}: {_DROPPED}"]
-        doubtful = re.search(r"[^\x00-\x7f]" if self._guessed else _INVALID, text)
-        if doubtful is None:
-            return []
-        where = self.at(first_line + text.count("\n", 0, doubtful.start()))
-        if self._guessed:
-            return [f"{where}: the file is not UTF-8, so it was read as Windows-1252."]
-        later = _INVALID in text[doubtful.end() :].partition("\n")[2]
-        return [f"{where}{' and later' if later else ''}: {_DROPPED}"]
-
 
 def read_text(path: Path | epath.Path) -> str:
-    """A file's text: UTF-8, -16 or -32, or Windows-1252, with any line ends. Warnings are logged."""
-    return open_text(path).text
-
-
-def open_text(path: Path | epath.Path) -> TextFile:
-    file = TextFile(path, str(path))
-    for warning in file.warnings():
-        logger.warning(warning)
-    return file
+    return TextFile(path, str(path)).text
 
 
 def read_json(path: Path | epath.Path) -> Any:
@@ -140,7 +111,6 @@ class JsonItem(NamedTuple):
 
     where: str
     value: Any = None
-    warnings: tuple[str, ...] = ()
     error: str | None = None
 
 
@@ -155,9 +125,7 @@ def json_items(file: TextFile) -> Iterator[JsonItem]:
         values = _json_values(file.text, file.label, file.options)
         items = [item for value in values for item in (value if isinstance(value, list) else [value])]
         for number, item in enumerate(items, 1):
-            yield JsonItem(
-                f"{file.label}, item {number}", item, tuple(file.warnings()) if number == 1 else ()
-            )
+            yield JsonItem(f"{file.label}, item {number}", item)
         return
     for line in file.lines():
         where = file.at(line.number)
@@ -166,7 +134,7 @@ def json_items(file: TextFile) -> Iterator[JsonItem]:
         except MindCraftError as error:
             yield JsonItem(where, error=str(error))
         else:
-            yield JsonItem(where, value, tuple(file.warnings(line)))
+            yield JsonItem(where, value)
 
 
 def _json_values(text: str, label: str, options: ReadOptions, first_line: int = 1) -> list[Any]:

@@ -30,7 +30,6 @@ class Entry:
     folder: Path
     where: str
     value: Any = None
-    warnings: tuple[str, ...] = ()
     error: str | None = None
 
     @property
@@ -57,7 +56,7 @@ def list_entries(path: Path, options: ReadOptions) -> Iterator[Entry]:
 def read_entry(entry: Entry, options: ReadOptions) -> Game:
     if entry.error:
         raise MindCraftError(entry.error)
-    where, warnings = entry.where, list(entry.warnings)
+    where, warnings = entry.where, list[str]()
     value = fields.mapping(entry.value, where, ("game", "utterances", "reports"))
     if entry.name is None:
         raise MindCraftError(f"{where}, game: expected a name, not {fields.shown(value['game'])}.")
