@@ -15,6 +15,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -23,7 +24,6 @@ from etils import epath
 
 from mindcraft_jax.errors import MindCraftError
 
-PARTIAL = ".partial"
 RETRY_SECONDS = 0.25
 """The first pause. Each is twice the last."""
 HEARTBEAT_SECONDS = 5.0
@@ -35,7 +35,10 @@ _LASTING = {
     *(errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOSPC, errno.EDQUOT, errno.EFBIG),
     *(errno.EEXIST, errno.EISDIR, errno.ELOOP, errno.ENAMETOOLONG),
 }
-_NO_FILE_LOCKS = {errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP}
+_ENOTSUPP = 524  # Linux's own code, which Cray's file systems give. `errno` has no name for it.
+_NO_FILE_LOCKS = {errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, _ENOTSUPP}
+_PARTIAL_NAME = re.compile(r"[0-9a-f]{32}\.partial")
+_FILE_MANAGERS_NAME = re.compile(r"\.DS_Store|\._.*|\.directory|Thumbs\.db|desktop\.ini")
 
 _T = TypeVar("_T")
 _log = logging.getLogger(__name__)
@@ -43,6 +46,10 @@ _log = logging.getLogger(__name__)
 
 class StorageError(OSError):
     """The storage failed. That says nothing about what it holds."""
+
+
+class Locked(MindCraftError):
+    """Another live job holds a folder's lock."""
 
 
 def is_remote(path: epath.PathLike) -> bool:
@@ -107,7 +114,10 @@ def exists(path: epath.Path) -> bool:
 
 
 def children(folder: epath.Path) -> list[epath.Path]:
-    """The files and folders directly in `folder`, by name. An absent folder has none."""
+    """The files and folders directly in `folder`, by name. An absent folder has none.
+
+    What a file manager leaves, such as `.DS_Store`, and files that are still being written are left out.
+    """
     try:
         if is_remote(folder):
             with _bucket("list", folder) as client:
@@ -119,7 +129,8 @@ def children(folder: epath.Path) -> list[epath.Path]:
             names = retried("list", folder, lambda: os.listdir(folder))  # noqa: PTH208 (epath hides `name~`)
     except _ABSENT:
         return []
-    return [folder / name for name in sorted(set(names))]
+    hidden = (_FILE_MANAGERS_NAME, _PARTIAL_NAME)
+    return [folder / name for name in sorted(set(names)) if not any(one.fullmatch(name) for one in hidden)]
 
 
 def read_bytes(path: epath.Path, start: int = 0, count: int | None = None) -> bytes:
@@ -168,15 +179,27 @@ def write_whole(path: epath.Path, content: bytes) -> None:
 
     def write() -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
-        partial = path.parent / f"{uuid.uuid4().hex}{PARTIAL}"
+        _clear_partial_files(Path(path.parent))
+        partial = path.parent / f"{uuid.uuid4().hex}.partial"
         try:
             partial.write_bytes(content)
             partial.replace(path)
+        except FileNotFoundError as error:  # another process has just cleared the folder, so try again
+            raise OSError(errno.EAGAIN, error.strerror) from error
         finally:
             with suppress(OSError):
                 partial.unlink(missing_ok=True)
 
     retried("write", path, write)
+
+
+@cache
+def _clear_partial_files(folder: Path) -> None:
+    """Deletes what a killed command left. A process does so before it first writes to a folder."""
+    with suppress(OSError):
+        for path in folder.glob("*.partial"):
+            if _PARTIAL_NAME.fullmatch(path.name):
+                path.unlink(missing_ok=True)
 
 
 @contextmanager
@@ -213,7 +236,7 @@ def remove(path: epath.Path) -> None:
 
 @contextmanager
 def locked(folder: epath.Path, name: str, refusal: str) -> Iterator[None]:
-    """Holds `name.lock` in `folder`, or raises `refusal`. A killed holder never blocks its successor.
+    """Holds `name.lock` in `folder`, or raises Locked(refusal). A killed holder never blocks its successor.
 
     Buckets and some cluster file systems have no file locks. There `name.heartbeat` stands in.
     """
@@ -221,6 +244,16 @@ def locked(folder: epath.Path, name: str, refusal: str) -> Iterator[None]:
         if is_remote(folder) or not _lock_file(Path(folder, f"{name}.lock"), held, refusal):
             held.enter_context(_heartbeat(folder / f"{name}.heartbeat", refusal))
         yield
+
+
+def when_unlocked(work: Callable[[], _T], seconds: float) -> _T:
+    """The result of `work`, which is tried again for this long while it raises Locked."""
+    return tenacity.Retrying(
+        retry=tenacity.retry_if_exception_type(Locked),
+        wait=tenacity.wait_random(HEARTBEAT_SECONDS / 5, HEARTBEAT_SECONDS / 2),
+        stop=tenacity.stop_after_delay(seconds),
+        reraise=True,
+    )(work)
 
 
 def _lock_file(path: Path, held: ExitStack, refusal: str) -> bool:
@@ -231,7 +264,7 @@ def _lock_file(path: Path, held: ExitStack, refusal: str) -> bool:
         # A soft lock would outlive a job that was killed on another node.
         held.enter_context(filelock.FileLock(path, timeout=0, thread_local=False, fallback_to_soft=False))
     except filelock.Timeout:
-        raise MindCraftError(refusal) from None
+        raise Locked(refusal) from None
     except OSError as error:
         if error.errno in _NO_FILE_LOCKS:
             return False
@@ -254,12 +287,12 @@ def _heartbeat(path: epath.Path, refusal: str) -> Iterator[None]:
         for _ in range(_MISSED_BEATS):
             time.sleep(HEARTBEAT_SECONDS)
             if read_if_present(path) not in (found, None):
-                raise MindCraftError(refusal)
-    # Of two jobs that start together, the one whose claim is overwritten gives way.
+                raise Locked(refusal)
+    # Of two jobs that start together, the one whose claim is overwritten backs off.
     claim = beat()
     time.sleep(HEARTBEAT_SECONDS / 5)
     if read_if_present(path) != claim:
-        raise MindCraftError(refusal)
+        raise Locked(refusal)
 
     released = threading.Event()
 

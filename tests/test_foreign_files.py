@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 from mindcraft_jax import export_questions, export_weights, train
+from mindcraft_jax.own_files import refuse_foreign
 from mindcraft_jax.storage import absolute, write_json_lines
-from mindcraft_jax.training.own_files import refuse_foreign
 from tests.asking.scripted_server import serving
 from tests.small import SMALL_OVERRIDES, small_config
 from tests.training.runs import at_step, saved_steps, train_words
@@ -134,10 +134,20 @@ def test_a_run_without_its_record_is_not_adopted(mindcraft, small_run, small_dat
 
 def test_a_note_put_into_a_checkpoint_during_training_keeps_it(small_run, small_data, tmp_path):
     run = shutil.copytree(small_run, tmp_path / "run")
-    note = run / "checkpoints" / "latest" / "16" / "notes.txt"
+    note = run / "checkpoints" / "latest" / "32" / "arrays" / "notes.txt"
     with at_step(33, lambda: note.write_text("mine")):
         train(small_config(epochs=3), small_data, run)
-    assert (note.read_text(), saved_steps(run)) == ("mine", [16, 32, 48])
+    assert (note.read_text(), saved_steps(run)) == ("mine", [32, 48])
+
+
+def test_what_a_file_manager_leaves_is_passed_over(mindcraft, inputs, tmp_path, monkeypatch):
+    monkeypatch.chdir(here := shutil.copytree(inputs, tmp_path / "here"))
+    for path in list(here.rglob("*")):
+        for name in (".DS_Store", f"._{path.name}"):
+            (path.parent / name).write_bytes(b"\0\5\26\7")
+    assert mindcraft("build", "games.jsonl", "--data-dir", "data").code == 0
+    result = mindcraft(*train_words("data", "run", "epochs=3"))
+    assert (result.code, "warning" in result.err, saved_steps(here / "run")) == (0, False, [48])
 
 
 def test_our_own_file_is_known_wherever_it_is_cut(small_run, tmp_path):

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from etils import epath
 
-from mindcraft_jax import storage
+from mindcraft_jax import simulate, storage
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.training.run_folder import RunFolder
 from tests.faults import failing
@@ -53,10 +53,25 @@ def test_a_lasting_failure_is_not_tried_again(folder):
         storage.read_if_present(folder / "file~")
 
 
+def test_a_killed_commands_partial_file_is_passed_over_and_then_cleared(folder):
+    left, mine = folder / f"{'0' * 32}.partial", folder / "mine.partial"
+    for path in (left, mine, folder / ".DS_Store", folder / "._file~"):
+        path.write_text("half")
+    assert [path.name for path in storage.children(folder)] == ["file~", "mine.partial"]
+    storage.write_whole(folder / "new", b"")
+    assert (left.exists(), mine.exists()) == (False, True)
+
+
+def test_a_write_survives_another_processs_clearing_of_the_folder(folder):
+    with failing(os, "replace", times=1, number=errno.ENOENT):
+        storage.write_whole(folder / "new", b"content")
+    assert (folder / "new").read_bytes() == b"content"
+
+
 @pytest.fixture
 def no_file_locks(monkeypatch):
     monkeypatch.setattr(storage, "HEARTBEAT_SECONDS", 0.2)
-    with failing(fcntl, "flock", number=errno.ENOSYS):
+    with failing(fcntl, "flock", number=524):
         yield
 
 
@@ -71,6 +86,14 @@ def test_a_second_job_is_refused_until_the_first_has_ended(folder, request, has_
     assert not (folder / ".heartbeat").exists()
     with RunFolder(folder).exclusive():
         pass
+
+
+@pytest.mark.parametrize("number", [errno.ENOSYS, errno.ENOLCK, 524])
+def test_games_are_written_where_there_are_no_file_locks(tmp_path, monkeypatch, number):
+    monkeypatch.setattr(storage, "HEARTBEAT_SECONDS", 0.05)
+    with failing(fcntl, "flock", number=number):
+        simulate(tmp_path, 1, video=False)
+    assert [path.name for path in (tmp_path / "main_logs").iterdir()] == ["simulated_seed0_000000"]
 
 
 def test_a_worker_thread_may_take_the_lock_and_another_release_it(folder):

@@ -15,6 +15,7 @@ from etils import epath
 from mindcraft_jax import storage
 from mindcraft_jax.data import layout
 from mindcraft_jax.errors import MindCraftError
+from mindcraft_jax.own_files import is_record
 
 _LOCK = "mindcraft-build"
 _PREFIX = "mindcraft-incomplete-"
@@ -82,15 +83,13 @@ def _refuse_foreign_files(final: epath.Path) -> None:
 
 def _own_names(final: epath.Path, present: list[epath.Path]) -> set[str]:
     """The files that an earlier build wrote."""
-    outline, metadata = (
-        storage.read_if_present(final / name) or b"" for name in (layout.OUTLINE_FILE, layout.METADATA_FILE)
-    )
-    if hashlib.sha256(outline).hexdigest().encode() in metadata:
-        shards = {json.loads(line)["shard"] for line in outline.splitlines()}
-    elif outline.startswith(b'{"shard":') or b'"outline_sha256"' in metadata:  # Ours, but damaged.
-        shards = {path.name for path in present if layout.SHARD_NAME.fullmatch(path.name)}
-    else:
+    outline, metadata = final / layout.OUTLINE_FILE, final / layout.METADATA_FILE
+    if not (is_record(outline, ("shard", "index", "record")) or is_record(metadata, ("outline_sha256",))):
         return set()
+    shards = {path.name for path in present if layout.SHARD_NAME.fullmatch(path.name)}
+    listed = storage.read_if_present(outline) or b""
+    if hashlib.sha256(listed).hexdigest().encode() in (storage.read_if_present(metadata) or b""):
+        shards = {json.loads(line)["shard"] for line in listed.splitlines()}  # it is intact
     return {*shards, *_SEALS, layout.OUTLINE_FILE, layout.FEATURES_FILE}
 
 

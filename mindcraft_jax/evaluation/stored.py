@@ -12,9 +12,9 @@ from etils import epath
 from mindcraft_jax import storage
 from mindcraft_jax.config import Config
 from mindcraft_jax.errors import MindCraftError
+from mindcraft_jax.own_files import refuse_foreign
 from mindcraft_jax.tasks.predictions import Prediction
 from mindcraft_jax.tasks.scores import Scores
-from mindcraft_jax.training.own_files import refuse_foreign
 from mindcraft_jax.training.run_folder import SCORES_FILE, RunFolder, differences
 
 FORMAT_VERSION = 1

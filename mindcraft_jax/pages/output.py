@@ -3,7 +3,7 @@
 import hashlib
 import re
 from base64 import b64encode
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from importlib import resources
 
 import jinja2
@@ -11,14 +11,12 @@ from etils import epath
 from markupsafe import Markup, escape
 
 from mindcraft_jax import storage
-from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.formats.fields import printable
+from mindcraft_jax.own_files import FileList
 from mindcraft_jax.pages.document import Document, Plot, Table, Viewer
 from mindcraft_jax.pages.drawing import render
 from mindcraft_jax.pages.table_formats import titled, to_csv, to_latex
 
-FORMAT_VERSION = 1
-_FOLDERS = ("figures", "tables")
 _SCRIPTS = [
     f"{name}.js"
     for name in ("dom", "plans", "popups", "chat", "strip", "frames", "questions", "address", "viewer")
@@ -39,8 +37,15 @@ def write_document(document: Document, out: epath.PathLike) -> epath.Path:
             files[f"tables/{part.name}.tex"] = to_latex(part, document.simulated).encode()
     page, folder = f"{document.name}.html", storage.absolute(out)
     files[page] = _to_html(document, pictures).encode()
-    replace_files(folder, files, f".{document.name}-files.json")
+    replace_files(folder, files, document.name)
     return folder / page
+
+
+def replace_files(folder: epath.Path, files: Mapping[str, bytes], writer: str) -> None:
+    """Also deletes the writer's earlier figures and tables, unless the user has edited them."""
+    listed = FileList(folder, writer)
+    ours = (name for name in listed.names() if re.fullmatch(r"(figures|tables)/[^/]+", name))
+    listed.replace({name: None for name in ours if not listed.is_foreign(name)} | dict(files))
 
 
 def _to_html(document: Document, pictures: Mapping[str, bytes]) -> str:
@@ -82,55 +87,3 @@ def _asset(name: str) -> str:
 
 def _base64(content: bytes) -> str:
     return b64encode(content).decode()
-
-
-def replace_files(folder: epath.Path, files: Mapping[str, bytes], list_name: str) -> None:
-    """Replaces or removes only what an earlier call wrote and nobody has changed, as a list there records."""
-    listing = folder / list_name
-    earlier = _read_list(listing)
-    wanted = {_entry(name, content) for name, content in files.items()}
-
-    def is_ours(name: str) -> bool:
-        content = None if (folder / name).is_dir() else storage.read_if_present(folder / name)
-        return content is not None and _entry(name, content) in earlier | wanted
-
-    present = _present(folder)
-    if foreign := [name for name in files if name in present and not is_ours(name)]:
-        raise MindCraftError(
-            f"{folder / foreign[0]} would be replaced, but this command did not write it, or it has been "
-            "edited since. Move it, or use another --out. Nothing was written."
-        )
-    _write_list(listing, earlier | wanted)  # so that an interrupted call leaves no file unaccounted for
-    for name, content in files.items():
-        storage.write_whole(folder / name, content)
-    listed = {entry.partition(" ")[2] for entry in earlier} - set(files)
-    for name in present:
-        if name in listed and is_ours(name):
-            storage.remove(folder / name)
-    _write_list(listing, wanted)
-
-
-def _entry(name: str, content: bytes) -> str:
-    return f"{hashlib.sha256(content).hexdigest()} {name}"
-
-
-def _read_list(listing: epath.Path) -> set[str]:
-    entries = storage.read_versioned(listing, FORMAT_VERSION).get("files") if storage.exists(listing) else []
-    if not isinstance(entries, list):
-        raise MindCraftError(f"{listing} is damaged: it lists no files. Use another --out.")
-    return set(map(str, entries))
-
-
-def _write_list(listing: epath.Path, entries: Collection[str]) -> None:
-    storage.write_json(listing, {"format_version": FORMAT_VERSION, "files": sorted(entries)})
-
-
-def _present(folder: epath.Path) -> list[str]:
-    """The names in `folder` and in its figures and tables, broken links included."""
-    names = []
-    for inner in ("", *_FOLDERS):
-        place = folder / inner
-        if not storage.is_remote(place) and storage.exists(place) and not place.is_dir():
-            raise MindCraftError(f"{place} is a file, where a folder is needed. Use another --out.")
-        names += [f"{inner}/{path.name}".lstrip("/") for path in storage.children(place)]
-    return names

@@ -4,18 +4,18 @@ import gzip
 import json
 import os
 import shutil
-import tempfile
+import uuid
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from filelock import FileLock
 
+from mindcraft_jax import storage
 from mindcraft_jax.game.formats.logs import DAY
-from mindcraft_jax.game.formats.writing import write_release_game
+from mindcraft_jax.game.formats.writing import release_files
 from mindcraft_jax.game.frames import Picture
 from mindcraft_jax.game.types import FRAME_SHAPE, PLAYERS, Game, Report, Utterance, Video
 from mindcraft_jax.sim.cameras import first_person, third_person
@@ -25,8 +25,7 @@ from mindcraft_jax.sim.world import Observation, State, World
 
 COLLECTION = "main_logs"
 TRUTH_VERSION = 1
-_PARTIAL = ".partial-"
-_WRITER_LOCK = "mindcraft-writer.lock"
+_STAGING = ".partial-"
 
 
 class Moment(NamedTuple):
@@ -80,47 +79,32 @@ def _film(scenes: Sequence[Any], draw: Callable[[Any], Picture]) -> Video:
 
 def write_game(game: Game, recording: Recording, folder: Path) -> None:
     """Adds the files that `folder` lacks. An interruption leaves no part of a game to be read."""
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with (
-        tempfile.TemporaryDirectory(prefix=_PARTIAL, dir=folder.parent) as scratch,
-        _writer_lock(Path(scratch)),
-    ):
-        staged = Path(scratch, folder.name)
-        write_release_game(game, staged)
-        write_truth(recording, staged / f"truth_{game.name}.json.gz")
-        if not os.path.lexists(folder):
-            staged.rename(folder)
-            return
-        for file in sorted(staged.iterdir()):
-            if not os.path.lexists(folder / file.name):
-                file.rename(folder / file.name)
+    scratch = folder.parent / f"{_STAGING}{uuid.uuid4().hex}"
+    try:
+        with _writer_lock(scratch):
+            (staged := scratch / folder.name).mkdir()
+            release_files(game, folder.name, staged)
+            write_truth(recording, staged / f"truth_{game.name}.json.gz")
+            if not os.path.lexists(folder):
+                staged.rename(folder)
+                return
+            for file in sorted(staged.iterdir()):
+                if not os.path.lexists(folder / file.name):
+                    file.rename(folder / file.name)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 def remove_partial_games(collection: Path) -> None:
-    """Removes what a killed `write_game` left. A live writer's folder stays, and so does anyone else's."""
-    for scratch in collection.glob(_PARTIAL + "?" * 8):
-        if _holds_only_a_partial_game(scratch):
-            with suppress(TimeoutError), _writer_lock(scratch).acquire(blocking=False):
-                shutil.rmtree(scratch)
+    """Removes what a killed `write_game` left. A live writer's folder stays."""
+    for scratch in collection.glob(_STAGING + "[0-9a-f]" * 32):
+        if scratch.is_dir() and not scratch.is_symlink() and any(scratch.iterdir()):
+            with suppress(storage.Locked), _writer_lock(scratch):
+                shutil.rmtree(scratch, ignore_errors=True)
 
 
-def _writer_lock(scratch: Path) -> FileLock:
-    return FileLock(scratch / _WRITER_LOCK)
-
-
-def _holds_only_a_partial_game(scratch: Path) -> bool:
-    def ours(path: Path) -> bool:
-        if path.parent == scratch:
-            return path.name == _WRITER_LOCK or (
-                path.is_dir() and path.name.startswith(("simulated_", "played_"))
-            )
-        name = path.parent.name
-        logs = (f"plan_{name}.json", f"mcc_{name}.log", f"web_{name}.log", f"truth_{name}.json.gz")
-        videos = (f"{camera}_{name}.npz" for camera in ("play1", "play2", "third"))
-        return path.name in (*logs, f"moves_{name}.json", *videos)
-
-    inside = list(scratch.rglob("*"))
-    return bool(inside) and all(map(ours, inside)) and not any(map(Path.is_symlink, [scratch, *inside]))
+def _writer_lock(scratch: Path) -> AbstractContextManager[None]:
+    return storage.locked(storage.absolute(scratch), "writer", f"Another job is writing in {scratch}.")
 
 
 def write_truth(recording: Recording, path: Path) -> None:

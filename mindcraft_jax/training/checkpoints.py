@@ -8,8 +8,8 @@ import shutil
 import tempfile
 import threading
 import zlib
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import jax
@@ -20,15 +20,12 @@ from etils import epath
 from mindcraft_jax import storage
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.models.network import Network, Weights
-from mindcraft_jax.training import own_files
-from mindcraft_jax.training.host_arrays import HOST_ARRAYS
+from mindcraft_jax.own_files import walk
+from mindcraft_jax.training.checkpoint_files import COMMIT_FILE, checkpoint_numbers, foreign_file, list_files
 from mindcraft_jax.training.run_folder import CHECKPOINTS, RunFolder, make_stamp
 
 _log = logging.getLogger(__name__)
-_NO_ROOM = re.compile("No space left on device|Disk quota exceeded")
-_STORAGE_FAILED = re.compile(
-    "UNAVAILABLE|DEADLINE_EXCEEDED|PERMISSION_DENIED|RESOURCE_EXHAUSTED|Input/output error|Stale file handle"
-)
+_CHECKPOINT_NAME = re.compile(rf"[0-9]+({re.escape(ocp.utils.TMP_DIR_SUFFIX)}.*)?")
 _OVERHEAD_BYTES = 2**17
 _ORBAX = threading.Lock()  # it numbers its operations with one counter for the whole process
 
@@ -44,7 +41,7 @@ class _Damaged(Exception):
 
 
 class Checkpoints:
-    """Numbered checkpoints in one folder. Only one process may save.
+    """Numbered checkpoints in one folder. Only process 0 of a JAX job may save.
 
     Orbax's own retention keeps the newest ones, which may be damaged ones that a run has gone back from.
     """
@@ -53,7 +50,7 @@ class Checkpoints:
         self.folder, self._keep = folder, keep
 
     def numbers(self) -> list[int]:
-        return own_files.checkpoint_numbers(self.folder)
+        return checkpoint_numbers(self.folder)
 
     def save(self, number: int, tree: Any, facts: Mapping[str, Any]) -> None:
         """Older checkpoints are deleted only once this one is whole."""
@@ -67,22 +64,28 @@ class Checkpoints:
             if number in self.numbers():
                 self._delete(self.folder / str(number))
             self._check_room(sum(array.nbytes for array in arrays.values()))
-            with _orbax():
-                _checkpointer().save(self.folder / str(number), content)
+            try:
+                with _ORBAX:
+                    _checkpointer().save(self.folder / str(number), content)
+            except (ValueError, RuntimeError) as error:  # as which TensorStore reports failing storage
+                raise OSError(errno.EIO, _cause(error.__cause__ or error)) from error
+            list_files(self.folder / str(number))
 
         try:
             storage.retried("write", self.folder / str(number), write)
-        except (OSError, ValueError, RuntimeError) as error:
+        except OSError as error:
             with suppress(OSError):
                 self._clear_unfinished()
-            cause = _cause(error.__cause__ or error)
             raise MindCraftError(
-                f"Cannot write a checkpoint in {self.folder} ({cause}). Earlier checkpoints are intact: "
-                f"{'make room, and ' if _NO_ROOM.search(cause) else ''}run the same command again."
+                f"Cannot write a checkpoint in {self.folder} ({_cause(error.__cause__ or error)}). Earlier "
+                "checkpoints are intact. Once the storage works and has room, run the same command again."
             ) from error
-        # A later one is damaged, or the run would have resumed from it.
+        self.prune(number, self._keep)
+
+    def prune(self, number: int, keep: int) -> None:
+        """Deletes all but the last `keep` up to `number`. Later ones are damaged, or would have been used."""
         held = self.numbers()
-        for old in set(held) - set([one for one in held if one <= number][-self._keep :]):
+        for old in set(held) - set([one for one in held if one <= number][-keep:]):
             self._delete(self.folder / str(old))
 
     def restore(self, like: Any) -> Restored | None:
@@ -123,7 +126,7 @@ class Checkpoints:
         # Orbax may take failing storage for a missing or broken file. A copy of our own tells them apart.
         with tempfile.TemporaryDirectory(prefix="mindcraft-") as scratch:
             copy = epath.Path(scratch, path.name)
-            for file in own_files.walk(path):
+            for file in walk(path):
                 if not file.is_dir() and (content := storage.read_if_present(file)) is not None:
                     storage.write_whole(copy / file.relative_to(path), content)
             try:
@@ -134,20 +137,21 @@ class Checkpoints:
                 raise _Damaged(_cause(error).replace(str(copy), str(path))) from error
 
     def _clear_unfinished(self) -> None:
+        whole = {self.folder / str(number) for number in self.numbers()}
         for path in storage.children(self.folder):
-            if own_files.CHECKPOINT_NAME.fullmatch(path.name) and not own_files.is_whole_checkpoint(path):
+            if _CHECKPOINT_NAME.fullmatch(path.name) and path not in whole:
                 with suppress(OSError):
                     self._delete(path)
 
     def _delete(self, path: epath.Path) -> None:
-        if foreign := own_files.foreign_in_checkpoint(path):
+        if foreign := foreign_file(path):
             _log.warning("The old checkpoint %s is kept, as mindcraft did not write %s.", path, foreign)
             return
         # First it ceases to count, so that a kill cannot leave half a checkpoint under a number.
         if storage.is_remote(path):
-            storage.remove(path / own_files.COMMIT_FILE)
+            storage.remove(path / COMMIT_FILE)
         elif path.name.isdecimal():
-            path = path.rename(self.folder / f"{path.name}{own_files.UNFINISHED}-old")
+            path = path.rename(self.folder / f"{path.name}{ocp.utils.TMP_DIR_SUFFIX}-old")
         path.rmtree()
 
 
@@ -198,7 +202,7 @@ def start_from(source: RunFolder, fresh: Weights) -> Weights:
 
 def _read_checked(path: epath.Path) -> Restored:
     wanted = ocp.args.Composite(arrays=ocp.args.PyTreeRestore(), facts=ocp.args.JsonRestore())
-    with _orbax():
+    with _ORBAX:
         restored = _checkpointer().restore(path, wanted)
     facts = dict(restored["facts"])
     if (checksum := facts.pop("crc32")) != _checksum(restored["arrays"], facts):
@@ -206,39 +210,19 @@ def _read_checked(path: epath.Path) -> Restored:
     return Restored(restored["arrays"], facts, make_stamp(int(path.name), checksum))
 
 
-@contextmanager
-def _orbax() -> Iterator[None]:
-    """One operation at a time. TensorStore's failures of storage, which are ValueErrors, become OSErrors."""
-    try:
-        with _ORBAX:
-            yield
-    except OSError:
-        raise
-    except Exception as error:
-        told = f"{error} {error.__cause__}"
-        if no_room := _NO_ROOM.search(told):
-            raise OSError(errno.ENOSPC, no_room[0]) from error
-        if _STORAGE_FAILED.search(told):
-            raise OSError(errno.EIO, _cause(error.__cause__ or error)) from error
-        raise
-
-
 def _checkpointer() -> ocp.Checkpointer:
+    # Of the hosts that train one run, the first saves alone, and each restores alone.
     me = jax.process_index()
     alone = ocp.options.MultiprocessingOptions(primary_host=me, active_processes={me})
-    registry = ocp.DefaultCheckpointHandlerRegistry()
     # Weights do not compress, and trying takes most of a save's time.
-    arrays = ocp.PyTreeCheckpointHandler(
-        use_compression=False, multiprocessing_options=alone, type_handler_registry=HOST_ARRAYS
-    )
+    arrays = ocp.PyTreeCheckpointHandler(use_compression=False, multiprocessing_options=alone)
     facts = ocp.JsonCheckpointHandler(multiprocessing_options=alone)
-    for name, handler, kinds in (
-        ("arrays", arrays, (ocp.args.PyTreeSave, ocp.args.PyTreeRestore)),
-        ("facts", facts, (ocp.args.JsonSave, ocp.args.JsonRestore)),
-    ):
-        for kind in kinds:
-            registry.add(name, kind, handler)
-    # Otherwise writers wait for a signal that their folder exists, and the whole job shares those signals.
+    registry = ocp.DefaultCheckpointHandlerRegistry()
+    registry.add("arrays", ocp.args.PyTreeSave, arrays)
+    registry.add("arrays", ocp.args.PyTreeRestore, arrays)
+    registry.add("facts", ocp.args.JsonSave, facts)
+    registry.add("facts", ocp.args.JsonRestore, facts)
+    # Otherwise writers wait for a signal that their folder exists, which passes through the whole job.
     folders_first = ocp.AsyncOptions(create_directories_asynchronously=False)
     options = ocp.CompositeOptions(multiprocessing_options=alone, async_options=folders_first)
     composite = ocp.CompositeCheckpointHandler(composite_options=options, handler_registry=registry)
@@ -271,6 +255,4 @@ def _checksum(arrays: Mapping[str, np.ndarray], facts: Mapping[str, Any]) -> int
 
 
 def _cause(error: BaseException) -> str:
-    if no_room := _NO_ROOM.search(str(error)):
-        return no_room[0]
-    return (str(error).splitlines() or [type(error).__name__])[0].split(" [source locations")[0][:300]
+    return (str(error).splitlines() or [type(error).__name__])[0][:300]

@@ -153,6 +153,7 @@ class Run:
             best.save(epoch, weights, {"validation_f1": progress.best_f1})
         self._published_epoch = epoch
         if progress.finished(self.config):
+            self._latest.prune(progress.step, keep=1)  # enough to extend the run
             summary = {
                 "format_version": FORMAT_VERSION,
                 "epochs": progress.epochs,

@@ -13,13 +13,13 @@ from typing import TYPE_CHECKING, Any
 
 from etils import epath
 
-from mindcraft_jax import storage
+from mindcraft_jax import own_files, storage
 from mindcraft_jax.config import Config
 from mindcraft_jax.config_files import with_typed_options
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.features.encoders import settled_pooling
 from mindcraft_jax.game.types import Game
-from mindcraft_jax.training import own_files
+from mindcraft_jax.training.checkpoint_files import checkpoint_numbers, foreign_file
 
 if TYPE_CHECKING:
     from mindcraft_jax.data.prepared import PreparedData
@@ -150,7 +150,7 @@ class RunFolder:
             path
             for name in CHECKPOINTS.values()
             for path in storage.children(self.checkpoints / name)
-            if own_files.CHECKPOINT_NAME.fullmatch(path.name)
+            if path.name.isdecimal()
         ]
         if not self.holds_a_run():
             scores = [place / SCORES_FILE for place in storage.children(self.evaluations)]
@@ -165,14 +165,14 @@ class RunFolder:
         _ = self.record  # which refuses another program's
         own_files.refuse_foreign(self.metrics, _METRICS_KEYS, may_be_empty=True)
         own_files.refuse_foreign(self.result, _RESULT_KEYS)
-        for foreign in filter(None, map(own_files.foreign_in_checkpoint, checkpoints)):
+        for foreign in filter(None, map(foreign_file, checkpoints)):
             raise own_files.not_ours(foreign)
 
     def holds_a_run(self) -> bool:
         return storage.exists(self.path / RECORD_FILE)
 
     def holds_saved_work(self) -> bool:
-        """A run that ended before its first checkpoint, as a diverging one may, gives way to any other."""
+        """False for a run that ended before its first checkpoint, which any other run may replace."""
         return self.holds_a_run() and (storage.exists(self.checkpoints) or storage.exists(self.result))
 
     def runs_in(self, *levels: str) -> dict[str, "RunFolder"]:
@@ -258,7 +258,7 @@ class RunFolder:
     def stamp(self, checkpoint: str) -> str | None:
         """Tells the best or last weights from any others, without reading them. None if there are none."""
         folder = self.checkpoints / CHECKPOINTS[checkpoint]
-        for number in reversed(own_files.checkpoint_numbers(folder)):
+        for number in reversed(checkpoint_numbers(folder)):
             facts = storage.read_if_present(folder / str(number) / "facts" / "metadata")
             with suppress(ValueError, TypeError, KeyError):
                 return make_stamp(number, json.loads(facts or b"")["crc32"])

@@ -78,7 +78,7 @@ def test_a_figure_draws_a_name_as_it_is_whatever_the_users_settings():
 
 
 def write(folder, **files):
-    replace_files(epath.Path(folder), {f"tables/{name}": text for name, text in files.items()}, "list.json")
+    replace_files(epath.Path(folder), {f"tables/{name}": text for name, text in files.items()}, "list")
 
 
 def held(folder):
@@ -98,7 +98,7 @@ def test_a_users_file_in_the_way_stops_everything(tmp_path, name):
     write(tmp_path, first=b"1", edited=b"1")
     (tmp_path / "tables" / name).write_bytes(b"mine")
     before = held(tmp_path)
-    with pytest.raises(MindCraftError, match=f"{name} would be replaced"):
+    with pytest.raises(MindCraftError, match=f"{name} is in the way"):
         write(tmp_path, first=b"2", edited=b"2", foreign=b"2")
     assert held(tmp_path) == before
 
@@ -111,14 +111,14 @@ def test_a_file_where_a_folder_is_needed_is_kept(tmp_path):
 
 
 def test_a_damaged_list_is_named(tmp_path):
-    (tmp_path / "list.json").write_text(json.dumps({"format_version": 1, "files": 3}))
-    with pytest.raises(MindCraftError, match=r"list\.json is damaged"):
+    (tmp_path / ".list-files.json").write_text(json.dumps({"format_version": 1, "files": 3}))
+    with pytest.raises(MindCraftError, match=r"list-files\.json is damaged"):
         write(tmp_path, first=b"1")
 
 
 def test_a_users_broken_link_is_kept(tmp_path):
     (tmp_path / "tables").mkdir()
     (tmp_path / "tables" / "first").symlink_to("unmounted")
-    with pytest.raises(MindCraftError, match="first would be replaced"):
+    with pytest.raises(MindCraftError, match="first is in the way"):
         write(tmp_path, first=b"1")
     assert (tmp_path / "tables" / "first").is_symlink()

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -105,3 +106,22 @@ def test_without_a_network_a_folder_with_files_is_not_taken_for_done(mindcraft, 
     done = mindcraft("download", tmp_path)
     assert done.code == 2
     assert "Cannot download" in done.err
+
+
+def test_a_users_file_is_never_replaced_and_our_own_is_updated(mindcraft, hub, tmp_path, monkeypatch):
+    readme = tmp_path / "out" / "README.md"
+    readme.parent.mkdir()
+    readme.write_text("my project")
+    refused = mindcraft("download", readme.parent)
+    assert (refused.code, str(readme) in refused.err, hub.sent) == (2, True, [])
+    assert readme.read_text() == "my project"
+
+    readme.unlink()
+    assert mindcraft("download", readme.parent).code == 0
+    monkeypatch.setitem(globals(), "COMMIT", "1" * 40)
+    hub.files["README.md"] = b"more games"
+    assert (mindcraft("download", readme.parent).code, readme.read_text()) == (0, "more games")
+
+    readme.write_text("more games, and my notes")
+    os.utime(readme, (2**32, 2**32))  # the Hub's client overlooks an edit within a second of its download
+    assert (mindcraft("download", readme.parent).code, readme.read_text()) == (2, "more games, and my notes")

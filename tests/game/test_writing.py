@@ -17,7 +17,6 @@ from mindcraft_jax.game.types import Utterance, Video
 from mindcraft_jax.game.vocabulary import SPLITS
 from tests.game.folders import CHATTY, clean_game, read_one
 from tests.game.strategies import games
-from tests.paths import SAMPLES
 
 encodings = st.sampled_from(["utf-8", "utf-8-sig", "utf-16"])
 line_ends = st.sampled_from(["\n", "\r\n", "\r", " \n\n"])
@@ -130,7 +129,7 @@ def test_a_file_that_we_did_not_write_is_named_and_nothing_changes(tmp_path, wri
     WRITERS[writer](filmed(), tmp_path)
     change(tmp_path / name)
     before = held(tmp_path)
-    with pytest.raises(MindCraftError, match=f"{name} would be replaced"):
+    with pytest.raises(MindCraftError, match=f"{name} is in the way"):
         WRITERS[writer](filmed(2), tmp_path)
     assert held(tmp_path) == before
 
@@ -147,8 +146,13 @@ def test_a_failure_part_way_keeps_the_old_transcript_and_its_videos(tmp_path):
     assert held(tmp_path) == before
 
 
-def test_a_video_of_the_first_release_counts_as_ours(tmp_path):
-    (tmp_path / "game").mkdir()
-    shutil.copyfile(SAMPLES.parent / "recordings" / "first-release.npz", tmp_path / "game" / "play1_game.npz")
-    write_release_game(filmed(), tmp_path / "game")
-    assert read_one(tmp_path).videos == filmed().videos
+@pytest.mark.parametrize("write", WRITERS.values(), ids=WRITERS)
+def test_files_that_no_list_names_are_replaced_only_by_the_same_bytes(tmp_path, write):
+    write(filmed(), tmp_path)
+    (listing,) = tmp_path.rglob(".*-files.json")
+    listing.unlink()
+    with pytest.raises(MindCraftError, match="is in the way"):
+        write(filmed(2), tmp_path)
+    write(filmed(), tmp_path)
+    write(filmed(2), tmp_path)
+    assert read_one(tmp_path).videos == filmed(2).videos

@@ -129,8 +129,13 @@ def test_a_checkpoint_restores_on_another_number_of_devices(small_data, tmp_path
     assert losses(tmp_path / "run") == pytest.approx(losses(tmp_path / "four"), rel=1e-5)
 
 
-def test_epochs_logged_after_the_last_checkpoint_are_not_repeated(finished, small_data, small_run):
+def test_a_finished_run_keeps_one_checkpoint_to_resume_from(small_run):
+    assert saved_steps(small_run) == [32]
+
+
+def test_epochs_logged_after_the_last_checkpoint_are_not_repeated(finished, stopped, small_data, small_run):
     shutil.rmtree(finished / "checkpoints" / "latest" / "32")
+    shutil.copytree(stopped / "checkpoints" / "latest" / "16", finished / "checkpoints" / "latest" / "16")
     train(small_config(), small_data, finished)
     assert_identical(finished, small_run)
     board = EventAccumulator(str(finished / "tensorboard")).Reload()
@@ -266,7 +271,7 @@ def test_a_really_full_disk_loses_nothing(
     assert metrics(workdir)[0] == metrics(small_run)[0]
     (small_disk / "filler").unlink()
     train(small_config(), small_data, workdir)
-    assert sorted(path.name for path in (workdir / "checkpoints" / "latest").iterdir()) == ["26", "32"]
+    assert sorted(path.name for path in (workdir / "checkpoints" / "latest").iterdir()) == ["32"]
     assert_identical(workdir, small_run)
 
 
@@ -275,16 +280,18 @@ def test_what_a_killed_save_left_is_ignored_and_cleared(stopped, small_data, sma
     for name in ("30.orbax-checkpoint-tmp", "16.orbax-checkpoint-tmp-old"):
         shutil.copytree(latest / "16", latest / name)
     train(small_config(), small_data, stopped)
-    assert sorted(path.name for path in latest.iterdir()) == ["26", "32"]
+    assert sorted(path.name for path in latest.iterdir()) == ["32"]
     assert_identical(stopped, small_run)
 
 
-def test_training_goes_on_while_a_save_is_written(small_data, small_run, tmp_path, monkeypatch):
+def test_training_goes_on_while_a_save_is_written(small_data, small_run, stopped_once, tmp_path, monkeypatch):
     def held_up(run, state, best, progress):
         assert threading.current_thread() is not threading.main_thread()
         if progress.step == 16:
             wait_for(lambda: run.progress.step == 32, patience=120)
         write(run, state, best, progress)
+        if progress.step == 16:
+            shutil.copytree(tmp_path / "checkpoints", tmp_path / "then" / "checkpoints")
 
     write = Run._write
     monkeypatch.setattr(Run, "_write", held_up)
@@ -292,7 +299,7 @@ def test_training_goes_on_while_a_save_is_written(small_data, small_run, tmp_pat
     assert_identical(tmp_path, small_run)
     first, wanted = (
         ocp.PyTreeCheckpointer().restore(run / "checkpoints/latest/16/arrays")
-        for run in (tmp_path, small_run)
+        for run in (tmp_path / "then", stopped_once)
     )
     jax.tree.map(np.testing.assert_array_equal, first, wanted)
 
@@ -355,7 +362,8 @@ def test_a_lasting_error_is_reported_as_it_is(mindcraft, finished, small_data, m
     before = contents(finished)
     orbax_failing(monkeypatch, "restore", error, times=100)
     for words in (train_words(small_data, finished), ["evaluate", finished]):
-        result = mindcraft(*words)
+        with failing(Path, "open", on="/arrays/"):
+            result = mindcraft(*words)
         assert (result.code, "Cannot read" in result.err, "damaged" in result.err) == (2, True, False)
     assert contents(finished) == before
 

@@ -1,6 +1,6 @@
 """Writes games in either format, so that they read back the same.
 
-A file that is already there is replaced only if it has the exact form that this module gives its files.
+A file that is already there is replaced only if an earlier call wrote it and nobody has edited it since.
 """
 
 import json
@@ -8,8 +8,7 @@ import os
 import re
 import tempfile
 import zipfile
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import asdict
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -17,6 +16,7 @@ from typing import Any
 
 import numpy as np
 
+from mindcraft_jax import storage
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.formats.logs import COLOUR_CODE, DAY, QUESTIONS, clock_text
 from mindcraft_jax.game.formats.moves import label_to_json, moves_to_json
@@ -25,72 +25,68 @@ from mindcraft_jax.game.formats.plan_json import plan_to_json
 from mindcraft_jax.game.formats.release import video_prefixes
 from mindcraft_jax.game.types import FRAME_SHAPE, Frames, Game, Report, Utterance
 from mindcraft_jax.game.vocabulary import KINDS, POPUP_SECONDS
+from mindcraft_jax.own_files import FileList
 
 _COPIES = 6
 """Of each frame in an `.npz`: the lowest rate that the authors' rule knows."""
 _NPZ_COMMENT = b"mindcraft-jax"
-_NPZ_DATA_START = 58
-_TRANSCRIPT_KEYS = (
-    *("game", "split", "fold", "simulated", "played_by", "played_in", "seconds", "accounts"),
-    *("reports", "utterances", "plan", "videos"),
-)
-_LINE_KEYS = ("second", "player", "text", "move", "items")
 _WEB_LOG_START = "App now running on port 8080"
-_OWN_SERVER_LOG = re.compile(
-    r"(PLAYER sledmcc. HAS JOINED\.\n|\[.{8}\] \[(Async Chat Thread - #0/INFO\]: \[\]<.*"
-    r"|Server thread/INFO\]: (THEY ARE PLAYER .{8}|Stopping the server))\n)+"
-)
-_OWN_WEB_LOG = re.compile(rf"{_WEB_LOG_START}\n(# \[.* GMT\+0000 \(UTC\)\] .*\n)*")
 
 
 def write_release_game(game: Game, folder: str | os.PathLike[str]) -> None:
-    """Writes the plan, both logs, any moves and `.npz` videos into `folder`, the game's own.
+    """Writes a game in the authors' layout: its plan, both logs, any dialogue moves, and `.npz` videos.
 
-    The game reads back with the folder's name. The layout has no place for `split` and `fold`.
+    The layout has no place for `split` and `fold`.
+
+    Args:
+        game: The game. It must have a plan.
+        folder: The game's own folder. The game reads back with this folder's name.
     """
+    with tempfile.TemporaryDirectory(prefix="mindcraft-") as scratch:
+        name = Path(folder).name
+        FileList(storage.absolute(folder), "game").replace(release_files(game, name, Path(scratch)))
+
+
+def release_files(game: Game, name: str, scratch: Path) -> dict[str, Path | None]:
+    """Writes a game's files into `scratch`, and gives them by name. One that the game lacks is None."""
     if reason := _why_not_in_release_layout(game):
         raise MindCraftError(f"The release layout cannot hold game {game.name!r}: {reason}.")
     assert game.plan is not None
-    folder, started = Path(folder), _started(game)
-    plan, server, web = f"plan_{folder.name}.json", f"mcc_{folder.name}.log", f"web_{folder.name}.log"
-    moves = f"moves_{folder.name}.json"
+    started = _started(game)
+    server, web = scratch / f"mcc_{name}.log", scratch / f"web_{name}.log"
+    plan, moves = scratch / f"plan_{name}.json", scratch / f"moves_{name}.json"
     videos = {
-        camera: f"{prefix}_{folder.name}.npz" for camera, prefix in video_prefixes(game.accounts).items()
+        camera: scratch / f"{start}_{name}.npz" for camera, start in video_prefixes(game.accounts).items()
     }
-    own = [name for name in videos.values() if _is_own_npz(folder / name)]
-    if _OWN_SERVER_LOG.fullmatch(_held_text(folder / server)):
-        # The authors' plan files look like ours, so the log beside one speaks for it.
-        own += [server, plan] if _is_own_json(folder / plan) else [server]
-    if _OWN_WEB_LOG.fullmatch(_held_text(folder / web)):
-        own.append(web)
-    if _is_own_json(folder / moves):
-        own.append(moves)
-    # The log goes first, so that an interruption leaves no plan without it.
-    with _replacing(folder, [server, plan, web, moves, *videos.values()], own) as staged:
-        _write_lines(_json_lines(plan_to_json(game.plan) | origin_to_json(game)), staged / plan)
-        _write_lines(_server_log(game, started), staged / server)
-        _write_lines([_WEB_LOG_START, *(_report_line(one, started) for one in game.reports)], staged / web)
-        if any(line.move for line in game.utterances):
-            _write_lines(_json_lines(moves_to_json(game.utterances)), staged / moves)
-        for camera in videos.keys() & game.videos.keys():
-            write_npz(game.videos[camera].load()[: game.seconds], staged / videos[camera])
+    _write_lines(_json_lines(plan_to_json(game.plan) | origin_to_json(game)), plan)
+    _write_lines(_server_log(game, started), server)
+    _write_lines([_WEB_LOG_START, *(_report_line(one, started) for one in game.reports)], web)
+    if any(line.move for line in game.utterances):
+        _write_lines(_json_lines(moves_to_json(game.utterances)), moves)
+    for camera in videos.keys() & game.videos.keys():
+        write_npz(game.videos[camera].load()[: game.seconds], videos[camera])
+    return {
+        path.name: path if path.exists() else None for path in (server, plan, web, moves, *videos.values())
+    }
 
 
 def write_transcript(games: Iterable[Game], path: str | os.PathLike[str]) -> None:
-    """Writes JSON Lines, and any videos into a folder beside it. `start` and `collection` are not kept."""
-    path = Path(path)
-    names, own = [path.name], [path.name] if _is_own_transcript(path) else []
-    with _replacing(path.parent, names, own) as staged:
-        lines = []
+    """Writes games as one JSON Lines file. A game's `start` and `collection` are not kept.
+
+    Args:
+        games: The games, one for each line.
+        path: The file. Videos go into a folder beside it, `NAME_videos`.
+    """
+    path, files, lines = Path(path), {}, []
+    with tempfile.TemporaryDirectory(prefix="mindcraft-") as scratch:
         for number, game in enumerate(games, 1):
             videos = {camera: f"{path.stem}_videos/{number}_{camera}.npz" for camera in game.videos}
             for camera, name in videos.items():
-                (staged / name).parent.mkdir(exist_ok=True)
-                write_npz(game.videos[camera].load()[: game.seconds], staged / name)
-                names.insert(-1, name)
-                own += [name] if _is_own_npz(path.parent / name) else []
+                files[name] = Path(scratch, Path(name).name)
+                write_npz(game.videos[camera].load()[: game.seconds], files[name])
             lines.append(json.dumps(_transcript_entry(game, videos), ensure_ascii=False))
-        _write_lines(lines, staged / path.name)
+        _write_lines(lines, transcript := Path(scratch, "transcript"))
+        FileList(storage.absolute(path.parent), path.name).replace(files | {path.name: transcript})
 
 
 def write_npz(frames: Frames, path: Path) -> None:
@@ -135,7 +131,7 @@ def _transcript_entry(game: Game, videos: dict[str, str]) -> dict[str, Any]:
         "plan": game.plan and plan_to_json(game.plan),
         "videos": videos or None,
     }
-    return {key: entry[key] for key in _TRANSCRIPT_KEYS if entry.get(key) is not None}
+    return {key: value for key, value in entry.items() if value is not None}
 
 
 def _json_lines(content: dict[str, Any]) -> list[str]:
@@ -209,71 +205,3 @@ def _report_line(report: Report, started: datetime) -> str:
 
 def _write_lines(lines: Iterable[str], path: Path) -> None:
     path.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8", newline="\n")
-
-
-@contextmanager
-def _replacing(folder: Path, names: Sequence[str], own: Collection[str]) -> Iterator[Path]:
-    """Gives a folder to write in. Then each of `names` is moved into `folder`, or removed if not written.
-
-    Nothing changes if the block fails, or if a file that is not among `own` is in the way.
-    """
-
-    def refuse_foreign_files() -> None:
-        for name in names:
-            if os.path.lexists(folder / name) and name not in own:
-                raise MindCraftError(
-                    f"{folder / name} would be replaced, but mindcraft did not write it, or it has been "
-                    "edited since. Move it, or write elsewhere. Nothing was written."
-                )
-
-    refuse_foreign_files()
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".writing-", dir=folder) as scratch:
-        yield Path(scratch)
-        refuse_foreign_files()  # The block may have added names.
-        for name in names:
-            if Path(scratch, name).exists():
-                (folder / name).parent.mkdir(exist_ok=True)
-                Path(scratch, name).replace(folder / name)
-            else:
-                (folder / name).unlink(missing_ok=True)
-
-
-def _held_text(path: Path) -> str:
-    return path.read_bytes().decode(errors="replace") if path.is_file() else ""
-
-
-def _is_own_npz(path: Path) -> bool:
-    """The first release left no comment, but flushed after the array's header, which NumPy never does."""
-    if not (path.is_file() and zipfile.is_zipfile(path)):
-        return False
-    with path.open("rb") as file:
-        head = file.read(160)
-        file.seek(-len(_NPZ_COMMENT), os.SEEK_END)
-        return file.read() == _NPZ_COMMENT or b"\x00\x00\xff\xff" in head[_NPZ_DATA_START:]
-
-
-def _is_own_json(path: Path) -> bool:
-    text = _held_text(path)
-    try:
-        return text == "\n".join([*_json_lines(json.loads(text)), ""])
-    except (ValueError, AttributeError):
-        return False
-
-
-def _is_own_transcript(path: Path) -> bool:
-    """An empty file counts, as it has nothing to lose."""
-
-    def is_own(line: str) -> bool:
-        entry = json.loads(line)
-        known = {key: entry[key] for key in _TRANSCRIPT_KEYS if key in entry}
-        known["utterances"] = [
-            {key: one[key] for key in _LINE_KEYS if key in one} for one in entry["utterances"]
-        ]
-        return "seconds" in entry and line == json.dumps(known, ensure_ascii=False)
-
-    *lines, unfinished = _held_text(path).split("\n")
-    try:
-        return path.is_file() and not unfinished and all(map(is_own, lines))
-    except (ValueError, KeyError, TypeError):
-        return False
