@@ -44,6 +44,9 @@ done
 if $dry_run; then echo wait && exit; fi
 
 # Once one process has failed, the others get a moment to say why. They would wait minutes for it.
+# Those of a sweep or cross-validation do not need it, and go on.
+apart=false
+for word; do [[ $word == sweep || $word == crossval ]] && apart=true; done
 status=0 deadline=0
 while ((${#pids[@]})); do
   sleep 0.1 || true
@@ -55,6 +58,6 @@ while ((${#pids[@]})); do
     fi
     unset 'pids[id]'
   done
-  if ((status && SECONDS >= deadline)); then signal_all KILL; fi
+  if ! $apart && ((status && SECONDS >= deadline)); then signal_all KILL; fi
 done
 exit "$status"

@@ -4,6 +4,7 @@
 # Submits a job that saves, requeues and resumes when it is preempted or nears its time limit.
 # All of the job's tasks train one run, or share the runs of one sweep or cross-validation. With
 # --shards, it submits an array of N one-task jobs, and adds shard=i/N to each one's sweep command.
+# There is one task a node, which uses all its GPUs, unless you give an --ntasks option.
 set -euo pipefail
 here=$(dirname "$0")
 # shellcheck source-path=SCRIPTDIR
@@ -28,5 +29,8 @@ while (($#)) && [[ $1 != -- ]]; do
 done
 (($# > 1)) || refuse "give a command after --."
 shift
+
+# Left alone, Slurm fits as many tasks of --cpus-per-task as it can on a node that it gives out whole.
+if ! ((shards)) && ! [[ " ${options[*]-}" =~ \ (-n|--ntasks) ]]; then defaults+=(--ntasks-per-node=1); fi
 
 run sbatch "${defaults[@]}" ${options[@]+"${options[@]}"} "$here/slurm_job.sh" "$shards" "$@"

@@ -20,9 +20,9 @@ trap 'exit 143' TERM
 # --gpu-bind=none is no substitute: in Slurm 22.05 it also takes CUDA_VISIBLE_DEVICES away.
 unset SLURM_GPUS_PER_TASK SLURM_TRES_PER_TASK SLURM_GPU_BIND SLURM_TRES_BIND
 
-# Some releases of srun do not inherit --cpus-per-task. A task killed as soon as another has exited
-# would hide the exit status that asks for a requeue.
-srun ${SLURM_CPUS_PER_TASK:+"--cpus-per-task=$SLURM_CPUS_PER_TASK"} --kill-on-bad-exit=0 --wait=60 "$@"
+# Some releases of srun do not inherit --cpus-per-task. No task is killed because another has exited:
+# a sweep's tasks end at different times, and a kill would hide the exit status that asks for a requeue.
+srun ${SLURM_CPUS_PER_TASK:+"--cpus-per-task=$SLURM_CPUS_PER_TASK"} --kill-on-bad-exit=0 --wait=0 "$@"
 status=$?
 
 # SIGTERM reached the tasks alone: the warning before the time limit, or a preemption's grace time.

@@ -13,6 +13,16 @@ if (($# == 0)); then
   exit
 fi
 
+# A sweep's workers take their shares by these numbers, which a TPU VM's metadata holds.
+attribute() {
+  curl --silent --fail --retry 5 --header Metadata-Flavor:Google \
+    "http://metadata.google.internal/computeMetadata/v1/instance/attributes/$1" 2>/dev/null
+}
+if index=$(attribute agent-worker-number) && workers=$(attribute worker-network-endpoints); then
+  commas=${workers//[^,]/}
+  export MINDCRAFT_PROCESS_ID=$index MINDCRAFT_PROCESS_COUNT=$((${#commas} + 1))
+fi
+
 job=mindcraft-jobs/$1
 shift
 mkdir -p "$job"

@@ -1,5 +1,8 @@
 import subprocess
 import sys
+import tomllib
+
+import pytest
 
 from tests.paths import ROOT
 
@@ -17,6 +20,13 @@ except SystemExit:
 def test_help_lists_the_settings_without_heavy_imports():
     done = subprocess.run([sys.executable, "-c", HELP], cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0 and "learning_rate=0.001" in done.stdout, done.stderr
+
+
+def test_version_is_the_packages(mindcraft, capsys):
+    with pytest.raises(SystemExit, match="0"):
+        mindcraft("--version")
+    wanted = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    assert capsys.readouterr().out == f"mindcraft {wanted}\n"
 
 
 def test_the_command_line_hides_no_error_of_the_process(mindcraft, monkeypatch):

@@ -7,20 +7,20 @@ heavy libraries inside `run`, so that `--help` stays fast.
 import argparse
 import importlib
 import io
-import logging
 import os
 import pkgutil
 import sys
 from collections.abc import Sequence
+from importlib import metadata
 
 from mindcraft_jax import cli
 from mindcraft_jax.errors import MindCraftError, TrainingFailed
-from mindcraft_jax.game.formats.fields import printable
+from mindcraft_jax.training.process import for_terminal, log_to_stderr
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = _parse(argv)
-    _log_to_stderr()
+    log_to_stderr()
     if isinstance(sys.stdout, io.TextIOWrapper):  # Chat may hold characters that the locale lacks.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -30,7 +30,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except (MindCraftError, OSError, TrainingFailed) as error:
-        print(f"mindcraft: error: {_for_terminal(error)}", file=sys.stderr)
+        print(f"mindcraft: error: {for_terminal(error)}", file=sys.stderr)
         return 1 if isinstance(error, TrainingFailed) else 2
     except KeyboardInterrupt:
         print("mindcraft: interrupted", file=sys.stderr)
@@ -40,6 +40,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="mindcraft", description="Theory-of-mind models for the MindCraft game, in JAX."
+    )
+    parser.add_argument(
+        "--version", action="version", version=f"%(prog)s {metadata.version('mindcraft-jax')}"
     )
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     for found in pkgutil.iter_modules(cli.__path__):
@@ -58,23 +61,3 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
     elif rest:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
     return args
-
-
-def _for_terminal(message: object) -> str:
-    """Names in a message may hold control codes."""
-    return "\n".join(map(printable, str(message).rstrip().split("\n")))
-
-
-class _StderrHandler(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        from tqdm import tqdm
-
-        prefix = "warning: " if record.levelno >= logging.WARNING else ""
-        tqdm.write(prefix + _for_terminal(record.getMessage()), file=sys.stderr)
-
-
-def _log_to_stderr() -> None:
-    logger = logging.getLogger("mindcraft_jax")
-    logger.handlers = [_StderrHandler()]
-    logger.setLevel(logging.INFO)
-    logger.propagate = False

@@ -18,6 +18,19 @@ def add_training_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("overrides", nargs="*", default=[], metavar="key=value", help="settings to change")
 
 
+def add_ray_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--ray",
+        metavar="ADDRESS",
+        help="train on the Ray cluster at HOST:PORT. `auto` finds a running one, and `local` starts one",
+    )
+    parser.add_argument(
+        "--ray-device",
+        choices=("gpu", "tpu", "cpu"),
+        help="the device that each run gets (default: the first of these that the cluster has)",
+    )
+
+
 def add_question_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--data-dir", required=True, metavar="D", help="the dataset that `build` wrote")
     parser.add_argument(

@@ -5,12 +5,18 @@ Besides a run's settings it takes seeds=N, and folds=N for games that have no fo
 
 import argparse
 
-from mindcraft_jax.cli._running import add_json_argument, add_training_arguments, print_scores
+from mindcraft_jax.cli._running import (
+    add_json_argument,
+    add_ray_arguments,
+    add_training_arguments,
+    print_scores,
+)
 from mindcraft_jax.training.process import tune_process
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_training_arguments(parser)
+    add_ray_arguments(parser)
     add_json_argument(parser)
 
 
@@ -24,11 +30,21 @@ def run(args: argparse.Namespace) -> None:
     tune_process()
     from mindcraft_jax.training import hosts
 
-    hosts.join_cluster()  # reading the config may import the user's module, which may use a device
+    if not args.ray:
+        hosts.work_apart()  # reading the config may import the user's module, which may use a device
     config = make_config(*layers)
     warn_of_unused(layers, [config])
     from mindcraft_jax.experiments.cross_validation import crossval
 
-    scores = crossval(config, args.data_dir, args.workdir, seeds=seeds, folds=folds, on_epoch=args.on_epoch)
-    if hosts.is_leader():
+    scores = crossval(
+        config,
+        args.data_dir,
+        args.workdir,
+        seeds=seeds,
+        folds=folds,
+        on_epoch=args.on_epoch,
+        ray=args.ray,
+        ray_device=args.ray_device,
+    )
+    if scores:
         print_scores(scores, args.json)

@@ -7,13 +7,18 @@ paper's Table 2.
 
 import argparse
 import json
+import logging
+import os
 
-from mindcraft_jax.cli._running import add_json_argument, add_training_arguments
+from mindcraft_jax.cli._running import add_json_argument, add_ray_arguments, add_training_arguments
 from mindcraft_jax.training.process import tune_process
+
+_log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_training_arguments(parser)
+    add_ray_arguments(parser)
     add_json_argument(parser)
 
 
@@ -21,10 +26,14 @@ def run(args: argparse.Namespace) -> int:
     tune_process()
     from mindcraft_jax.config_files import parse_overrides
     from mindcraft_jax.experiments.sweep import sweep
-    from mindcraft_jax.training.hosts import is_leader
+    from mindcraft_jax.training.hosts import process_number
 
-    options = {"on_epoch": args.on_epoch} | parse_overrides(args.overrides)
+    options = {"on_epoch": args.on_epoch, "ray": args.ray, "ray_device": args.ray_device} | parse_overrides(
+        args.overrides
+    )
     results = sweep(args.config, args.data_dir, args.workdir, **options)
-    if is_leader():
+    if results.complete or args.ray or "shard" in options or process_number(os.environ)[1] == 1:
         print(json.dumps(results.to_json()) if args.json else results)
+    else:
+        _log.info("This process has done its share of the runs. The last to finish prints the table.")
     return 1 if results.failures else 0

@@ -4,8 +4,8 @@ import hashlib
 import logging
 import threading
 from collections import defaultdict
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 
 import jax
@@ -27,16 +27,16 @@ from mindcraft_jax.tasks.beliefs import TASKS
 from mindcraft_jax.tasks.predictions import Prediction, answered_cases
 from mindcraft_jax.tasks.scores import Scores
 from mindcraft_jax.tasks.task import Fold
-from mindcraft_jax.training import hosts
 from mindcraft_jax.training.ancestry import ancestors_of, lineage
 from mindcraft_jax.training.callbacks import OnEpoch, find_callback
+from mindcraft_jax.training.on_ray import find_workers
 from mindcraft_jax.training.run_folder import SWEEP_FILE, RunFolder, with_absolute_paths
-from mindcraft_jax.training.scheduling import Crew
 from mindcraft_jax.training.train import Job, is_done, train_job
 
 DEFAULT_FOLDS = 5
 _HELD_OUT_ONE_IN = 5
 _GAMES_NAMED = 5
+_TURN_SECONDS = 6 * 3600
 
 _log = logging.getLogger(__name__)
 
@@ -102,6 +102,10 @@ class CrossValidation:
         place = f"seed{seed}/{name}"
         return Job(config, RunFolder(self.root.path / place), training, stopping, self._label + place)
 
+    def train(self, job: Job, devices: Sequence[jax.Device], terminated: threading.Event) -> None:
+        if not is_done(job, self.data):
+            train_job(job, self.data, devices, terminated)
+
     def check_folder(self) -> None:
         """Refuses one that holds anything but this cross-validation, with these seeds or others."""
         check_holds_no_run(self.root)
@@ -141,32 +145,61 @@ def crossval(
     seeds: int = 1,
     folds: int | None = None,
     on_epoch: OnEpoch | str | None = None,
+    ray: str | None = None,
+    ray_device: str | None = None,
 ) -> Scores:
-    """Uses every game, whatever its split. Finished folds are skipped and the rest resumed."""
+    """Cross-validates over every game, whatever its split. Finished folds are skipped, others resumed.
+
+    Args:
+        config: The settings of each fold's run.
+        data_dir: The dataset that `build` wrote.
+        workdir: The folder for the runs, each in `seedN/foldK`, and for the pooled scores.
+        seeds: How many seeds to train, counting up from the config's.
+        folds: The number of folds, for games that have no `fold` of their own. The default is 5.
+        on_epoch: A function, or `module:function`, that is given each epoch's metrics.
+        ray: The address of a Ray cluster to train on, or `local` to start one on this machine.
+        ray_device: `gpu`, `tpu` or `cpu`. The default is the first of these that the cluster has.
+
+    Returns:
+        The scores by task, pooled over the folds. They are empty in a process that a launcher started with
+        others, if those have not finished their folds yet.
+    """
     if seeds < 1:
         raise MindCraftError(f"seeds must be at least 1, not {seeds}.")
-    hosts.join_cluster()
-    wanted = range(config.seed, config.seed + seeds)
-    with hosts.everyone().failing_together():
+    root, wanted = RunFolder(workdir), range(config.seed, config.seed + seeds)
+    with find_workers(ray, ray_device, root.path) as workers:
         data, callback = PreparedData(data_dir), find_callback(on_epoch)
-        plan = CrossValidation(config, data, RunFolder(workdir), folds)
+        plan = CrossValidation(config, data, root, folds)
         check_run_count(1, seeds, len(plan.by_fold))
         tell_left_out(config, data)
         plan.check_folder()
+        groups = workers.share(
+            [[replace(job, on_epoch=callback) for job in plan.jobs(seed)] for seed in wanted]
+        )
+        for failure in workers.run(plan.train, groups, keep_going=False).values():
+            raise failure
+        return workers.call(_finish, plan, wanted)
 
-    def train_fold(job: Job, devices: Sequence[jax.Device], terminated: threading.Event) -> None:
-        if not is_done(job, data):
-            train_job(replace(job, on_epoch=callback), data, devices, terminated)
 
-    def score_folds() -> Scores:
-        evaluation = plan.evaluate(wanted)
-        evaluation.save(_place(plan, wanted))
+def _finish(plan: CrossValidation, seeds: range) -> Scores:
+    with taking_turns(plan.root):
+        if left := sum(not is_done(job, plan.data) for seed in seeds for job in plan.jobs(seed)):
+            _log.info("Other processes have %d runs left. The last to finish gives the scores.", left)
+            return {}
+        evaluation = plan.evaluate(seeds)
+        evaluation.save(_place(plan, seeds))
         return evaluation.scores
 
-    crew = Crew([plan.jobs(seed) for seed in wanted], data)
-    for failure in crew.share_out(train_fold, keep_going=False).values():
-        raise failure
-    return crew.from_leader(score_folds)
+
+@contextmanager
+def taking_turns(root: RunFolder) -> Iterator[None]:
+    """Lets one process at a time pool an experiment's scores, so that fewer runs never replace more."""
+    refusal = f"Another process has been writing the scores in {root.path} for hours. Run the command again."
+    with ExitStack() as held:
+        storage.when_unlocked(
+            lambda: held.enter_context(storage.locked(root.path, "", refusal)), _TURN_SECONDS
+        )
+        yield
 
 
 def _place(plan: CrossValidation, seeds: range) -> epath.Path:
@@ -195,7 +228,7 @@ def tell_left_out(config: Config, data: PreparedData) -> None:
     for game in data.dataset.games():
         if not answered_views(config, [game]):
             by_cause[_why_unanswered(config, game)].append(game.name)
-    for cause, names in by_cause.items() if hosts.is_leader() else ():
+    for cause, names in by_cause.items():
         listed = ", ".join(names[:_GAMES_NAMED]) + ", ..." * (len(names) > _GAMES_NAMED)
         total = len(data.dataset.games())
         _log.warning("%d of %d games are left out, as %s: %s", len(names), total, cause, listed)

@@ -13,6 +13,7 @@ from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.evaluation.stored import CROSSVAL
 from mindcraft_jax.features.encoders import AUTO, POOLER
 from mindcraft_jax.game.formats.fields import printable
+from mindcraft_jax.own_files import refuse_foreign
 from mindcraft_jax.tasks.published import TABLE_2, Published
 from mindcraft_jax.tasks.scores import Scores, headline
 from mindcraft_jax.tasks.tables import (
@@ -26,7 +27,6 @@ from mindcraft_jax.tasks.tables import (
     score_table,
     span,
 )
-from mindcraft_jax.training.own_files import refuse_foreign
 from mindcraft_jax.training.run_folder import SWEEP_FILE
 
 FORMAT_VERSION = 1
@@ -117,6 +117,13 @@ class SweepResults:
                 if split in setting.scores:
                     rivals.setdefault(questions_of(setting.config), {})[setting.name] = setting.mean(split)
         return [max(means, key=means.__getitem__) for means in rivals.values()]
+
+    @property
+    def complete(self) -> bool:
+        """Whether every seed of every setting has either finished or failed."""
+        failed = {tuple(label.split("/")[:2]) for label in self.failures}
+        finished = {(setting.name, f"seed{seed}") for setting in self.settings for seed in setting.seeds}
+        return len(failed | finished) >= self.seeds * len(self.settings)
 
     def to_json(self) -> dict[str, Any]:
         return {"format_version": FORMAT_VERSION, **asdict(self), "best": self.best}

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -18,7 +18,12 @@ from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.evaluation.evaluate import evaluate_run, pool_seeds
 from mindcraft_jax.evaluation.lookup import check_replaceable, stored_evaluation
 from mindcraft_jax.evaluation.stored import CROSSVAL, PREDICTIONS_FILE, RUNS, Evaluation
-from mindcraft_jax.experiments.cross_validation import CrossValidation, check_holds_no_run, tell_left_out
+from mindcraft_jax.experiments.cross_validation import (
+    CrossValidation,
+    check_holds_no_run,
+    taking_turns,
+    tell_left_out,
+)
 from mindcraft_jax.experiments.grid import Grid, Setting, check_run_count, make_grid
 from mindcraft_jax.experiments.seed_table import (
     SCORED_SPLITS,
@@ -29,11 +34,11 @@ from mindcraft_jax.experiments.seed_table import (
     refuse_foreign_sweep,
 )
 from mindcraft_jax.experiments.selection import inner_jobs, joined, nested_evaluation
-from mindcraft_jax.training import hosts
 from mindcraft_jax.training.callbacks import OnEpoch, find_callback
 from mindcraft_jax.training.devices import make_mesh
+from mindcraft_jax.training.on_ray import find_workers
 from mindcraft_jax.training.run_folder import SCORES_FILE, RunFolder, with_absolute_paths
-from mindcraft_jax.training.scheduling import Crew, describe_failure
+from mindcraft_jax.training.scheduling import describe_failure
 from mindcraft_jax.training.train import Job, check_model, is_done, train_job
 
 
@@ -44,22 +49,45 @@ def sweep(
     /,
     *,
     on_epoch: OnEpoch | str | None = None,
+    ray: str | None = None,
+    ray_device: str | None = None,
     **overrides: Any,
 ) -> SweepResults:
-    """Finished runs are skipped and the rest resumed. A run that fails is listed in the result."""
-    # A Slurm task that is told its shard works alone.
-    hosts.join_cluster(slurm="shard" not in overrides)
-    with hosts.everyone().failing_together():
+    """Trains and scores every setting of a grid with every seed. Finished runs are skipped, others resumed.
+
+    Args:
+        source: A preset's name or a YAML file.
+        data_dir: The dataset that `build` wrote.
+        workdir: The folder for the runs, each in `SETTING/seedN`, and for `sweep.json`.
+        on_epoch: A function, or `module:function`, that is given each epoch's metrics.
+        ray: The address of a Ray cluster to train on, or `local` to start one on this machine.
+        ray_device: `gpu`, `tpu` or `cpu`. The default is the first of these that the cluster has.
+        **overrides: A run's settings, and `seeds`, `folds`, `shard`, `together` and `grid.KEY`.
+
+    Returns:
+        The results, which print as a table. A run that has failed is listed in their `failures`.
+    """
+    root = RunFolder(workdir)
+    with find_workers(ray, ray_device, root.path) as workers:
         grid = make_grid(read_settings(source), overrides)
-        planned = (_OnFolds if grid.folds else _OnSplits)(grid, PreparedData(data_dir), RunFolder(workdir))
-        planned.check()
+        planned = (_OnFolds if grid.folds else _OnSplits)(grid, PreparedData(data_dir), root)
         callback = find_callback(on_epoch)
-    return planned.run(callback)
+        workers.call(planned.check)
+        groups = [planned.jobs(setting, seeds) for setting, seeds in grid.share()]
+        if "shard" not in overrides or "SLURM_PROCID" not in os.environ:  # a Slurm task may be told its shard
+            groups = workers.share(groups)
+        groups = [[replace(job, on_epoch=callback) for job in group] for group in groups]
+        planned.forget_failures({job.label for group in groups for job in group})
+        failures = workers.run(planned.work, groups, at_once=grid.together, keep_going=True)
+        causes = {label: describe_failure(error) for label, error in failures.items()}
+        return workers.call(planned.finish, causes)
 
 
 class _Sweep:
     def __init__(self, grid: Grid, data: PreparedData, root: RunFolder) -> None:
-        self.grid, self.data, self.root = grid, data, root
+        # A Ray worker has another working directory.
+        settings = tuple(replace(one, config=with_absolute_paths(one.config)) for one in grid.settings)
+        self.grid, self.data, self.root = replace(grid, settings=settings), data, root
 
     def check(self) -> None:
         """A mistake, or a folder that holds other work, stops it before anything is trained."""
@@ -74,12 +102,25 @@ class _Sweep:
             for job in self.jobs(setting, self.grid.seeds):
                 is_done(job, self.data)
 
-    def run(self, on_epoch: OnEpoch | None) -> SweepResults:
-        groups = [self.jobs(setting, seeds) for setting, seeds in self.grid.share()]
-        crew = Crew([[replace(job, on_epoch=on_epoch) for job in group] for group in groups], self.data)
-        failures = crew.share_out(self.work, at_once=self.grid.together, keep_going=True)
-        causes = {label: describe_failure(error) for label, error in failures.items()}
-        return SweepResults.from_json(crew.from_leader(lambda: self._store(causes).to_json()))
+    def forget_failures(self, labels: Set[str]) -> None:
+        """Takes runs that are about to be tried again out of the stored list of failures."""
+        if labels & self._stored_failures().keys():
+            with taking_turns(self.root):
+                stored = SweepResults.load(self.root.path)
+                others = {label: cause for label, cause in stored.failures.items() if label not in labels}
+                replace(stored, failures=others).save(self.root.path)
+
+    def finish(self, failures: Mapping[str, str]) -> SweepResults:
+        """Stores the table of what any process has finished, so the last one to get here stores all of it."""
+        labels = {job.label for setting in self.grid.settings for job in self.jobs(setting, self.grid.seeds)}
+        with taking_turns(self.root):
+            known = {**self._stored_failures(), **failures}
+            return self._store({label: known[label] for label in sorted(labels & known.keys())})
+
+    def _stored_failures(self) -> Mapping[str, str]:
+        with suppress(MindCraftError, FileNotFoundError):
+            return SweepResults.load(self.root.path).failures
+        return {}
 
     def work(self, job: Job, devices: Sequence[jax.Device], terminated: threading.Event) -> None:
         if not is_done(job, self.data):
@@ -152,7 +193,7 @@ class _OnSplits(_Sweep):
         scores = {}
         for split in splits if done else ():
             seeds = {f"seed{seed}": found[split] for seed, found in done.items()}
-            pooled = pool_seeds(with_absolute_paths(setting.config), self.data, seeds)
+            pooled = pool_seeds(setting.config, self.data, seeds)
             pooled.save(self.home(setting).evaluations / split)
             scores[split] = pooled.scores
         return SettingResult(setting.name, setting.values, setting.config, list(done), scores)

@@ -17,6 +17,9 @@ VIEWS = "view"
 
 
 class OutOfMemory(MindCraftError):
+    def __reduce__(self) -> tuple:
+        return MindCraftError, self.args  # as a Ray worker sends it, with the advice only once
+
     def __init__(self, cause: str) -> None:
         super().__init__(
             f"{cause} Lower batch_size or width, use precision=bfloat16, or leave out the longest games."

@@ -1,4 +1,4 @@
-"""How the processes of a job find each other, and stay in step while they train one run."""
+"""The processes that a launcher starts together: they train one run in step, or work apart on many."""
 
 import logging
 import os
@@ -18,25 +18,48 @@ from mindcraft_jax.errors import MindCraftError
 _EXPLICIT = ("MINDCRAFT_COORDINATOR", "MINDCRAFT_PROCESS_COUNT", "MINDCRAFT_PROCESS_ID")
 
 _log = logging.getLogger(__name__)
+_apart = False  # whether this process has taken a share of an experiment, and so joins no others
 
 
 def cluster_arguments(environment: Mapping[str, str]) -> dict[str, Any] | None:
     """What to pass to `jax.distributed.initialize`, from variables alone. None for a process on its own."""
     if environment.get("MINDCRAFT_PROCESS_COUNT") == "1":
         return None
-    if any(name in environment for name in _EXPLICIT):
+    on_tpus = (
+        "," in environment.get("TPU_WORKER_HOSTNAMES", "") or environment.get("MINDCRAFT_CLUSTER") == "tpu"
+    )
+    # On a TPU slice, the launcher numbers the workers but names no coordinator.
+    if any(name in environment for name in (_EXPLICIT[:1] if on_tpus else _EXPLICIT)):
         return _explicit_arguments(*(environment.get(name, "") for name in _EXPLICIT))
     # SLURM_NTASKS is also set in a batch script's own shell, where no other task has been started.
     if environment.get("SLURM_STEP_NUM_TASKS", "1") != "1":
         return {"cluster_detection_method": "slurm", "local_device_ids": _slurm_gpus(environment)}
-    if "," in environment.get("TPU_WORKER_HOSTNAMES", "") or environment.get("MINDCRAFT_CLUSTER") == "tpu":
-        return {}  # JAX asks the TPU runtime for the other workers
-    return None
+    return {} if on_tpus else None  # JAX asks the TPU runtime for the other workers
+
+
+def process_number(environment: Mapping[str, str]) -> tuple[int, int]:
+    """This process's index among those that were started together, and their count."""
+    count, index = (environment.get(name, "") for name in _EXPLICIT[1:])
+    if count == "1" or (not count and cluster_arguments(environment) is None):
+        return 0, 1
+    if not count and "SLURM_PROCID" in environment:
+        count, index = environment["SLURM_STEP_NUM_TASKS"], environment["SLURM_PROCID"]
+    elif not count and (workers := environment.get("TPU_WORKER_HOSTNAMES")):
+        count, index = str(workers.count(",") + 1), environment.get("TPU_WORKER_ID", "")
+    if not _numbered(index, count):
+        raise MindCraftError(
+            f"This process cannot tell which runs are its own. Set {_EXPLICIT[1]}, and {_EXPLICIT[2]} "
+            f"(from 0). They are {count!r} and {index!r}."
+        )
+    return int(index), int(count)
+
+
+def _numbered(index: str, count: str) -> bool:
+    return count.isdecimal() and index.isdecimal() and int(index) < int(count)
 
 
 def _explicit_arguments(address: str, count: str, index: str) -> dict[str, Any]:
-    numbered = count.isdecimal() and index.isdecimal() and int(index) < int(count)
-    if not (numbered and re.fullmatch(r".+:\d+", address)):
+    if not (_numbered(index, count) and re.fullmatch(r".+:\d+", address)):
         raise MindCraftError(
             f"Set all of {_EXPLICIT[0]} (HOST:PORT), {_EXPLICIT[1]} and {_EXPLICIT[2]} (from 0), "
             f"or none. They are {address!r}, {count!r} and {index!r}."
@@ -60,17 +83,20 @@ def _slurm_gpus(environment: Mapping[str, str]) -> list[int] | None:
     groups = re.findall(r"(\d+)(?:\(x(\d+)\))?", environment["SLURM_STEP_TASKS_PER_NODE"])  # as in 2(x3),1
     tasks_by_node = [int(tasks) for tasks, nodes in groups for _ in range(int(nodes or 1))]
     neighbours = tasks_by_node[int(environment["SLURM_NODEID"])]
-    if (
-        environment.get("SLURM_GPUS_PER_TASK", "").rpartition(":")[2] == str(len(gpus))
-        or len(gpus) < neighbours
-    ):
+    per_task = environment.get("SLURM_GPUS_PER_TASK", "").rpartition(":")[2]
+    if not per_task and int(environment.get("SLURM_GPUS_ON_NODE", neighbours)) < neighbours:
+        raise MindCraftError(
+            f"Slurm has started {neighbours} tasks on a node with {environment['SLURM_GPUS_ON_NODE']} GPUs, "
+            "so they would share GPUs. Use --ntasks-per-node=1: one task uses all of a node's GPUs."
+        )
+    if per_task == str(len(gpus)) or len(gpus) < neighbours:
         return gpus  # Slurm shows this task only its own
     return gpus[int(environment["SLURM_LOCALID"]) :: neighbours]
 
 
 def join_cluster(*, slurm: bool = True) -> None:
     """Call before anything uses a device. Without `slurm`, the tasks of an `srun` each stay on their own."""
-    if jax.distributed.is_initialized():
+    if _apart or jax.distributed.is_initialized():
         return
     arguments = cluster_arguments(os.environ)
     if arguments is None:
@@ -83,8 +109,36 @@ def join_cluster(*, slurm: bool = True) -> None:
         jax.distributed.initialize(**arguments)
 
 
+def work_apart() -> tuple[int, int]:
+    """Takes this process's own devices without joining the others, and gives its `process_number`.
+
+    Call it before anything uses a device.
+    """
+    global _apart
+    if jax.distributed.is_initialized() and jax.process_count() > 1:
+        raise MindCraftError(
+            "This process has joined others to train one run, so it cannot also work on a sweep or "
+            "cross-validation. Start that as a command of its own."
+        )
+    index, count = process_number(os.environ)
+    if count > 1:
+        _apart = True
+        own = (
+            None
+            if _EXPLICIT[1] in os.environ or "SLURM_PROCID" not in os.environ
+            else _slurm_gpus(os.environ)
+        )
+        if visible := os.environ.get("JAX_LOCAL_DEVICE_IDS") or ",".join(map(str, own or ())):
+            jax.config.update("jax_cuda_visible_devices", visible)
+            jax.config.update("jax_rocm_visible_devices", visible)
+        if "TPU_HOST_BOUNDS" in os.environ:  # Kubernetes sets it to the whole slice
+            os.environ["TPU_HOST_BOUNDS"] = "1,1,1"
+    work_alone()
+    return index, count
+
+
 def work_alone() -> None:
-    """Or one worker of a TPU slice would wait for the others for ever. Other machines ignore it."""
+    """Keeps one worker of a TPU slice from waiting for the others for ever. Other machines ignore it."""
     if not any(name in os.environ for name in ("TPU_PROCESS_BOUNDS", "TPU_HOST_BOUNDS")):
         os.environ["TPU_PROCESS_BOUNDS"] = "1,1,1"
 
@@ -92,8 +146,7 @@ def work_alone() -> None:
 def cluster_xla_flags(given: str) -> str:
     """GPU processes tune their kernels together, and so hang unless all compile a program at the same time.
 
-    They do not when only process 0, which alone writes the compilation cache, finds it there, or when they
-    train different runs.
+    They do not when only process 0, which alone writes the compilation cache, finds the program there.
     """
     return (
         given if "xla_gpu_shard_autotuning" in given else f"{given} --xla_gpu_shard_autotuning=false".strip()

@@ -1,4 +1,4 @@
-"""What belongs to the whole process: its allocator, its compilation cache, SIGTERM and the profiler."""
+"""What belongs to the whole process: its allocator, compilation cache and log, SIGTERM and the profiler."""
 
 import ctypes
 import itertools
@@ -6,6 +6,7 @@ import logging
 import os
 import platform
 import signal
+import sys
 import threading
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
@@ -14,6 +15,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from mindcraft_jax.errors import Preempted
+from mindcraft_jax.game.formats.fields import printable
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _LARGEST_KEPT_BYTES = 200 * 2**20  # larger blocks would fragment the heap by gigabytes
@@ -25,9 +27,9 @@ _log = logging.getLogger(__name__)
 
 @cache
 def tune_process() -> None:
-    """Keeps freed memory for the next update, and compiled programs for the next command. Call it first.
+    """Turns on JAX's compilation cache, and makes the allocator keep freed memory for the next update.
 
-    The command line does; the library does not.
+    Both last for the whole process. The commands call this; in your own program, call it before the rest.
     """
     _reuse_freed_memory()
     _cache_compiled_programs()
@@ -66,6 +68,26 @@ def _cache_compiled_programs() -> None:
         jax.config.update("jax_compilation_cache_dir", str(folder))
     if "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS" not in os.environ:
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
+
+
+def for_terminal(message: object) -> str:
+    """The message with its control codes made visible. Names in it come from the user's files."""
+    return "\n".join(map(printable, str(message).rstrip().split("\n")))
+
+
+class _StderrHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        from tqdm import tqdm
+
+        prefix = "warning: " if record.levelno >= logging.WARNING else ""
+        tqdm.write(prefix + for_terminal(record.getMessage()), file=sys.stderr)
+
+
+def log_to_stderr() -> None:
+    logger = logging.getLogger("mindcraft_jax")
+    logger.handlers = [_StderrHandler()]
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
 
 
 @contextmanager

@@ -66,7 +66,18 @@ def train(
     profile: bool = False,
     on_epoch: OnEpoch | str | None = None,
 ) -> dict[str, Any]:
-    """Trains on the dataset's `train` split, or resumes, and gives the run's `result.json`."""
+    """Trains on the dataset's `train` split. A run that is already in the folder is resumed or extended.
+
+    Args:
+        config: The run's settings, from `load_config`.
+        data_dir: The dataset that `build` wrote.
+        workdir: A folder or `gs://` path for the run's checkpoints, metrics and result.
+        profile: Writes a trace of the first updates, for XProf.
+        on_epoch: A function, or `module:function`, that is given each epoch's metrics.
+
+    Returns:
+        The content of the run's `result.json`.
+    """
     hosts.join_cluster()
     hosts.warn_of_idle_devices(config.batch_size)
     with hosts.everyone().failing_together():

@@ -89,6 +89,8 @@ def test_a_failed_run_is_reported_and_the_others_go_on(mindcraft, small_data, tm
     assert result.code == 1
     assert "no training game has any" in printed["failures"]["inputs-V/seed0"]
     assert [setting["seeds"] for setting in printed["settings"]] == [[], [0]]
+    # Another share's failure stays in the table.
+    assert json.loads(mindcraft("sweep", "transformer", *words, "shard=1/2").out) == printed
 
 
 TWO_SEEDS = SMALL | {"seeds": 2, "together": 1}

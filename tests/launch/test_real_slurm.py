@@ -102,6 +102,19 @@ def test_each_gpu_goes_to_one_task_and_stays_visible_to_the_others(slurm, option
     assert sorted(taken) == shares
 
 
+def test_a_node_that_is_given_whole_runs_one_task(slurm):
+    log = slurm.finish(
+        slurm.submit("--nodes=1 --exclusive --cpus-per-task=1 --gpus-per-node=4", ["echo", "task"])
+    )
+    assert log.split() == ["task"]
+
+
+def test_more_tasks_than_gpus_are_refused(slurm, small_data, tmp_path):
+    command = [sys.executable, "-m", "mindcraft_jax", *train_words(small_data, tmp_path)]
+    log = slurm.finish(slurm.submit("--ntasks=2 --gpus-per-node=1", command), "FAILED")
+    assert log.count("2 tasks on a node with 1 GPUs") == 2, log
+
+
 def test_two_tasks_save_when_preempted_and_resume(slurm, small_data, small_run, tmp_path):
     job = slurm.submit("--ntasks=2", observed(*train_words(small_data, tmp_path / "it's a run")))
     slurm.wait_until_paused(job, tasks=2)
@@ -135,7 +148,8 @@ def test_a_cancelled_job_has_time_to_save_and_stays_cancelled(slurm):
     assert "saved" in log and "Requeueing" not in log, log
 
 
-def test_an_array_shares_out_a_sweep(slurm, mindcraft, small_data, tmp_path):
+@pytest.mark.parametrize("options", ["--shards=2", "--ntasks=2"])
+def test_an_array_or_a_jobs_tasks_share_out_a_sweep(slurm, mindcraft, small_data, tmp_path, options):
     words = [
         "sweep",
         "transformer",
@@ -146,8 +160,9 @@ def test_an_array_shares_out_a_sweep(slurm, mindcraft, small_data, tmp_path):
         *SMALL_OVERRIDES,
         "seeds=3",
     ]
-    log = slurm.finish(slurm.submit("--shards=2", [sys.executable, "-m", "mindcraft_jax", *words]))
+    log = slurm.finish(slurm.submit(options, [sys.executable, "-m", "mindcraft_jax", *words]))
     assert sorted(re.findall(r"seed(\d)\S* epoch 2: loss", log)) == ["0", "1", "2"], log
+    assert json.loads((tmp_path / "sweep.json").read_text())["settings"][0]["seeds"] == [0, 1, 2]
     pooled = mindcraft(*words, "--json")
     assert ": loss" not in pooled.err
     assert json.loads(pooled.out)["settings"][0]["seeds"] == [0, 1, 2]

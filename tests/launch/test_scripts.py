@@ -129,6 +129,15 @@ def test_slurm_submits_an_array_with_the_users_options_last(machine):
     assert (call[script - 1], call[script + 1 :]) == ("--array=2", ["3", "mindcraft", *AWKWARD])
 
 
+@pytest.mark.parametrize(
+    ("option", "one_a_node"),
+    [("--cpus-per-task=16", True), ("--ntasks=2", False), ("-n2", False), ("--ntasks-per-node=4", False)],
+)
+def test_slurm_starts_one_task_a_node_unless_told_otherwise(machine, option, one_a_node):
+    machine.run(LAUNCH / "slurm.sh", "--nodes=2", option, "--", "mindcraft")
+    assert ("--ntasks-per-node=1" in machine.calls[0]) == one_a_node
+
+
 @pytest.mark.parametrize(("status", "requeued"), [(0, False), (1, False), (2, False), (143, True)])
 def test_a_job_is_requeued_only_after_sigterm(machine, status, requeued):
     machine.stand_in("srun", f"exit {status}")
@@ -178,6 +187,13 @@ def test_every_tpu_worker_gets_the_command_intact(machine):
     ((*ssh, _),) = machine.calls
     assert ssh == ["gcloud", "compute", "tpus", "tpu-vm", "ssh", "name", "--zone=zone", "--worker=all"]
     assert (result.returncode, json.loads(result.out)) == (0, AWKWARD)
+
+
+def test_a_tpu_worker_is_told_its_number(machine):
+    machine.stand_in("gcloud", ON_A_WORKER)
+    machine.stand_in("curl", 'case "$*" in *agent-worker-number) echo 2 ;; *) echo a:b:1,a:b:2,a:b:3 ;; esac')
+    show = "echo $MINDCRAFT_PROCESS_ID/$MINDCRAFT_PROCESS_COUNT"
+    assert machine.run(LAUNCH / "tpu.sh", "name", "zone", "run", "sh", "-c", show).out == "2/3\n"
 
 
 def test_a_tpu_job_outlives_its_connection_is_never_started_twice_and_saves_when_stopped(machine):
@@ -235,7 +251,11 @@ def test_a_signal_to_the_local_launcher_lets_every_process_save(machine, number)
 
 
 @pytest.mark.slow
-def test_when_one_local_process_fails_the_others_are_ended(machine):
-    trainer = "[ $MINDCRAFT_PROCESS_ID = 1 ] && exit 3; for n in 1 2 3 4 5 6; do sleep 5; done; echo survived"
-    result = machine.run(LAUNCH / "local.sh", "--", "sh", "-c", trainer)
-    assert (result.returncode, result.out) == (3, "")
+def test_when_one_local_process_fails_the_others_are_ended_unless_they_work_apart(machine):
+    trainer = "[ $MINDCRAFT_PROCESS_ID = 1 ] && exit 3; for n in $(seq $1); do sleep 1; done; echo survived"
+    (machine.folder / "seq").symlink_to(shutil.which("seq"))
+    train, sweep = (
+        machine.start(LAUNCH / "local.sh", "--", "sh", "-c", trainer, *words)
+        for words in (["train", "60"], ["sweep", "13"])
+    )
+    assert [(one.communicate()[0], one.returncode) for one in (train, sweep)] == [("", 3), ("survived\n", 3)]

@@ -1,6 +1,6 @@
 """Runs the commands in a JSON list one after another, in one process, until one fails.
 
-With WAIT_FOR_SIGTERM set, a new run pauses at update 26 until it is told to stop.
+The run whose folder ends with PAUSED_RUN pauses at update 26 until it is told to stop.
 """
 
 import json
@@ -16,7 +16,7 @@ count_updates = Run.count_updates
 
 def pausing(run, *arguments):
     count_updates(run, *arguments)
-    if run.progress.step == 26 and "WAIT_FOR_SIGTERM" in os.environ:
+    if run.progress.step == 26 and str(run.folder.path).endswith(os.environ.get("PAUSED_RUN", "no run")):
         print("event waiting", flush=True)
         wait_for(lambda: run.stopping)
 

@@ -9,16 +9,12 @@ import sys
 from contextlib import ExitStack
 from unittest import mock
 
-import jax
-import numpy as np
 import pytest
 
 from mindcraft_jax import evaluate, train
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.training import hosts
-from mindcraft_jax.training.checkpoints import latest_checkpoints
 from mindcraft_jax.training.hosts import cluster_arguments
-from mindcraft_jax.training.run_folder import RunFolder
 from tests.paths import ROOT
 from tests.ports import free_port
 from tests.small import small_config
@@ -73,7 +69,10 @@ def test_a_mistaken_address_is_refused(mistake):
         cluster_arguments(EXPLICIT | mistake)
 
 
-@pytest.mark.parametrize("environment", [{"TPU_WORKER_HOSTNAMES": "a,b"}, {"MINDCRAFT_CLUSTER": "tpu"}])
+@pytest.mark.parametrize(
+    "environment",
+    [{"TPU_WORKER_HOSTNAMES": "a,b"}, {"MINDCRAFT_CLUSTER": "tpu", "MINDCRAFT_PROCESS_COUNT": "2"}],
+)
 def test_a_tpu_slice_is_left_to_jax(environment):
     assert cluster_arguments(environment) == {}
 
@@ -127,11 +126,51 @@ def test_a_lone_tpu_worker_is_told_that_it_has_no_others(monkeypatch, given, bou
     assert os.environ.get("TPU_PROCESS_BOUNDS") == bounds
 
 
-def test_a_process_other_than_the_first_can_save_a_run(tmp_path, monkeypatch):
-    monkeypatch.setattr(jax, "process_index", lambda: 1)
-    checkpoints, tree = latest_checkpoints(RunFolder(tmp_path)), {"weight": np.arange(3.0)}
-    checkpoints.save(1, tree, {})
-    assert checkpoints.restore(tree)[0]["weight"].tolist() == [0, 1, 2]
+SLURM_TASK = {
+    "SLURM_STEP_NUM_TASKS": "4",
+    "SLURM_STEP_TASKS_PER_NODE": "2(x2)",
+    "SLURM_PROCID": "3",
+    "SLURM_NODEID": "1",
+    "SLURM_LOCALID": "1",
+    "SLURM_GPUS_ON_NODE": "4",
+    "CUDA_VISIBLE_DEVICES": "0,1,2,3",
+}
+
+
+def test_more_tasks_than_gpus_are_refused():
+    with pytest.raises(MindCraftError, match="2 tasks on a node with 1 GPUs"):
+        cluster_arguments(SLURM_TASK | {"SLURM_GPUS_ON_NODE": "1", "CUDA_VISIBLE_DEVICES": "0"})
+
+
+@pytest.mark.parametrize(
+    ("environment", "number", "gpus"),
+    [
+        ({}, (0, 1), None),
+        (SLURM_TASK, (3, 4), "1,3"),
+        (SLURM_TASK | {"MINDCRAFT_PROCESS_COUNT": "1"}, (0, 1), None),
+        (EXPLICIT | {"JAX_LOCAL_DEVICE_IDS": "1"}, (1, 2), "1"),
+        (
+            {"MINDCRAFT_CLUSTER": "tpu", "MINDCRAFT_PROCESS_COUNT": "4", "MINDCRAFT_PROCESS_ID": "2"},
+            (2, 4),
+            None,
+        ),
+        ({"TPU_WORKER_HOSTNAMES": "a,b,c", "TPU_WORKER_ID": "1"}, (1, 3), None),
+    ],
+)
+def test_a_sweeps_process_takes_its_number_and_gpus_and_joins_nothing(monkeypatch, environment, number, gpus):
+    monkeypatch.setattr(os, "environ", dict(environment))
+    monkeypatch.setattr(hosts, "jax", mock.Mock(**{"distributed.is_initialized.return_value": False}))
+    monkeypatch.setattr(hosts, "_apart", False)
+    assert hosts.work_apart() == number
+    hosts.join_cluster()
+    options = dict(call.args for call in hosts.jax.config.update.call_args_list)
+    assert options.get("jax_cuda_visible_devices") == gpus
+    assert not hosts.jax.distributed.initialize.called
+
+
+def test_a_tpu_worker_without_a_number_does_not_take_every_run():
+    with pytest.raises(MindCraftError, match="cannot tell which runs are its own"):
+        hosts.process_number({"MINDCRAFT_CLUSTER": "tpu"})
 
 
 class Process:
@@ -229,44 +268,32 @@ def test_processes_that_see_different_things_all_stop(
         assert message in process.ends_with(2).output
 
 
-@pytest.mark.slow
-def test_one_process_does_not_take_the_progress_of_anothers_save_for_its_own(start_two, tmp_path):
-    for process in start_two([sys.executable, "-m", "tests.training.slow_storage", tmp_path]):
-        process.ends_with(0)
-    for index in range(2):
-        restored = latest_checkpoints(RunFolder(tmp_path / str(index))).restore({"weight": np.zeros(3)})
-        assert restored.arrays["weight"].tolist() == [index] * 3
-
-
 def in_turn(*commands):
     return [sys.executable, "-m", "tests.training.in_turn", json.dumps(commands, default=str)]
 
 
 @pytest.mark.slow
-def test_two_processes_share_experiments_and_stop_together(
+def test_two_processes_take_fixed_shares_and_the_last_gives_the_scores(
     start_two, mindcraft, small_data, small_run, tmp_path
 ):
     def experiment(command, *overrides):
         return [command, *train_words(small_data, tmp_path / command, *overrides, "--json")[1:]]
 
     sweep, crossval = experiment("sweep", "seeds=3"), experiment("crossval", "folds=2", "epochs=1")
-    pair = start_two(in_turn(sweep), both={"WAIT_FOR_SIGTERM": "1"})
-    wait_for(lambda: all(process.events("waiting") or process.popen.poll() is not None for process in pair))
-    pair[1].popen.terminate()
-    for process in pair:
-        assert process.ends_with(143).output.count("Stopped by SIGTERM") == 1
-    first, second = sorted((tmp_path / "sweep").glob("*/seed*"))
-    assert saved_steps(first) == saved_steps(second) == [16, 26]
+    first, second = start_two(in_turn(sweep), in_turn(sweep, crossval), both={"PAUSED_RUN": "default/seed0"})
+    wait_for(lambda: first.events("waiting") or first.popen.poll() is not None)
+    first.popen.terminate()
+    assert "Stopped by SIGTERM" in first.ends_with(143).output
+    # The second needs nothing of the first, and prints no scores while runs are left.
+    early = second.ends_with(0).output
+    assert re.findall(r"(\S+), epoch 1: loss", early) == ["default/seed1", "seed0/fold1"]
+    assert not re.search(r"^\{", early, re.MULTILINE)
 
-    commands = sweep, ["evaluate", first, "--json"], crossval
-    leader, other = (process.ends_with(0) for process in start_two(in_turn(*commands)))
-    assert_identical(first, small_run)
-    epochs = [re.findall(r"(\S+) epoch (\d): loss", process.output) for process in (leader, other)]
-    assert all(epochs) and len({*epochs[0], *epochs[1]}) == sum(map(len, epochs)) == 6, epochs
-    # One process finds nothing left to train, and prints what the leader did.
-    printed = [re.findall(r"^\{.*\n", process.output, re.MULTILINE) for process in (leader, other)]
-    alone = [mindcraft(*words) for words in commands]
-    assert printed == [[outcome.out for outcome in alone], []]
+    last = start_two(in_turn(sweep, crossval), ["true"])[0].ends_with(0).output
+    assert "at update 26" in last
+    assert_identical(tmp_path / "sweep" / "default" / "seed0", small_run)
+    alone = [mindcraft(*words) for words in (sweep, crossval)]
+    assert re.findall(r"^\{.*\n", last, re.MULTILINE) == [outcome.out for outcome in alone]
     assert not any(": loss" in outcome.err for outcome in alone)
 
 
