@@ -1,8 +1,11 @@
 """Imports flow one way, and what needs no model loads no JAX."""
 
 import ast
+import graphlib
 import subprocess
 import sys
+
+import pytest
 
 from tests.paths import ROOT
 
@@ -20,6 +23,44 @@ def test_a_folder_imports_only_from_earlier_ones():
         and any(f"{node.module}.".startswith(f"mindcraft_jax.{later}.") for later in FOLDERS[at + 1 :])
     ]
     assert not backwards
+
+
+def imports_of(node):
+    """Those inside functions too, but not those that only a type checker follows."""
+    if isinstance(node, ast.ImportFrom):
+        yield from (node.module, *(f"{node.module}.{name.name}" for name in node.names))
+    elif not (isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"):
+        for child in ast.iter_child_nodes(node):
+            yield from imports_of(child)
+
+
+def modules():
+    for path in (ROOT / "mindcraft_jax").rglob("*.py"):
+        yield ".".join(path.relative_to(ROOT).with_suffix("").parts), ast.parse(path.read_text())
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    graphlib.TopologicalSorter({name: set(imports_of(tree)) for name, tree in modules()}).prepare()
+
+
+def test_no_private_name_is_imported_from_another_library():
+    private = [
+        (name, imported)
+        for name, tree in modules()
+        for imported in imports_of(tree)
+        if "._" in imported and not imported.startswith("mindcraft_jax") and ".estimation." not in name
+    ]
+    assert not private
+
+
+@pytest.mark.slow
+def test_a_type_checker_sees_the_public_api(tmp_path):
+    program = "import mindcraft_jax\nmindcraft_jax.trian\nmindcraft_jax.simulate('out', games='ten')\n"
+    command = [sys.executable, "-m", "mypy", "--follow-imports=silent", "--no-site-packages", "-c", program]
+    (tmp_path / "mypy.ini").write_text("[mypy]")
+    options = [f"--config-file={tmp_path}/mypy.ini", f"--cache-dir={tmp_path}"]
+    found = subprocess.run([*command, *options], cwd=ROOT, capture_output=True, text=True).stdout
+    assert 'no attribute "trian"' in found and 'incompatible type "str"; expected "int"' in found, found
 
 
 def test_tasks_and_features_can_be_defined_without_jax():

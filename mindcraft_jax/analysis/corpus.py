@@ -52,7 +52,16 @@ class CorpusAnalysis:
 def analyze(
     games_path: str | os.PathLike[str], out: epath.PathLike, *, options: ReadOptions = DEFAULT_OPTIONS
 ) -> CorpusAnalysis:
-    """Writes `corpus.html`, `figures/` and `tables/` into `out`. Only the viewer uses the videos."""
+    """Describes a corpus as the paper does, in `corpus.html`, `figures/` and `tables/`.
+
+    Args:
+        games_path: A folder of games, a transcript file or a zip.
+        out: The folder to write into.
+        options: How the games are read. Only the page's game viewer uses the videos.
+
+    Returns:
+        The analysis, which prints as its main tables.
+    """
     games = list(read_games(games_path, replace(options, video=False)))
     sheets: Sheets = {}
     if options.video:

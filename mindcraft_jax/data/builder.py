@@ -34,9 +34,6 @@ from mindcraft_jax.game.formats.reading import Corpus, GameSource, find_games, j
 from mindcraft_jax.game.types import OUR_WORLD, Game
 from mindcraft_jax.game.vocabulary import SPLITS
 
-# Some TFDS releases look for every dataset in their public bucket first. This one is not there.
-tfds.core.utils.gcs_utils._is_gcs_disabled = True
-
 # An hour of play is at most 300 MB of frames. Shards are the same however many workers write them.
 _SECONDS_A_SHARD = 3600
 
@@ -99,7 +96,22 @@ def build(
     workers: int | None = None,
     file_format: str = layout.ARRAY_RECORD,
 ) -> BuildSummary:
-    """Replaces the dataset in `data_dir` with `games`, and caches their text if an encoder is named."""
+    """Writes games as a dataset, which replaces any earlier one once it is whole.
+
+    Args:
+        games: A folder of games, a transcript file or a zip, or a list of these.
+        data_dir: A folder or `gs://` path for the dataset.
+        splits: A file like the authors' `dataset_splits.json`. The default is the games' own splits.
+        moves: A file of dialogue moves, like the authors' `dialogue_move_labels.json`.
+        text_encoder: An encoder whose vectors of the chat are then cached in the dataset.
+        skip_invalid: Leaves out games that cannot be read. Otherwise one such game stops the build.
+        options: How the games are read.
+        workers: How many shards are written at once. The default is one for each core, up to 8.
+        file_format: `array_record`, or `tfrecord` for `tfds.load`.
+
+    Returns:
+        A summary to print, with the dataset's `metadata`.
+    """
     if workers is not None and workers < 1:
         raise MindCraftError(f"A build needs at least one worker, not {workers}.")
     split_file = None if splits is None else Path(splits)

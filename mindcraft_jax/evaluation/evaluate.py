@@ -33,10 +33,16 @@ def evaluate(
     data_dir: epath.PathLike | None = None,
     checkpoint: str = "best",
 ) -> Scores:
-    """Scores the `best` or `last` checkpoint by task, and stores the scores and predictions beside it.
+    """Scores a checkpoint, and stores the scores and predictions in its run's folder.
 
-    The defaults are the run's own dataset, and its test split (validation, if it has no test answers).
-    Several runs, or a folder of seeds, give their mean and their ensemble.
+    Args:
+        workdir: A run's folder. Several runs, or a folder of seeds, give their mean and their ensemble.
+        split: The split to score. The default is `test`, or `validation` if `test` has no answers.
+        data_dir: The dataset. The default is the one that the run was trained on.
+        checkpoint: `best` or `last`.
+
+    Returns:
+        For each task, its score with intervals, baselines and warnings.
     """
     # The workers of a TPU slice start together or not at all. Each scores the run, and one stores that.
     hosts.join_cluster(slurm=False)

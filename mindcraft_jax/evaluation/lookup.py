@@ -1,11 +1,10 @@
-"""Finds the scores of a folder of any kind. It loads JAX only if a run has to be scored afresh."""
+"""Finds and checks the stored scores of a folder of any kind. Imports no JAX."""
 
 import logging
 
 from etils import epath
 
 from mindcraft_jax import storage
-from mindcraft_jax.data.dataset import Dataset
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.evaluation.stored import (
     CROSSVAL,
@@ -21,19 +20,6 @@ from mindcraft_jax.training.run_folder import SCORES_FILE, RunFolder
 PREFERRED_SPLITS = (CROSSVAL, *reversed(SPLITS))
 
 _log = logging.getLogger(__name__)
-
-
-def current_evaluation(
-    folder: RunFolder, split: str | None, data_dir: epath.PathLike | None = None
-) -> Evaluation | None:
-    """A run may have trained on since it was last scored, so it is scored afresh if its dataset is there."""
-    if folder.holds_a_run() and split != CROSSVAL:
-        trained_on = folder.record.dataset
-        if data_dir is not None or (trained_on and dataset_if_any(trained_on.path)):
-            from mindcraft_jax.evaluation.evaluate import evaluate_run, open_data
-
-            return evaluate_run(folder, split, open_data(folder, data_dir))
-    return stored_evaluation(folder, split)
 
 
 def stored_evaluation(
@@ -99,10 +85,3 @@ def no_scores(workdir: epath.PathLike, split: str | None, *, sweeps: bool) -> Mi
         f"{'a sweep, ' if sweeps else ''}one setting of a sweep, a cross-validation, "
         "or the --workdir of `score`."
     )
-
-
-def dataset_if_any(data_dir: str) -> Dataset | None:
-    try:
-        return Dataset(data_dir)
-    except MindCraftError:
-        return None

@@ -65,7 +65,12 @@ class TrainedModel:
 
 
 def predict(workdir: epath.PathLike, games: Iterable[Game]) -> Iterator[Prediction]:
-    """A prediction for each of the run's tasks at each of its places, a game at a time."""
+    """Yields a run's predictions for games that need not be in any dataset, one game at a time.
+
+    Args:
+        workdir: A run's folder. Its best checkpoint is used.
+        games: The games, as from `read_games`.
+    """
     model = TrainedModel(workdir)
     viewpoint = Viewpoint.of(model.config)
     text, frames = model.text_memory(), model.frame_memory()

@@ -9,8 +9,9 @@ import numpy as np
 from etils import epath
 
 from mindcraft_jax.errors import MindCraftError, suggest
+from mindcraft_jax.evaluation.current import current_evaluation, dataset_if_any
 from mindcraft_jax.evaluation.ensembles import ensemble_of
-from mindcraft_jax.evaluation.lookup import PREFERRED_SPLITS, current_evaluation, dataset_if_any, no_scores
+from mindcraft_jax.evaluation.lookup import PREFERRED_SPLITS, no_scores
 from mindcraft_jax.evaluation.stored import Evaluation
 from mindcraft_jax.tasks.calibration import chances, penalties, right_choices
 from mindcraft_jax.tasks.choice import ChoiceTask
@@ -24,9 +25,16 @@ from mindcraft_jax.training.run_folder import RunFolder
 def compare(
     first: epath.PathLike, second: epath.PathLike, *, split: str | None = None, ensemble: bool = False
 ) -> dict[str, dict[str, Any]]:
-    """For each task that both have: each one's score, and first minus second on the same games.
+    """Compares two models on the same games, with a paired interval and test.
 
-    With `ensemble`, each side is its seeds' ensemble and not their mean.
+    Args:
+        first: The folder of a run, a cross-validation, one setting of a sweep, or outside scores.
+        second: Another such folder.
+        split: A split, or `crossval`. The default is `crossval` if stored, else `test`, else `validation`.
+        ensemble: Compares the ensembles of each side's seeds, not the means over them.
+
+    Returns:
+        For each task that both have: each one's score, and first minus second.
     """
     if split is not None and split not in PREFERRED_SPLITS:
         raise MindCraftError(f"Unknown split {split!r}. {suggest(split, PREFERRED_SPLITS)}")

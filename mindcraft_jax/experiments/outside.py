@@ -33,7 +33,12 @@ _CAUSAL = Config()
 
 
 def export_questions(data_dir: epath.PathLike, *, split: str | None = None) -> Iterator[dict[str, Any]]:
-    """Each question under `causal`, with the chat so far and the observer's plan. It holds no answer."""
+    """Yields each question with the chat so far and the observer's plan, under `causal`, without its answer.
+
+    Args:
+        data_dir: The dataset that `build` wrote.
+        split: A split, or `crossval` for all games. The default is `test` if answered, else `validation`.
+    """
     data = PreparedData(data_dir)
     for key, view, question, case in questions(data, split or default_split(_CAUSAL, data)):
         chat = sorted(
@@ -62,7 +67,17 @@ def score_predictions(
     split: str | None = None,
     workdir: epath.PathLike | None = None,
 ) -> Scores:
-    """Scores a file that answers every exported question of one or more tasks."""
+    """Scores another program's answers to the questions of `export_questions`.
+
+    Args:
+        file: JSON Lines, JSON or CSV. It must answer every question of each task that it touches.
+        data_dir: The dataset that the questions came from.
+        split: A split, or `crossval` for all games. The default is `test` if answered, else `validation`.
+        workdir: A folder in which to store the scores, for `compare` and `report`.
+
+    Returns:
+        The scores by task, as from `evaluate`.
+    """
     data = PreparedData(data_dir)
     split = split or default_split(_CAUSAL, data)
     cases = {key: case for key, _, _, case in questions(data, split)}

@@ -1,16 +1,13 @@
-"""What the models need of a text encoder, and how one is found by name."""
+"""Finds a text encoder by its name, and decides how a pretrained one pools its tokens."""
 
 import hashlib
 import logging
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-import numpy as np
-from jaxtyping import Float32
-
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.features.model_files import ModelFiles, bert_key, model_key
+from mindcraft_jax.features.text_encoder import TextEncoder
 from mindcraft_jax.plugins import find_class, is_import_path
 
 AUTO, POOLER, OWN = POOLINGS = ("auto", "pooler", "own")
@@ -20,19 +17,6 @@ _ORIGINAL_BERTS = ("google-bert/", "google/bert_")
 _SENTENCE_MODULES = "modules.json"
 
 _log = logging.getLogger(__name__)
-
-
-class TextEncoder:
-    """Turns chat into vectors. One from outside the package is made as `cls()`."""
-
-    width: int
-    version = "1"
-    """Change it whenever the vectors change, so that cached ones are not used."""
-    raw_text = False
-    """If true, `encode` is given the chat as typed. Else it is lower-cased, with punctuation spaced out."""
-
-    def encode(self, texts: Sequence[str]) -> Float32[np.ndarray, "text width"]:
-        raise NotImplementedError
 
 
 def load_text_encoder(name: str, pooling: str = AUTO) -> TextEncoder:

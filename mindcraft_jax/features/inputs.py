@@ -20,17 +20,21 @@ BUILT_IN = {
 
 
 class Feature:
-    """Numbers for each step or each utterance of a view. Made as `cls()`."""
+    """An extra input: numbers for each step or each utterance of a view. It is made with no arguments.
+
+    Attributes:
+        name: Its key in `Batch.step_features` or `Batch.utterance_features`.
+        width: How many numbers it gives for each step or utterance.
+        per: `step` or `utterance`.
+        uses_video: Whether it reads `view.video`, which `mindcraft predict` loads only if it is needed.
+        live: Whether it needs only what a live view has: the observer, their plan, and the chat so far.
+    """
 
     name: str
-    """Its key in `Batch.step_features` or `Batch.utterance_features`."""
     width: int
     per: str = "step"
-    """Or `utterance`."""
     uses_video: bool = False
-    """Whether it reads `view.video`, which `mindcraft predict` does not load unless it is needed."""
     live: bool = False
-    """Whether a live view is enough: the observer, their plan, the steps and the chat so far."""
 
     def encode(self, view: View) -> ArrayLike:
         """(`view.steps`, width) or (`len(view.utterances)`, width). A row must not depend on later steps."""

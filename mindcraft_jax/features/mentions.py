@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from jaxtyping import Float32
 
-from mindcraft_jax.features.encoders import TextEncoder
+from mindcraft_jax.features.text_encoder import TextEncoder
 from mindcraft_jax.game.chat_rules import CUES as CUES
 from mindcraft_jax.game.chat_rules import find_cues
 from mindcraft_jax.game.chat_rules import find_roles as find_roles

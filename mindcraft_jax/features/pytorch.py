@@ -6,8 +6,8 @@ from contextlib import contextmanager
 import numpy as np
 from jaxtyping import Float32
 
-from mindcraft_jax.features.encoders import TextEncoder
 from mindcraft_jax.features.model_files import ModelFiles, first_line
+from mindcraft_jax.features.text_encoder import TextEncoder
 from mindcraft_jax.game.types import Frames
 
 _FRAMES_A_BATCH = 16

@@ -22,12 +22,18 @@ def partner_of(player: int) -> int:
 
 @dataclass(frozen=True)
 class PlanNode:
-    """One material of a recipe. With neither `ingredients` nor `mine`, its recipe is not known."""
+    """One material of a plan. With neither `ingredients` nor `mine`, its recipe is hidden.
+
+    Attributes:
+        material: The material's name, such as `RED_WOOL`.
+        tool: The tool that is needed to pick it up.
+        ingredients: The lower block, then the block that is placed on it to make the material.
+        mine: The block that it is mined from, if it is not made of others.
+    """
 
     material: str
     tool: str
     ingredients: tuple[str, str] | None = None
-    """The lower block, then the block placed on it."""
     mine: str | None = None
 
     @property
@@ -37,7 +43,14 @@ class PlanNode:
 
 @dataclass(frozen=True)
 class Plan:
-    """The recipe, whole and as each player was shown it. Node 0 is the goal."""
+    """The recipes that lead to the goal, in full and as each player was shown them. Node 0 is the goal.
+
+    Attributes:
+        full: Every node, with its recipe.
+        player1: The nodes as player 1 was shown them. Some recipes may be hidden.
+        player2: The same for player 2.
+        disparate_skills: Whether the players hold different tools.
+    """
 
     full: tuple[PlanNode, ...]
     player1: tuple[PlanNode, ...]
@@ -54,20 +67,32 @@ class Plan:
 
 @dataclass(frozen=True)
 class Utterance:
-    """A chat line as typed. `second` is negative before the game's start."""
+    """One line of chat.
+
+    Attributes:
+        second: Seconds since the game's start. It is negative before the start.
+        player: The speaker, 1 or 2.
+        text: The line as it was typed.
+        move: Its dialogue move, if it is labelled. Labels are given with hindsight.
+        items: Up to three materials, mines or tools that the move is about. A recipe has its product first.
+    """
 
     second: int
     player: int
     text: str
     move: str | None = field(default=None, repr=False)
-    """One of `MOVES`, if the line is labelled. Labels are given with hindsight."""
     items: tuple[str, ...] = field(default=(), repr=False)
-    """Up to three materials, mines or tools. A recipe has its product first."""
 
 
 @dataclass(frozen=True)
 class Belief:
-    """One question of a popup. `about` is its wording, `self` or `other`; `task` names no material."""
+    """One question of a popup, and its answer.
+
+    Attributes:
+        about: `self` if the player is asked about themselves, and `other` if about their partner.
+        material: The material that is asked about. A task question names none.
+        answer: `NO`, `MAYBE` or `YES`, or for a task a material or `NOT_SURE`. None if it is unanswered.
+    """
 
     about: str
     material: str | None = None
@@ -76,7 +101,15 @@ class Belief:
 
 @dataclass(frozen=True)
 class Report:
-    """One player's answers to one popup."""
+    """One player's answers to one popup of three questions.
+
+    Attributes:
+        second: When the answers were sent, in seconds since the game's start.
+        player: Who answered, 1 or 2.
+        status: Whether a material has been made.
+        knowledge: Whether a player knows how to make a material.
+        task: What a player is making now.
+    """
 
     second: int
     player: int
@@ -99,12 +132,17 @@ class Report:
 
 @dataclass(frozen=True, eq=False)
 class Video:
-    """RGB frames, one a second from the game's start. `load` may read them from disk on each call."""
+    """RGB frames, one for each second from the game's start. Make one with `Video.of(frames)`.
+
+    Attributes:
+        steps: The number of frames.
+        load: Gives the frames as uint8 of shape (steps, 96, 96, 3). It may read them from disk on each call.
+        sha256: The frames' hash, where that is known without loading them.
+    """
 
     steps: int
     load: Callable[[], Frames]
     sha256: str = field(default="", kw_only=True)
-    """Of the frames, where that is known without loading them."""
 
     @classmethod
     def of(cls, frames: Frames) -> "Video":
@@ -116,7 +154,25 @@ class Video:
 
 @dataclass(frozen=True)
 class Game:
-    """One game. Chat, reports and videos all go by *player*: player 1 is the first to join."""
+    """One game. Chat, reports and videos all go by *player*: player 1 is the first to join.
+
+    Attributes:
+        name: A name that no other game has.
+        seconds: The game's length.
+        utterances: The chat, in order.
+        reports: Both players' answers to the popups.
+        plan: The recipes, if they are known.
+        videos: By camera: `player1`, `player2`, `third`. Any may be missing, or shorter than the game.
+        accounts: The account numbers of player 1 and player 2.
+        start: The start in seconds since midnight, for a game read from logs.
+        collection: `main_logs`, `saved_logs` or `new_logs`, for a game in one of those folders.
+        split: `train`, `validation` or `test`, if it has been given one.
+        fold: Its cross-validation fold, if it has been given one.
+        simulated: Whether a script played either seat.
+        warnings: The problems that the reader tolerated.
+        played_by: `person` or `script`, for player 1 and player 2, if that was recorded.
+        played_in: `minecraft`, or `mindcraft-jax` for this project's own world, if that was recorded.
+    """
 
     name: str
     seconds: int
@@ -124,23 +180,15 @@ class Game:
     reports: tuple[Report, ...]
     plan: Plan | None = None
     videos: Mapping[str, Video] = field(default_factory=dict)
-    """By camera: `player1`, `player2`, `third`. Any may be missing, or shorter than the game."""
     accounts: tuple[int, int] = (1, 2)
-    """The account numbers of player 1 and player 2."""
     start: int | None = None
-    """Seconds since midnight, for a game read from logs."""
     collection: str = ""
-    """`main_logs`, `saved_logs` or `new_logs`, for a game in one of those folders."""
     split: str | None = None
     fold: int | None = None
     simulated: bool = False
-    """Whether a script played either seat."""
     warnings: tuple[str, ...] = ()
-    """What the reader had to tolerate."""
     played_by: tuple[str, str] | None = None
-    """`person` or `script`, for player 1 and player 2, if that was recorded."""
     played_in: str | None = None
-    """`minecraft`, or `mindcraft-jax` for this project's own world, if that was recorded."""
 
     def __post_init__(self) -> None:
         if self.played_by and SCRIPT in self.played_by:

@@ -29,16 +29,23 @@ class Question:
 
 @dataclass(frozen=True)
 class View:
-    """One step a second. An utterance's `second` is its step, and its text is normalised."""
+    """A game as one player sees it, with one step for each second.
+
+    Attributes:
+        game: The whole game.
+        observer: The player whose view it is, 1 or 2.
+        utterances: The chat, with normalised text. An utterance's `second` is its step.
+        questions: The popups, each with its `step`, and the observer's `own` and the `partner`'s reports.
+        video: The observer's first-person video.
+        typed: The text of each utterance before it was normalised.
+    """
 
     game: Game
     observer: int
     utterances: tuple[Utterance, ...]
     questions: tuple[Question, ...]
     video: Video | None
-    """The observer's first-person video."""
     typed: tuple[str, ...] = field(default=(), kw_only=True, compare=False)
-    """The text of each utterance before it was normalised."""
 
     @property
     def steps(self) -> int:
@@ -56,7 +63,13 @@ def normalise_text(text: str) -> str:
 
 
 def make_view(game: Game, observer: int, protocol: str = "causal") -> View:
-    """The game as player `observer` sees it."""
+    """Gives a game as one player sees it.
+
+    Args:
+        game: The game.
+        observer: The player, 1 or 2.
+        protocol: `causal`, or `paper` to place chat and questions as the authors' code does.
+    """
     if protocol not in PROTOCOLS:
         raise MindCraftError(f"Unknown protocol {protocol!r}. {suggest(protocol, PROTOCOLS)}")
     if observer not in PLAYERS:

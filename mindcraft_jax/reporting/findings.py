@@ -10,13 +10,8 @@ from mindcraft_jax import storage
 from mindcraft_jax.config import Config
 from mindcraft_jax.data.dataset import Dataset
 from mindcraft_jax.errors import MindCraftError, suggest
-from mindcraft_jax.evaluation.lookup import (
-    PREFERRED_SPLITS,
-    current_evaluation,
-    dataset_if_any,
-    no_scores,
-    stored_evaluation,
-)
+from mindcraft_jax.evaluation.current import current_evaluation, dataset_if_any
+from mindcraft_jax.evaluation.lookup import PREFERRED_SPLITS, no_scores, stored_evaluation
 from mindcraft_jax.evaluation.stored import Evaluation, Source
 from mindcraft_jax.experiments.seed_table import SCORED_SPLITS, SWEEP_FILE, SweepResults
 from mindcraft_jax.game.formats.display import printable

@@ -34,10 +34,18 @@ def report(
     data_dir: epath.PathLike | None = None,
     traced_games: int = TRACED_GAMES,
 ) -> epath.Path:
-    """Writes `report.html`, `figures/` and `tables/` into `out`, and returns the page's path.
+    """Describes a model's results in `report.html`, `figures/` and `tables/`.
 
-    `against` is a second folder, to be shown side by side. `data_dir` names the dataset if it has moved;
-    without one, what needs the games is left out. Beliefs are followed through the first `traced_games`.
+    Args:
+        workdir: The folder of a run, a sweep, a cross-validation or outside scores.
+        out: The folder to write into.
+        against: A second such folder, to be shown side by side.
+        split: A split, or `crossval`. The default is `crossval` if stored, else `test`, else `validation`.
+        data_dir: The dataset, if it has moved. Without one, the parts that need the games are left out.
+        traced_games: In how many games the model's beliefs are followed second by second.
+
+    Returns:
+        The page's path.
     """
     if traced_games < 0:
         raise MindCraftError(f"The number of traced games must be 0 or more, not {traced_games}.")

@@ -27,7 +27,12 @@ __all__ = [
 
 
 def parallel_env(**settings: Any) -> "MindCraftEnv":
-    """The game as a PettingZoo parallel environment. `docs/simulator.md` has the settings and the spaces."""
+    """Gives the game as a PettingZoo parallel environment. `docs/simulator.md` describes its spaces.
+
+    Args:
+        **settings: `plans`, `complexity`, `disparate_knowledge`, `disparate_skills`, `max_cycles` and
+            `render_mode`.
+    """
     if not find_spec("pettingzoo"):
         raise MindCraftError("parallel_env needs PettingZoo. Install mindcraft-jax with its `agents` extra.")
     from mindcraft_jax.sim.environment import MindCraftEnv

@@ -34,7 +34,11 @@ class _Box(NamedTuple):
 
 
 def first_person(seen: Observation) -> Picture:
-    """The 96 x 96 RGB frame that shows what `seen` holds. Chat and the plan are not in it."""
+    """Draws a player's 96 x 96 RGB frame. Chat and the plan are not in it.
+
+    Args:
+        seen: The player's observation.
+    """
     frame = _empty_room(seen.me.pose).copy()
     pixels = frame.reshape(-1, 3)
     for box, look in sorted(_boxes(seen), key=lambda item: _drawing_order(item[0])):

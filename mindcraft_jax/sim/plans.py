@@ -35,7 +35,15 @@ def random_deal(
     disparate_knowledge: bool = True,
     disparate_skills: bool = True,
 ) -> Deal:
-    """A plan that two players can finish, and their tools. `complexity` is the authors' pair of bounds."""
+    """Gives a plan that two players can finish, and their tools.
+
+    Args:
+        seed: Fixes the result.
+        plans: `authors` for the paper's plan generator, or `tree` for this project's.
+        complexity: The fewest and most recipes besides the goal's, for the authors' generator.
+        disparate_knowledge: Whether each player lacks some recipes.
+        disparate_skills: Whether the players hold different tools.
+    """
     check_generator(plans, complexity)
     if plans == "authors":
         return _authors_deal(
@@ -65,7 +73,13 @@ def check_generator(plans: str, complexity: tuple[int, int] | None) -> None:
 
 
 def random_plan(seed: int | str, *, disparate_knowledge: bool = True, disparate_skills: bool = True) -> Plan:
-    """A plan of 5 to 10 materials that takes 7, 9 or 11 minings and combinings."""
+    """Gives a plan of 5 to 10 materials that takes 7, 9 or 11 minings and combinings.
+
+    Args:
+        seed: Fixes the result.
+        disparate_knowledge: Whether each player lacks some recipes.
+        disparate_skills: Whether the players hold different tools.
+    """
     chance = Chance(seed)
     recipes, size = _recipe_tree(chance)
     materials, mines = chance.shuffled(MATERIALS), chance.shuffled(MINES)

@@ -114,9 +114,12 @@ class Voice:
 
 
 class ScriptedPlayer:
-    """Takes the seat that `first` was observed from. Call `act` once a second, starting with `first`.
+    """A script that plays one seat. Call `act` once a second, starting with `first`.
 
-    With `remakes`, a block that is needed and gone is made again. The authors' plans call for that.
+    Args:
+        first: The seat's first observation.
+        seed: Fixes the player's habits and slips.
+        remakes: Whether a block that is needed and gone is made again. The authors' plans call for that.
     """
 
     def __init__(self, first: Observation, seed: int | str = 0, *, remakes: bool = False) -> None:

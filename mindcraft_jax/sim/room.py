@@ -18,6 +18,8 @@ _AHEAD = dict(zip(FACINGS, ((0, -1), (1, 0), (0, 1), (-1, 0)), strict=True))
 
 
 class Move(StrEnum):
+    """What a player can do in a second. `docs/simulator.md` gives the rules."""
+
     WAIT = "wait"
     FORWARD = "forward"
     BACK = "back"

@@ -47,7 +47,18 @@ def simulate_game(
     plans: str = "tree",
     complexity: tuple[int, int] | None = None,
 ) -> SimulatedGame:
-    """Game `index` of a seed, counting from 0. `video` changes nothing else about it."""
+    """Plays one game between two scripted players.
+
+    Args:
+        seed: Chooses the series of games.
+        index: The game's place in that series, from 0.
+        video: Whether to render frames. It changes nothing else about a game.
+        plans: `tree` for this project's plan generator, or `authors` for the paper's.
+        complexity: The fewest and most recipes besides the goal's, for the authors' generator.
+
+    Returns:
+        The `game`, and its `truth`: the world's state and both players' beliefs at each second.
+    """
     game, recording = _Series.of(seed, plans, complexity).play(
         _whole(index, "game's index", 0, _MOST_GAMES - 1), video
     )
@@ -63,9 +74,15 @@ def simulate(
     plans: str = "tree",
     complexity: tuple[int, int] | None = None,
 ) -> None:
-    """Writes a seed's first `games` games into `out/main_logs`, each with its truth file.
+    """Writes simulated games into `out/main_logs`, each with its truth file. No file is ever replaced.
 
-    `out` may hold some of these very games already, and no others. No file is ever replaced.
+    Args:
+        out: A local folder. It may hold some of these very games already, and no others.
+        games: How many games to write, from the first of the series.
+        seed: Chooses the series of games.
+        video: Whether to render frames. It changes nothing else about a game.
+        plans: `tree` for this project's plan generator, or `authors` for the paper's.
+        complexity: The fewest and most recipes besides the goal's, for the authors' generator.
     """
     games, series = _whole(games, "number of games", 1, _MOST_GAMES), _Series.of(seed, plans, complexity)
     if storage.is_remote(out):

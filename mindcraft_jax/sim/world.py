@@ -16,6 +16,13 @@ _MOVES = frozenset(Move)
 
 
 class Action(NamedTuple):
+    """What a player does in one second.
+
+    Attributes:
+        move: The move to make.
+        say: A line of chat to send, if any.
+    """
+
     move: Move = Move.WAIT
     say: str | None = None
 
@@ -35,7 +42,19 @@ class State(NamedTuple):
 
 
 class Observation(NamedTuple):
-    """What one player has to go on in one second."""
+    """What one player can see and hear in one second.
+
+    Attributes:
+        second: Seconds since the game's start.
+        player: The player, 1 or 2.
+        plan: Their own plan.
+        tools: The tools that they hold.
+        me: Their pose, and the block in their hand.
+        partner: The same for the partner, or None when the partner is out of view.
+        bench: The blocks on each slot, or None for a slot that is out of view.
+        made: What this player's last move mined or combined.
+        heard: What the partner said in the last second.
+    """
 
     second: int
     player: int
@@ -43,13 +62,9 @@ class Observation(NamedTuple):
     tools: tuple[str, ...]
     me: Body
     partner: Body | None
-    """None when out of view."""
     bench: tuple[Stack | None, ...]
-    """None for a slot that is out of view."""
     made: str | None
-    """What this player's last move mined or combined."""
     heard: str | None
-    """What the partner said in the last second."""
 
 
 def mines_of(nodes: tuple[PlanNode, ...]) -> dict[Cell, PlanNode]:
@@ -63,9 +78,11 @@ def in_words(name: str) -> str:
 
 
 class World:
-    """One game, a second a step. A move that the rules do not allow does nothing.
+    """One game, in steps of a second. A move that the rules do not allow does nothing.
 
-    `tools` are player 1's and player 2's. Without them, they are dealt as for `random_plan`.
+    Args:
+        plan: The recipes, as from `random_plan`.
+        tools: Player 1's tools and player 2's. Without them, they are dealt as for `random_plan`.
     """
 
     def __init__(self, plan: Plan, tools: Sequence[Sequence[str]] | None = None) -> None:

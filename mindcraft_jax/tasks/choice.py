@@ -19,7 +19,10 @@ MIN_CELL = 5
 
 
 class ChoiceTask(Task):
-    """A subclass needs only `at`, `answers` and `right_answers`."""
+    """A task with one right answer out of several, trained by cross-entropy and scored by weighted F1.
+
+    A subclass needs only the attributes `at` and `answers`, and the method `right_answers`.
+    """
 
     metric = "weighted_f1"
 

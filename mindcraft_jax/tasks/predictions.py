@@ -16,9 +16,15 @@ from mindcraft_jax.tasks.task import PLACES, Case
 
 @dataclass(frozen=True)
 class Prediction(Case):
+    """A `Case` with a model's answer to it, which is `predicted`.
+
+    Attributes:
+        probabilities: The model's probability for each answer.
+        hindsight: Whether the model was given labels that nobody had at the time.
+    """
+
     probabilities: Mapping[str, float]
     hindsight: bool = field(default=False, kw_only=True)
-    """Whether the model was given labels that nobody had at the time."""
 
     @property
     def predicted(self) -> Any:

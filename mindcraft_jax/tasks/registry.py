@@ -22,7 +22,11 @@ def find_task(name: str) -> Task:
 
 
 def answers_of(task: str) -> tuple[str, ...]:
-    """A task's answers, in the order of a model's logits."""
+    """Gives a task's possible answers, in the order of a model's logits.
+
+    Args:
+        task: A built-in task's name, or `module:Class`.
+    """
     return find_task(task).answers
 
 

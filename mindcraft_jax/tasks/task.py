@@ -27,25 +27,32 @@ Answer = str | tuple[str, ...]
 
 @dataclass(frozen=True)
 class Case:
-    """One task at one place in one view."""
+    """One thing to predict: one task at one step of one player's view.
+
+    Attributes:
+        game: The game's name.
+        view: The observer, 1 or 2.
+        step: The second at which it is predicted.
+        task: The task's name.
+        about: The wording, `self` or `other`, given to the person whose answer is predicted. It is empty if
+            nobody was asked, and one of `STAGES` for a task that is predicted at each tenth of a game.
+        material: The material that was asked about, if any.
+        answer: The right answer, or None if it is not known.
+        human: The other player's answer to the same popup, where that is a guess at `answer`.
+        simulated: Whether the game is simulated.
+        context: What `Task.context` gave for the view.
+    """
 
     game: str
     view: int
     step: int
     task: str
     about: str
-    """The wording that the person whose answer is predicted was given. Empty if nobody was asked.
-
-    At a tenth it is one of `STAGES`.
-    """
     material: str | None
     answer: Answer | None
-    """The right answer, or None if it is not known."""
     human: str | None
-    """The other player's answer to the same popup, where that is a guess at `answer`."""
     simulated: bool
     context: Any = field(default=None, kw_only=True, hash=False)
-    """From `Task.context`."""
 
 
 Fold = tuple[Sequence[Case], Sequence[Case]]
@@ -57,19 +64,25 @@ Ratios = Mapping[str, tuple[float, float]]
 
 
 class Task:
-    """Made as `cls()`. For one answer out of several, `ChoiceTask` has all but `right_answers`."""
+    """Something to predict, with its targets, loss, metric and baselines. It is made with no arguments.
+
+    To predict one answer out of several, subclass `ChoiceTask`, which needs much less.
+
+    Attributes:
+        at: Where it is predicted, one of `PLACES`.
+        answers: A name for each of a model's logits.
+        target_shape: The shape of one encoded answer.
+        metric: The score's key in JSON. Higher is better.
+        wordings: The values of `Case.about` by which scores are broken down.
+        name: What a config calls it. It is set when the task is loaded.
+    """
 
     at: str = "popup"
-    """One of `PLACES`."""
     answers: tuple[str, ...]
-    """A name for each of a model's logits."""
     target_shape: tuple[int, ...] = ()
     metric: str = "score"
-    """The score's key in JSON. Higher is better."""
     wordings: tuple[str, ...] = ()
-    """The values of `Case.about` by which scores are broken down."""
     name: str
-    """What a config calls it. It is set when the task is loaded."""
 
     @property
     def title(self) -> str:

@@ -27,14 +27,19 @@ class LimitError(MindCraftError):
 
 @dataclass(frozen=True)
 class ReadOptions:
+    """How games are read.
+
+    Attributes:
+        strict: Makes each warning an error.
+        limit_scale: Multiplies every limit on the size of the input.
+        video: If false, no video is opened and `Game.videos` is empty.
+        gif_delays: Times a GIF in the release layout by its delays, not by the authors' guessed frame rate.
+    """
+
     strict: bool = False
-    """Makes each warning an error."""
     limit_scale: float = 1.0
-    """Multiplies every limit."""
     video: bool = True
-    """If false, no video is opened and `Game.videos` is empty."""
     gif_delays: bool = False
-    """Times a GIF in the release layout by its delays, as in a transcript, not by the authors' stride."""
 
     def __post_init__(self) -> None:
         if not 0 < self.limit_scale <= 1e6:

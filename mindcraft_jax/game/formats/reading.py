@@ -299,7 +299,15 @@ def _same_but_for_video(*copies: GameSource) -> bool:
 
 
 def read_games(path: str | os.PathLike[str], options: ReadOptions = DEFAULT_OPTIONS) -> Iterator[Game]:
-    """Yields the games one at a time, and logs their warnings. The first bad game raises MindCraftError."""
+    """Yields games one at a time, and logs their warnings.
+
+    Args:
+        path: A folder with games at any depth, a transcript file, or a zip of either.
+        options: How strictly to read, and whether to open videos.
+
+    Raises:
+        MindCraftError: At the first game that cannot be read.
+    """
     with find_games(path, options) as corpus:
         for source in corpus.sources:
             game = source.read(options)
