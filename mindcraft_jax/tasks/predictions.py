@@ -24,15 +24,19 @@ class Prediction(Case):
     """
 
     probabilities: Mapping[str, float]
+    """Empty if the model gave none."""
+    bare_answer: str | None = field(default=None, kw_only=True)
+    """The answer of a model that gave no probabilities. With neither, the model gave no answer."""
     hindsight: bool = field(default=False, kw_only=True)
 
     @property
     def predicted(self) -> Any:
         task = find_task(self.task)
-        return task.checked_answer(task.decode(self.probabilities, self.context))
+        return task.checked_answer(self.bare_answer or task.decode(self.probabilities, self.context))
 
     def to_json(self) -> dict[str, Any]:
         entry = asdict(self) | {"predicted": self.predicted}
+        del entry["bare_answer"]
         if self.context is None:
             del entry["context"]
         if not self.hindsight:
@@ -41,11 +45,12 @@ class Prediction(Case):
 
     @classmethod
     def from_json(cls, entry: Mapping[str, Any]) -> "Prediction":
-        answer = entry["answer"]
+        answer, stated = entry["answer"], None if entry["probabilities"] else entry.get("predicted")
         entry = {
             "context": None,
             "hindsight": False,
             **entry,
+            "bare_answer": stated if isinstance(stated, str) else None,
             "answer": tuple(answer) if isinstance(answer, list) else answer,
         }
         return cls(**{one.name: entry[one.name] for one in fields(cls)})

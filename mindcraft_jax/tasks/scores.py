@@ -108,7 +108,9 @@ def _choice_figures(
     given = [calibration.chances(task, seed) for seed in seeds]
     right = [calibration.right_choices(task, seed) for seed in seeds]
     details = _one_answer(task, seeds)
-    if all(np.isin(rows, (0, 1)).all() for rows in given):  # bare answers, as a file may give
+    # A figure from only some of the cases could not be compared with any other model's.
+    lacking = not all(one.probabilities for seed in seeds for one in seed)
+    if lacking or all(np.isin(rows, (0, 1)).all() for rows in given):  # bare answers, as a file may give
         return {}, dict.fromkeys(("log_loss", "brier", "calibration_error")) | {"calibration": []} | details
     figures = _pooled(
         [
