@@ -1,18 +1,24 @@
 """Asks a language model a split's questions, and scores and stores its answers like any run's."""
 
 import logging
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from etils import epath
 
 from mindcraft_jax import storage
-from mindcraft_jax.asking.prompts import File, Prompt, in_words
-from mindcraft_jax.asking.questionnaire import Examples, answered_items, conversations
-from mindcraft_jax.asking.replies import Reply, probabilities
-from mindcraft_jax.asking.server import DEFAULT_PARAMETERS, KeptReplies, Server, check_endpoint, request_name
+from mindcraft_jax.asking.client import Client, endpoint_name
+from mindcraft_jax.asking.kept import KeptReplies, request_name
+from mindcraft_jax.asking.migration import format_1_reply
+from mindcraft_jax.asking.outcomes import Outcome, check_mostly_answers, score_warnings, token_summary
+from mindcraft_jax.asking.parsing import answer_schema
+from mindcraft_jax.asking.prompts import MAX_FRAMES, File, Prompt
+from mindcraft_jax.asking.questionnaire import Examples, Item, answered_items, conversations
+from mindcraft_jax.asking.replies import Origin, Reply, Request, chat_text
+from mindcraft_jax.asking.sending import send_all
 from mindcraft_jax.config import Config
 from mindcraft_jax.data.prepared import PreparedData
 from mindcraft_jax.errors import MindCraftError, suggest
@@ -21,43 +27,63 @@ from mindcraft_jax.evaluation.stored import CROSSVAL, Source
 from mindcraft_jax.experiments.cross_validation import answered_games, assign_folds
 from mindcraft_jax.experiments.outside import check_destination, score_outside
 from mindcraft_jax.game.vocabulary import ANSWERS, KINDS
-from mindcraft_jax.tasks.predictions import Prediction
 from mindcraft_jax.tasks.scores import Scores
 from mindcraft_jax.training.own_files import refuse_foreign
 
 FORMAT_VERSION = 1
 KIND = "ask"
+DEFAULT_PARAMETERS = {"temperature": 0, "logprobs": True, "top_logprobs": 20}
 _REPLY_KEYS = ("format_version", "id", "reply", "predicted", "answer")
 _FIXED_PARAMETERS = {"model", "messages", "stream"}
-_SHOWN_REPLIES, _SHOWN_LENGTH = 3, 60
 
 _log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, kw_only=True)
 class AskOptions:
-    """`docs/baselines.md` describes each."""
+    """The options of `ask`."""
 
     tasks: Sequence[str] = KINDS
     prompt: File | None = None
+    """A Jinja template for each question."""
     rules: File | None = None
+    """A text file for the system message."""
     examples: int = 0
+    """How many answered questions of training games are shown first."""
     seed: int = 0
+    """Chooses the examples."""
     frames: int = 0
+    """How many frames of the observer's video are shown."""
     parameters: Mapping[str, Any] = field(default_factory=dict)
+    """Added to each request. A value of None leaves a default out."""
     workers: int = 4
+    """How many requests are open at once."""
     retries: int = 6
     timeout: float = 600.0
+    """The seconds to wait for each reply."""
+    reuse_replies: bool = False
+    """Whether to use kept replies that came from another endpoint or model."""
+    keep_going: bool = False
+    """Whether to give a score even if most replies are no answer."""
 
     def __post_init__(self) -> None:
         for name, least in {"examples": 0, "frames": 0, "workers": 1, "retries": 0, "timeout": 1}.items():
             if not getattr(self, name) >= least:
                 raise MindCraftError(f"{name} must be at least {least}, not {getattr(self, name)}.")
+        if self.frames > MAX_FRAMES:
+            raise MindCraftError(f"frames must be at most {MAX_FRAMES}, one a second, not {self.frames}.")
         for task in self.tasks or [""]:
             if task not in KINDS:
                 raise MindCraftError(f"A language model cannot be asked {task!r}. {suggest(task, KINDS)}")
         if fixed := _FIXED_PARAMETERS & self.parameters.keys():
             raise MindCraftError(f"The parameter {min(fixed)} cannot be set.")
+
+    def parameters_for(self, task: str) -> dict[str, Any]:
+        """The parameters of a request about `task`: the defaults and its schema, with the user's changes."""
+        merged = {**DEFAULT_PARAMETERS, "response_format": answer_schema(ANSWERS[task]), **self.parameters}
+        if not merged["logprobs"]:
+            merged |= {"logprobs": None, "top_logprobs": None}
+        return {key: value for key, value in merged.items() if value is not None}
 
 
 def ask(
@@ -69,11 +95,22 @@ def ask(
     split: str | None = None,
     **options: Any,
 ) -> Scores:
-    """Scores a model behind an OpenAI-compatible server. Replies that `workdir` has are not asked again."""
+    """Scores a language model behind an OpenAI-compatible server.
+
+    Args:
+        endpoint: The server's base URL, such as `http://127.0.0.1:8080/v1`.
+        model: The model's name on that server.
+        data_dir: A built dataset.
+        workdir: Where replies and scores are kept. Replies that it already has are not asked for again.
+        split: A split's name, or `crossval` for every game. The default is that of `evaluate`.
+        **options: The fields of `AskOptions`.
+    """
     return Interview(endpoint, model, data_dir, workdir, split, AskOptions(**options)).run()
 
 
 class Interview:
+    """One run of `ask`, with the same arguments. It refuses mistakes before any request is paid for."""
+
     def __init__(
         self,
         endpoint: str,
@@ -83,12 +120,10 @@ class Interview:
         split: str | None,
         options: AskOptions,
     ) -> None:
-        """Whatever could be refused is refused here, before any request is paid for."""
-        check_endpoint(endpoint)
-        self._endpoint, self._model, self._options = endpoint, model, options
+        self._endpoint, self._origin = endpoint, Origin(endpoint_name(endpoint))
+        self._model, self._options = model, options
         self._prompt, self._data = Prompt(options.prompt, options.rules), PreparedData(data_dir)
         self._split, self._workdir = split or default_split(Config(), self._data), storage.absolute(workdir)
-        self._kept = KeptReplies(self._workdir)
         self._listing = self._workdir / f"replies-{self._split}.jsonl"
         check_destination(workdir, self._split, kind=KIND)
         refuse_foreign(self._listing, _REPLY_KEYS)
@@ -100,70 +135,112 @@ class Interview:
         ]
         if not self._items:
             raise MindCraftError(f"The {self._split} split has no answers for {', '.join(options.tasks)}.")
-        given = DEFAULT_PARAMETERS | dict(options.parameters)
-        given |= {} if given["logprobs"] else {"logprobs": None, "top_logprobs": None}
-        self._parameters = {key: value for key, value in given.items() if value is not None}
         examples = Examples(self._data, self._split, options.examples, options.seed)
-        requests: list[dict[str, Any]] = [
-            {"model": model, "messages": messages, **self._parameters}
-            for messages in conversations(self._items, self._prompt, examples, options.frames)
-        ]
-        self._names = list(map(request_name, requests))
-        self._requests = dict(zip(self._names, requests, strict=True))
+        chats = conversations(self._items, self._prompt, examples, options.frames)
+        # Questions whose prompts are the same share a request.
+        self._requests: dict[str, Request] = {}
+        self._items_of: dict[str, list[Item]] = defaultdict(list)
+        for item, messages in zip(self._items, chats, strict=True):
+            request = Request(model, messages, options.parameters_for(item.case.task))
+            self._requests[name := request_name(request)] = request
+            self._items_of[name].append(item)
 
     def preview(self) -> dict[str, Any]:
         """What `run` would do. It sends and writes nothing."""
+        first, kept = next(iter(self._requests.values())), self._kept(self._origin)
         return {
-            "prompt": in_words(self._requests[self._names[0]]["messages"]),
-            "parameters": self._parameters,
+            "prompt": chat_text(first.messages),
+            "parameters": first.parameters,
             "split": self._split,
             "questions": len(self._items),
-            "requests": len(self._kept.lacking(self._requests)),
+            "requests": sum(self._kept_reply(kept, name) is None for name in self._requests),
         }
 
     def run(self) -> Scores:
+        """Sends the requests that have no reply yet, and stores and returns the scores."""
         options, refusal = self._options, f"Another job is running in {self._workdir}."
-        with storage.locked(self._workdir, "", refusal):
-            lacking = {name: self._requests[name] for name in self._kept.lacking(self._requests)}
-            _log.info("%d questions; %d requests to send", len(self._items), len(lacking))
-            if lacking:
-                server = Server(self._endpoint, retries=options.retries, timeout=options.timeout)
-                server.ask_all(lacking, self._kept, options.workers)
-            return self._store([self._kept.read(name) for name in self._names])
+        client = Client(self._endpoint, retries=options.retries, timeout=options.timeout)
+        with closing(client), storage.locked(self._workdir, "", refusal):
+            outcomes: dict[str, Outcome] = {}
+            try:
+                self._collect(client, outcomes)
+            finally:
+                firsts = (outcomes.get(items[0].exported["id"]) for items in self._items_of.values())
+                if summary := token_summary([one.reply for one in firsts if one]):
+                    _log.info(summary)
+            return self._store([outcomes[item.exported["id"]] for item in self._items])
 
-    def _store(self, replies: Sequence[Reply]) -> Scores:
-        predictions = [
-            Prediction(**vars(item.case), probabilities=probabilities(reply, ANSWERS[item.case.task]))
-            for item, reply in zip(self._items, replies, strict=True)
-        ]
-        rows = (
-            (FORMAT_VERSION, item.exported["id"], reply.text, one.predicted, one.answer)
-            for item, reply, one in zip(self._items, replies, predictions, strict=True)
-        )
-        storage.write_json_lines(self._listing, (dict(zip(_REPLY_KEYS, row, strict=True)) for row in rows))
-        settings = {key: getattr(self._options, key) for key in ("examples", "seed", "frames")}
-        settings |= {
-            "parameters": self._parameters,
+    def _kept(self, origin: Origin) -> KeptReplies:
+        return KeptReplies(self._workdir / "replies", origin, any_origin=self._options.reuse_replies)
+
+    def _kept_reply(self, kept: KeptReplies, name: str) -> Reply | None:
+        reply = kept.read(name)
+        if reply and reply.origin.endpoint:
+            return reply
+        return format_1_reply(kept, self._requests[name], self._options.parameters)
+
+    def _collect(self, client: Client, outcomes: dict[str, Outcome]) -> None:
+        """Fills `outcomes`, by question, from the kept replies and then from new ones."""
+
+        def read(name: str, reply: Reply) -> None:
+            outcomes.update({item.exported["id"]: Outcome.read(item, reply) for item in self._items_of[name]})
+
+        def check() -> None:
+            if not self._options.keep_going:
+                check_mostly_answers(outcomes.values(), len(self._items))
+
+        def on_reply(name: str, reply: Reply) -> None:
+            read(name, reply)
+            check()
+
+        kept = self._kept(origin := client.origin())
+        lacking, migrated = {}, {}
+        for name, request in self._requests.items():
+            if (reply := self._kept_reply(kept, name)) is None:
+                lacking[name] = request
+                continue
+            read(name, reply)
+            if reply.origin.endpoint is None:
+                migrated[name] = replace(reply, origin=origin)
+        check()
+        _log.info("%d questions; %d requests to send", len(self._items), len(lacking))
+        try:
+            send_all(client, lacking, kept, on_reply, self._options.workers)
+        except MindCraftError as error:
+            raise MindCraftError(f"{error}\nThe replies so far are kept in {kept.folder}.") from None
+        # Format 1 recorded no server. From now on its replies belong to the one that completed them.
+        for name, reply in migrated.items():
+            kept.write(name, reply)
+
+    def _store(self, outcomes: Sequence[Outcome]) -> Scores:
+        storage.write_json_lines(self._listing, map(_listing_row, outcomes))
+        replies = [one.reply for one in outcomes if one.reply.sent is not None]
+        settings = {key: getattr(self._options, key) for key in ("examples", "seed", "frames")} | {
+            "parameters": dict(self._options.parameters),
             "rules": self._prompt.rules,
             "prompt": self._prompt.source,
+            "sent": _distinct([reply.sent for reply in replies]),
+            "origins": _distinct([asdict(reply.origin) for reply in replies]),
         }
-        source, warnings = Source(KIND, self._model, settings), self._warnings(replies, predictions)
         return score_outside(
-            predictions, self._data, self._split, source, workdir=self._workdir, warnings=warnings
+            [one.prediction for one in outcomes],
+            self._data,
+            self._split,
+            Source(KIND, self._model, settings),
+            workdir=self._workdir,
+            warnings=score_warnings(outcomes, self._model, self._listing.name),
         ).scores
 
-    def _warnings(self, replies: Sequence[Reply], predictions: Sequence[Prediction]) -> Iterator[str]:
-        failed = [
-            (reply, one) for reply, one in zip(replies, predictions, strict=True) if not one.probabilities
-        ]
-        if not failed:
-            return
-        by_task = Counter(one.task for _, one in failed)
-        commonest = Counter(reply.text[:_SHOWN_LENGTH] for reply, _ in failed).most_common(_SHOWN_REPLIES)
-        yield (
-            f"{len(failed)} of {len(replies)} replies of {self._model} are no answer, and count as wrong "
-            f"({', '.join(f'{task} {count}' for task, count in by_task.items())}), such as "
-            f"{', '.join(repr(text) for text, _ in commonest)}. {self._listing.name} has them all."
-        )
-        if cut := sum(reply.cut_short for reply, _ in failed):
-            yield f"{cut} of those were cut short. To allow longer replies, raise the parameter max_tokens."
+
+def _listing_row(outcome: Outcome) -> dict[str, Any]:
+    reply, prediction = outcome.reply, outcome.prediction
+    row = (FORMAT_VERSION, outcome.id, reply.text, prediction.predicted, prediction.answer)
+    return dict(zip(_REPLY_KEYS, row, strict=True)) | {
+        "problem": outcome.problem,
+        "prompt_tokens": reply.prompt_tokens,
+        "completion_tokens": reply.completion_tokens,
+    }
+
+
+def _distinct(values: Sequence[Any]) -> list[Any]:
+    return list({repr(value): value for value in values}.values())

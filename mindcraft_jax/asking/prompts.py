@@ -3,6 +3,7 @@
 import base64
 import io
 import os
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,8 @@ from jinja2 import StrictUndefined, TemplateSyntaxError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from PIL import Image
 
+from mindcraft_jax.asking.parsing import answer_json
+from mindcraft_jax.asking.replies import Message
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.formats.textfiles import read_text
 from mindcraft_jax.game.types import Frames
@@ -20,13 +23,21 @@ from mindcraft_jax.game.vocabulary import POPUP_SECONDS
 File = str | os.PathLike[str]
 Exported = Mapping[str, Any]
 """A line of `mindcraft export`. It holds no answer."""
-Message = dict[str, Any]
+
+MAX_FRAMES = POPUP_SECONDS
 
 _HERE = Path(__file__).parent
+_CONTROL_TOKEN = re.compile(r"<(?=[|\uff5c]|/?s>|\w{1,20}\|>|(?:start|end)_of_turn>)|\[(?=/?INST\])")
+"""The first character of a token that starts or ends a turn in a common chat template."""
 
 
 class Prompt:
-    """`rules` is a text file, for the system message. `template` is a Jinja file, for each question."""
+    """The wording of the questions.
+
+    Args:
+        template: A Jinja file, which is filled from each exported question.
+        rules: A text file for the system message. If it is empty, there is none.
+    """
 
     def __init__(self, template: File | None = None, rules: File | None = None) -> None:
         self._path = Path(template or _HERE / "prompt.jinja").expanduser()
@@ -45,17 +56,25 @@ class Prompt:
     def messages(
         self, question: Exported, examples: Sequence[tuple[Exported, str]] = (), pictures: Sequence[dict] = ()
     ) -> list[Message]:
+        """The chat that asks `question`.
+
+        Args:
+            question: An exported question.
+            examples: Questions and their answers, which come first, as earlier turns.
+            pictures: Parts of a message, from `picture_parts`, which come before the question's text.
+        """
         messages: list[Message] = [{"role": "system", "content": self.rules}] if self.rules else []
         for example, answer in examples:
             messages.append({"role": "user", "content": self._render(example)})
-            messages.append({"role": "assistant", "content": answer})
+            messages.append({"role": "assistant", "content": answer_json(answer)})
         text = self._render(question)
         content = [*pictures, {"type": "text", "text": text}] if pictures else text
         return [*messages, {"role": "user", "content": content}]
 
     def _render(self, question: Exported) -> str:
+        chat = [line | {"text": _as_one_line(line["text"])} for line in question["chat"]]
         try:
-            text = self._template.render(question)
+            text = self._template.render(question, chat=chat)
         except Exception as error:  # A template is a program, which may fail in any way.
             raise MindCraftError(
                 f"{self._path} fails on {question['id']}: {error}. A question has {', '.join(question)}."
@@ -64,12 +83,20 @@ class Prompt:
         return text.strip().encode(errors="replace").decode()
 
 
+def _as_one_line(typed: str) -> str:
+    """What a player typed, changed so that it cannot pass for another player's line or another turn."""
+    return _CONTROL_TOKEN.sub(r"\g<0> ", " ".join(typed.splitlines()))
+
+
 def _text(path: Path) -> str:
     return read_text(path).replace("\r\n", "\n").strip()
 
 
 def picture_parts(frames: Frames, step: int, count: int) -> list[dict]:
-    """Frames that are spread over the time between two popups, and end at `step`. Each has a caption."""
+    """Up to `count` of a video's `frames`, each with a caption, as parts of a message.
+
+    They are spread over the time between two popups, and the last is that of the second `step`.
+    """
     seconds = {step - back * POPUP_SECONDS // count for back in range(count)}
     parts: list[dict] = []
     for second in sorted(second for second in seconds if 0 <= second < len(frames)):
@@ -82,14 +109,3 @@ def _data_url(frame: np.ndarray) -> str:
     png = io.BytesIO()
     Image.fromarray(frame).save(png, "PNG")
     return f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"
-
-
-def in_words(messages: Sequence[Message]) -> str:
-    def text(content: str | list[dict]) -> str:
-        return (
-            content
-            if isinstance(content, str)
-            else "\n".join(part.get("text", "(a frame)") for part in content)
-        )
-
-    return "\n\n".join(f"--- {message['role']}\n{text(message['content'])}" for message in messages)

@@ -9,7 +9,9 @@ from typing import Any
 
 from etils import epath
 
-from mindcraft_jax.asking.prompts import Exported, File, Message, Prompt, picture_parts
+from mindcraft_jax.asking.parsing import answer_json
+from mindcraft_jax.asking.prompts import Exported, File, Prompt, picture_parts
+from mindcraft_jax.asking.replies import Message
 from mindcraft_jax.config import Config
 from mindcraft_jax.data.prepared import PreparedData
 from mindcraft_jax.errors import MindCraftError
@@ -24,19 +26,29 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Item:
+    """A question as it is exported, with the view that it is asked in and the case that holds its answer."""
+
     exported: Exported
     view: View
     case: Case
 
 
 def answered_items(data: PreparedData, split: str) -> list[Item]:
+    """The questions of a split of `data` that have an answer."""
     exported = {line["id"]: line for line in export_questions(data.path, split=split)}
     asked = questions(data, split)
     return [Item(exported[key], view, case) for key, view, _, case in asked if case.answer is not None]
 
 
 class Examples:
-    """Come from training games, but never from a question's own game, a copy of it, or its fold."""
+    """Chooses examples from training games, but none from a question's game, a copy of it, or its fold.
+
+    Args:
+        data: The dataset.
+        split: The split that is asked. Folds matter only for `crossval`.
+        count: How many examples each question gets.
+        seed: Chooses them.
+    """
 
     def __init__(self, data: PreparedData, split: str, count: int, seed: int) -> None:
         def place(item: Item) -> bytes:
@@ -48,7 +60,7 @@ class Examples:
         self._fold_of = {game.name: number for number, games in folds.items() for game in games}
 
     def of(self, case: Case) -> list[tuple[Exported, str]]:
-        """The same ones wherever they may be, so that a server can reuse its work on them."""
+        """The examples for `case`. Questions share them where they can, so that a server can cache them."""
         fitting = (one for one in self._pool if one.case.task == case.task and self._apart(one.case, case))
         chosen = [(one.exported, str(one.case.answer)) for one in islice(fitting, self._count)]
         if len(chosen) < self._count:
@@ -66,6 +78,7 @@ class Examples:
 def conversations(
     items: Sequence[Item], prompt: Prompt, examples: Examples, frames: int
 ) -> Iterator[list[Message]]:
+    """The chat for each of `items`, worded by `prompt`, after its `examples` and with so many `frames`."""
     blind = sum(item.view.video is None for item in items)
     if frames and blind == len(items):
         raise MindCraftError("These games have no first-person video, so no frames can be shown.")
@@ -74,18 +87,26 @@ def conversations(
     for _, group in groupby(items, lambda item: (item.case.game, item.case.view)):
         of_view = list(group)
         video = of_view[0].view.video.load() if frames and of_view[0].view.video else None
-        for item in of_view:
-            pictures = () if video is None else picture_parts(video, item.case.step, frames)
-            yield prompt.messages(item.exported, examples.of(item.case), pictures)
+        for step, of_popup in groupby(of_view, lambda item: item.case.step):
+            pictures = () if video is None else picture_parts(video, step, frames)
+            yield from (prompt.messages(item.exported, examples.of(item.case), pictures) for item in of_popup)
 
 
 def fine_tuning_data(
     data_dir: epath.PathLike, split: str, prompt: File | None = None, rules: File | None = None
 ) -> Iterator[dict[str, Any]]:
-    """Each exported question that has an answer, with that and with the chat in which `ask` would put it."""
+    """Each exported question that has an answer, with that and with the chat in which `ask` would put it.
+
+    Args:
+        data_dir: A built dataset.
+        split: The split to export.
+        prompt: A Jinja template for each question.
+        rules: A text file for the system message.
+    """
     wording = Prompt(prompt, rules)
     if split != "train":
         _log.warning("A model that is tuned on these answers can no longer be scored on the %s split.", split)
     for item in answered_items(PreparedData(data_dir), split):
-        messages = [*wording.messages(item.exported), {"role": "assistant", "content": item.case.answer}]
+        reply = {"role": "assistant", "content": answer_json(str(item.case.answer))}
+        messages = [*wording.messages(item.exported), reply]
         yield {**item.exported, "answer": item.case.answer, "messages": messages}

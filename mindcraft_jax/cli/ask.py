@@ -13,7 +13,10 @@ from mindcraft_jax.cli._running import add_json_argument, add_question_arguments
 from mindcraft_jax.game.formats.fields import printable
 from mindcraft_jax.plugins import listed_names
 
-_OPTIONS = ("tasks", "prompt", "rules", "examples", "seed", "frames", "workers", "retries", "timeout")
+_OPTIONS = (
+    *("tasks", "prompt", "rules", "examples", "seed", "frames"),
+    *("workers", "retries", "timeout", "reuse_replies", "keep_going"),
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,18 +29,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_prompt_arguments(parser)
     add("--examples", type=int, metavar="N", help="first show N answered questions of training games")
     add("--seed", type=int, metavar="N", help="chooses the examples (default: 0)")
-    add("--frames", type=int, metavar="N", help="show N frames of the observer's video")
+    add("--frames", type=int, metavar="N", help="show N frames of the observer's video, at most 75")
     add(
         "--set",
         type=_parameter,
         action="append",
         default=[],
         metavar="KEY=VALUE",
-        help="a parameter of each request, such as max_tokens=500; null leaves one out",
+        help="a parameter of each request, such as reasoning_effort=low; null leaves one out",
     )
     add("--workers", type=int, metavar="N", help="requests at once (default: 4)")
-    add("--retries", type=int, metavar="N", help="after 429, 5xx or a lost connection (default: 6)")
+    add("--retries", type=int, metavar="N", help="after a failure that may pass (default: 6)")
     add("--timeout", type=float, metavar="SECONDS", help="for each reply (default: 600)")
+    add("--reuse-replies", action="store_true", help="use kept replies of another endpoint or model too")
+    add("--keep-going", action="store_true", help="give a score even if most replies are no answer")
     add("--dry-run", action="store_true", help="show a prompt and the number of requests, and send none")
     add_json_argument(parser)
 

@@ -6,12 +6,13 @@ from pathlib import Path
 import gguf
 import ml_dtypes  # noqa: F401 (it teaches NumPy bfloat16)
 import numpy as np
-from huggingface_hub import snapshot_download
+from huggingface_hub import hf_hub_download
 from safetensors.numpy import load_file
 
 
 def write_gguf(name, file):
-    folder = Path(snapshot_download(name, allow_patterns=["*.json", "model.safetensors"]))
+    for needed in ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"):
+        folder = Path(hf_hub_download(name, needed)).parent
     config, tokenizer = (
         json.loads((folder / f"{part}.json").read_bytes()) for part in ("config", "tokenizer")
     )

@@ -7,16 +7,20 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
 class ScriptedServer(ThreadingHTTPServer):
-    """`respond(body)` gives a reply's text, a whole choice, or (status, message)."""
+    """`respond(body)` gives a reply's text, a whole choice, or (status, error message or whole body)."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.bodies, self.keys = [], set()
+        self.model, self.listed, self.usage = "tiny-1", [], lambda body: None
         self.respond = lambda body: "NOT_SURE" if "NOT_SURE" in str(body["messages"][-1]) else "YES"
 
 
 class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self._send(200, {"data": self.server.listed})
+
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.bodies.append(body)
@@ -24,10 +28,15 @@ class _Handler(BaseHTTPRequestHandler):
         given = self.server.respond(body)
         if isinstance(given, str):
             given = {"message": {"role": "assistant", "content": given}, "finish_reason": "stop"}
-        failed = isinstance(given, tuple)
-        status, content = (
-            (given[0], {"error": {"message": given[1]}}) if failed else (200, {"choices": [given]})
-        )
+        if isinstance(given, tuple):
+            status, said = given
+            self._send(status, {"error": {"message": said}} if isinstance(said, str) else said)
+        else:
+            self._send(
+                200, {"model": self.server.model, "choices": [given], "usage": self.server.usage(body)}
+            )
+
+    def _send(self, status, content):
         self.send_response(status)
         self.send_header("Content-Type", "application/json")
         self.send_header("Retry-After-Ms", "1")

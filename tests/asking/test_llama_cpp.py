@@ -6,7 +6,8 @@ import subprocess
 
 import pytest
 
-from mindcraft_jax import ask, build, write_transcript
+from mindcraft_jax import MindCraftError, ask, build, write_transcript
+from mindcraft_jax.game.vocabulary import ANSWERS
 from tests.ports import free_port
 from tests.small import random_game
 
@@ -32,28 +33,35 @@ def endpoint(tmp_path):
     model.unlink()
 
 
-def test_a_real_model_answers_with_probabilities(endpoint, tmp_path):
+def test_a_real_model_answers_with_and_without_a_schema(endpoint, tmp_path):
     write_transcript([random_game(0, split="test").until(13)], tmp_path / "games.jsonl")
     build(tmp_path / "games.jsonl", data := tmp_path / "data")
-    (tmp_path / "prompt.txt").write_text(PROMPT)
-    (tmp_path / "rules.txt").write_text("Reply with one word.")
-    common = {"retries": 12, "workers": 2, "parameters": {"max_tokens": 2}, "tasks": ["status"]}
 
-    ask(
-        endpoint,
-        "smollm2",
-        data,
-        tmp_path,
-        prompt=tmp_path / "prompt.txt",
-        rules=tmp_path / "rules.txt",
-        **common,
-    )
-    stored = map(json.loads, (tmp_path / "evaluation/test/predictions.jsonl").read_text().splitlines())
-    for shares in (both := [line["probabilities"] for line in stored]):
-        assert shares["YES"] > shares["NO"] > 0
-        assert sum(shares.values()) == pytest.approx(1)
-    assert len(both) == 2
+    def predictions(name, **options):
+        ask(endpoint, "smollm2", data, tmp_path / name, retries=12, workers=2, **options)
+        stored = (tmp_path / name / "evaluation/test/predictions.jsonl").read_text()
+        return list(map(json.loads, stored.splitlines()))
 
-    scores = ask(endpoint, "smollm2", data, tmp_path / "default", **common)["status"]
-    assert sum(map(sum, scores["confusion"])) + scores.get("no_answer", 0) == 2
-    assert len(list((tmp_path / "default" / "replies").iterdir())) == 2
+    # With the default options, the schema makes even this model answer every question.
+    with_schema = predictions("default")
+    assert len(with_schema) == 6
+    for line in with_schema:
+        assert line["predicted"] in ANSWERS[line["task"]]
+        assert min(line["probabilities"].values()) > 0
+        assert sum(line["probabilities"].values()) == pytest.approx(1)
+
+    (prompt := tmp_path / "prompt.txt").write_text(PROMPT)
+    (rules := tmp_path / "rules.txt").write_text("Reply with one word.")
+    free = {"tasks": ["status"], "parameters": {"response_format": None}}
+    without = predictions("free", prompt=prompt, rules=rules, **free)
+    assert len(without) == 2
+    for line in without:
+        assert line["probabilities"]["YES"] > line["probabilities"]["NO"] > 0
+
+    free["parameters"]["max_tokens"] = 1
+    with pytest.raises(MindCraftError, match="cut short"):
+        predictions("starved", **free)
+
+    prompt.write_text("{{ id }}" + " word" * 3000)
+    with pytest.raises(MindCraftError, match="refused the prompts"):
+        predictions("long", prompt=prompt)

@@ -1,0 +1,50 @@
+"""Finds the replies that were kept in format 1, when `ask` worded its requests differently."""
+
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from mindcraft_jax.asking.kept import KeptReplies, request_name
+from mindcraft_jax.asking.replies import Message, Reply, Request, Token
+
+_DEFAULT_LIMIT = {"max_tokens": 32}
+_INSTRUCTION_NOW = 'End your reply with a line that gives one of the choices as JSON: {"answer": "..."}'
+_INSTRUCTION_THEN = "Reply with one of the choices and nothing else."
+
+
+def format_1_reply(kept: KeptReplies, request: Request, given: Mapping[str, Any]) -> Reply | None:
+    """The reply that the same command kept in format 1, if there is one and it is the model's own.
+
+    Args:
+        kept: The folder to look in.
+        request: The request as it is made now.
+        given: The parameters that the user set.
+    """
+    parameters = _DEFAULT_LIMIT | dict(request.parameters) | {"response_format": None}
+    parameters |= {key: given[key] for key in ("max_tokens", "response_format") if key in given}
+    parameters = {key: value for key, value in parameters.items() if value is not None}
+    reply = kept.read(request_name(Request(request.model, list(map(_as_then, request.messages)), parameters)))
+    if reply is None or reply.sent is not None:
+        return None
+    # The default limit cut reasoning short, and a server's error was kept as an empty reply.
+    if "max_tokens" not in given if reply.cut_short else not reply.text:
+        return None
+    listed = parameters.get("top_logprobs") or 0
+    return replace(reply, tokens=[_if_complete(token, listed) for token in reply.tokens])
+
+
+def _as_then(message: Message) -> Message:
+    if message["role"] == "system":
+        return message | {"content": message["content"].replace(_INSTRUCTION_NOW, _INSTRUCTION_THEN)}
+    if message["role"] == "assistant":
+        return message | {"content": json.loads(message["content"])["answer"]}
+    return message
+
+
+def _if_complete(token: Token, listed: int) -> Token:
+    """Format 1 kept only one of several tokens with the same text, so a short list may have lost some."""
+    text, log_probabilities = token
+    whole = len(log_probabilities) >= listed or sum(map(math.exp, log_probabilities.values())) > 0.999
+    return text, log_probabilities if whole else {}

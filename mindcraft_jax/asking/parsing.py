@@ -1,0 +1,135 @@
+"""Reads one of several choices from a reply. What is not stated plainly is no answer.
+
+Every pattern here either has bounded repetition or cannot backtrack, so the time is linear in the text.
+"""
+
+import json
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+_REASONING = r"think|thought|reason|analysis|reflect|scratch"
+_WRAPPER = r"answer|final|final_answer|choice|output|response|result|solution|s"
+_STYLE = r"b|i|em|strong|p|code"
+_REASONING_END = re.compile(
+    rf"[<\[◁]/(?!(?:{_WRAPPER}|{_STYLE})[>\]])[\w:-]{{1,40}}[>\]▷]"  # </think>, [/THINK] or any other name
+    rf"|<\|?end_(?:of_)?(?:{_REASONING})\w{{0,9}}\|?>"
+    r"|final(?: ?<\|constrain\|>\w{1,9})?<\|message\|>|assistantfinal|<channel\|>",  # gpt-oss and Gemma
+    re.IGNORECASE,
+)
+_REASONING_START = re.compile(
+    rf"(?:<\|channel\|?>|[<◁][|\w:]{{0,12}}?)(?:{_REASONING})|\[(?:{_REASONING})\w{{0,9}}\]", re.IGNORECASE
+)
+_BREAKS = re.compile(rf"</?(?:{_WRAPPER})>|\[/?(?:{_WRAPPER})\]|```\w{{0,9}}+(?=\s|\{{|\Z)", re.IGNORECASE)
+_MARKUP = re.compile(
+    rf"</?(?:{_STYLE})>|<[|\uff5c][\w ▁]{{1,40}}[|\uff5c]>|<end_of_turn>|<turn\|>|<eos>", re.IGNORECASE
+)
+
+_DECORATION = r"""[ \t\r*_`'"“”#>$()\[\]{}\\-]{0,16}+"""
+_WORD_END = r"(?![^\W_])"
+_SENTENCE_END = rf"{_DECORATION}(?:[.!](?![\w.])|\n|\Z|,? ?(?:because|since)\b)"
+_LEAD_IN = r"(?:(?:so|but|thus|hence|therefore|the|my|final),? ){0,4}"
+
+
+class Found(NamedTuple):
+    """A choice, and the index in the text at which it is written."""
+
+    choice: str
+    start: int
+
+
+def answer_json(choice: str) -> str:
+    """The reply that gives `choice` in the form that `answer_schema` describes."""
+    return json.dumps({"answer": choice})
+
+
+def answer_schema(choices: Sequence[str]) -> dict[str, Any]:
+    """The `response_format` that allows nothing but one of `choices`."""
+    schema = {
+        "type": "object",
+        "properties": {"answer": {"type": "string", "enum": list(choices)}},
+        "required": ["answer"],
+        "additionalProperties": False,
+    }
+    return {"type": "json_schema", "json_schema": {"name": "answer", "strict": True, "schema": schema}}
+
+
+def reasoning_end(text: str) -> int:
+    """The index that follows the last tag that ends reasoning, or 0 if there is none."""
+    return max((match.end() for match in _REASONING_END.finditer(text)), default=0)
+
+
+def conclusion(text: str) -> str:
+    """`text` with its reasoning and its tags turned into white space, so that indices stay the same.
+
+    If reasoning starts and never ends, there is no conclusion.
+    """
+    start = reasoning_end(text)
+    if _REASONING_START.search(text, start):
+        return ""
+    visible = _MARKUP.sub(lambda tag: " " * len(tag[0]), text[start:])
+    return "\n" * start + _BREAKS.sub(lambda tag: "\n" * len(tag[0]), visible)
+
+
+def letters(text: str) -> str:
+    """The letters and digits of `text`, in capitals, so that `Red wool` equals `RED_WOOL`."""
+    return re.sub(r"[\W_]", "", text).upper()
+
+
+def find_choice(text: str, choices: Sequence[str]) -> Found | None:
+    """The choice that a reply's conclusion gives, or None if it gives none or is ambiguous.
+
+    Args:
+        text: A whole reply, with any reasoning.
+        choices: The allowed answers, in capitals, with `_` between words.
+    """
+    text = conclusion(text)
+    spellings = (re.escape(choice).replace("_", r"[\\_ -]{0,2}") for choice in choices)
+    name = rf"(?P<choice>{'|'.join(spellings)}){_WORD_END}"
+    try:
+        stated = json.loads(text)["answer"]
+    except (ValueError, LookupError, TypeError, RecursionError):
+        match = _stated_choice(text, name)
+    else:
+        matches = _all(rf'"answer"\s*+:\s*+"{name}"', text)
+        match = matches[0] if len(matches) == 1 and matches[0]["choice"] == stated else None
+    choice = match and {letters(choice): choice for choice in choices}.get(letters(match["choice"]))
+    return Found(choice, match.start("choice")) if match and choice else None
+
+
+def _stated_choice(text: str, name: str) -> re.Match | None:
+    """A choice alone on the last line, or else the last marked one, or else one that opens the text."""
+    # A comma may follow a choice in capitals. In "No, wait" it is only the English word.
+    ended = rf"{name}(?:{_SENTENCE_END}|(?<=(?-i:[A-Z]))[*`\"]{{0,3}}(?:[,;:]| [(\u2013\u2014-])(?! ?or\b))"
+    alone = _all(rf"^{_DECORATION}{name}{_DECORATION}[.!]?{_DECORATION}$", text)
+    marked = _all(
+        rf"(?:^|(?<=[.!] )){_DECORATION}{_LEAD_IN}answer{_DECORATION}(?:is:?|:)\s{{0,4}}{_DECORATION}{ended}",
+        text,
+    )
+    marked += _all(rf"""\{{\s{{0,20}}["']answer["'] ?: ?["']{name}["']\s{{0,20}}\}}""", text)
+    marked += _all(rf"\\boxed\{{(?:\\\w{{1,9}}\{{)?{name}\}}", text)
+
+    if alone and not letters(text[alone[-1].end() :]):
+        # If other choices were given too, this may be the end of a list.
+        return alone[-1] if all(_same(one, alone[-1]) for one in [*alone, *marked]) else None
+    if marked:
+        match = max(marked, key=lambda one: one.start("choice"))
+        line = text.rfind("\n", 0, match.start("choice"))
+        if any(one.start() > line and not _same(one, match) for one in marked):
+            return None
+    elif opening := re.match(rf"\s*+{_DECORATION}{ended}", text, re.IGNORECASE):
+        match = opening
+    else:
+        return None
+    # Naming another choice afterwards may take the answer back. In "no doubt" it is only the English word.
+    later = _all(rf"(?<![^\W_]){name}(?P<word>(?=[ -]\w))?", text[match.end("choice") :])
+    named = (one for one in later if one["word"] is None or one["choice"].isupper())
+    return match if all(_same(one, match) for one in named) else None
+
+
+def _all(pattern: str, text: str) -> list[re.Match]:
+    return list(re.finditer(pattern, text, re.IGNORECASE | re.MULTILINE))
+
+
+def _same(first: re.Match, second: re.Match) -> bool:
+    return letters(first["choice"]) == letters(second["choice"])
