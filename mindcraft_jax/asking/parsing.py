@@ -25,9 +25,11 @@ _MARKUP = re.compile(
     rf"</?(?:{_STYLE})>|<[|\uff5c][\w ▁]{{1,40}}[|\uff5c]>|<end_of_turn>|<turn\|>|<eos>", re.IGNORECASE
 )
 
-_DECORATION = r"""[ \t\r*_`'"“”#>$()\[\]{}\\-]{0,16}+"""
+_DECORATION = r"""[ \t\r\xa0*_`'"“”#>$()\[\]{}\\-]{0,16}+"""
 _WORD_END = r"(?![^\W_])"
 _SENTENCE_END = rf"{_DECORATION}(?:[.!](?![\w.])|\n|\Z|,? ?(?:because|since)\b)"
+# Only a choice in capitals may be explained after a comma. In "No, wait" it is just the English word.
+_EXPLANATION = r'(?<=(?-i:[A-Z]))[*`"]{0,3}(?:[,;:]| [(\u2013\u2014-])(?! ?(?:or|if|unless)\b)'
 _LEAD_IN = r"(?:(?:so|but|thus|hence|therefore|the|my|final),? ){0,4}"
 
 
@@ -99,23 +101,27 @@ def find_choice(text: str, choices: Sequence[str]) -> Found | None:
 
 def _stated_choice(text: str, name: str) -> re.Match | None:
     """A choice alone on the last line, or else the last marked one, or else one that opens the text."""
-    # A comma may follow a choice in capitals. In "No, wait" it is only the English word.
-    ended = rf"{name}(?:{_SENTENCE_END}|(?<=(?-i:[A-Z]))[*`\"]{{0,3}}(?:[,;:]| [(\u2013\u2014-])(?! ?or\b))"
-    alone = _all(rf"^{_DECORATION}{name}{_DECORATION}[.!]?{_DECORATION}$", text)
-    marked = _all(
+    ended = rf"{name}(?:{_SENTENCE_END}|{_EXPLANATION})"
+    marks = (
         rf"(?:^|(?<=[.!] )){_DECORATION}{_LEAD_IN}answer{_DECORATION}(?:is:?|:)\s{{0,4}}{_DECORATION}{ended}",
-        text,
+        rf"""\{{\s{{0,20}}["']answer["'] ?: ?["']{name}["']\s{{0,20}}\}}(?P<end>{_SENTENCE_END})?""",
+        rf"\\boxed\{{(?:\\\w{{1,9}}\{{)?{name}\}}(?P<end>{_SENTENCE_END})?",
     )
-    marked += _all(rf"""\{{\s{{0,20}}["']answer["'] ?: ?["']{name}["']\s{{0,20}}\}}""", text)
-    marked += _all(rf"\\boxed\{{(?:\\\w{{1,9}}\{{)?{name}\}}", text)
+    marked = [match for mark in marks for match in _all(mark, text)]
+    places = {one.start("choice") for one in marked}
+    alone = _all(rf"^{_DECORATION}{name}{_DECORATION}[.!]?{_DECORATION}$", text)
+    alone = [one for one in alone if one.start("choice") not in places]
 
-    if alone and not letters(text[alone[-1].end() :]):
-        # If other choices were given too, this may be the end of a list.
-        return alone[-1] if all(_same(one, alone[-1]) for one in [*alone, *marked]) else None
+    if alone and not letters(text[(last := alone[-1]).end() :]):
+        # Straight after another choice, or after a heading, it may be only the end of a list.
+        others = [one.end() for one in [*alone, *marked] if not _same(one, last)]
+        between = text[max(others, default=0) : last.start()]
+        return None if others and (not letters(between) or between.rstrip("* \r\n").endswith(":")) else last
     if marked:
         match = max(marked, key=lambda one: one.start("choice"))
         line = text.rfind("\n", 0, match.start("choice"))
-        if any(one.start() > line and not _same(one, match) for one in marked):
+        mid_sentence = match.groupdict().get("end", "") is None
+        if mid_sentence or any(one.start() > line and not _same(one, match) for one in marked):
             return None
     elif opening := re.match(rf"\s*+{_DECORATION}{ended}", text, re.IGNORECASE):
         match = opening
