@@ -2,33 +2,35 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 TFDS_VENV := .venv-tfds
-INSTALL := -m pip install --quiet --disable-pip-version-check
+PIP_INSTALL := -m pip install --quiet --disable-pip-version-check
+# With UV=uv, environments are filled by uv, which is several times as fast as pip.
+INSTALL = $(if $(UV),$(UV) pip install --quiet --python $(@D)/bin/python,$(@D)/bin/python $(PIP_INSTALL))
 
-.PHONY: install demo test test-slow test-tfds test-compilers test-gpu-compiler test-tpu-compiler test-install lint torch benchmark lock
+.PHONY: install demo test test-slow test-parity test-tfds test-compilers test-gpu-compiler test-tpu-compiler test-install lint torch benchmark lock
 
 install: $(VENV)/.installed
 
 $(VENV)/.installed: pyproject.toml requirements.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.12")'
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python $(INSTALL) --constraint requirements.txt --editable '.[dev]'
+	$(INSTALL) --constraint requirements.txt --editable '.[dev]'
 	touch $@
 
 # TensorFlow and Beam hold some packages back, so they get an environment of their own.
 $(TFDS_VENV)/.installed: pyproject.toml requirements-tfds.txt
 	$(PYTHON) -m venv $(TFDS_VENV)
-	$(TFDS_VENV)/bin/python $(INSTALL) --constraint requirements-tfds.txt --editable '.[dev,tfds]'
+	$(INSTALL) --constraint requirements-tfds.txt --editable '.[dev,tfds]'
 	touch $@
 
 # Beside a compiler, JAX would look for its device in every command.
 .venv-%-compiler/.installed: pyproject.toml requirements.txt
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/python $(INSTALL) --constraint requirements.txt --editable '.[estimate-$*]' pytest hypothesis
+	$(INSTALL) --constraint requirements.txt --editable '.[estimate-$*]' pytest hypothesis
 	touch $@
 
 # Large, and only for PyTorch's encoders and comparisons with it. Tests that need it skip without it.
 torch: install
-	$(BIN)/python $(INSTALL) --constraint requirements.txt torch==2.13.0 'sentence-transformers>=6'
+	$(BIN)/python $(PIP_INSTALL) --constraint requirements.txt torch==2.13.0 'sentence-transformers>=6'
 
 demo: install
 	$(BIN)/mindcraft demo
@@ -38,6 +40,11 @@ test: install
 
 test-slow: install
 	$(BIN)/pytest -q --numprocesses 2 --dist loadfile -m slow --ignore tests/dataset/test_stock_command.py
+
+# The checks against the authors' numbers, and every file of tests that needs PyTorch.
+test-parity: torch
+	$(BIN)/pytest -q --numprocesses 2 --dist loadfile -m 'slow or not slow' tests/models/test_parity.py \
+		$(shell grep -rl --include='*.py' 'importorskip("torch")' tests)
 
 test-tfds: $(TFDS_VENV)/.installed
 	$(TFDS_VENV)/bin/pytest -q -m slow tests/dataset/test_stock_command.py
