@@ -5,8 +5,6 @@ They are grouped in sections, a class each. `Config` inherits from them all, so 
 
 import dataclasses
 import json
-import math
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,197 +15,176 @@ from mindcraft_jax.features.inputs import BUILT_IN, feature_names
 from mindcraft_jax.game.views import PROTOCOLS
 from mindcraft_jax.game.vocabulary import KINDS
 from mindcraft_jax.plugins import is_import_path, listed_names
+from mindcraft_jax.settings.declaring import Declaration, check_settings, setting
+from mindcraft_jax.settings.parts import BUILT_IN_PARTS, PartSettings
 from mindcraft_jax.tasks.registry import predicts_agreement, task_names
 
 INPUTS = ("D", "V", "D+V", "none")
 
 
-@dataclass(frozen=True)
-class Declaration:
-    """What a setting's field says besides its type and default."""
-
-    help: str
-    choices: Sequence[str] = ()
-    least: float | None = None
-    most: float = math.inf
-
-    @property
-    def allowed(self) -> str:
-        if self.least is None:
-            return f"one of {', '.join(self.choices)}" if self.choices else ""
-        return f"at least {self.least}" if self.most == math.inf else f"between {self.least} and {self.most}"
-
-    def check(self, key: str, value: Any) -> None:
-        if self.choices and value not in self.choices:
-            raise MindCraftError(f"{key} is {self.allowed}, not {value!r}.")
-        if self.least is not None:
-            if isinstance(value, str | None):
-                raise MindCraftError(f"{key} must be a number, not {value!r}.")
-            if not self.least <= value <= self.most:
-                raise MindCraftError(f"{key} must be {self.allowed}, not {value}.")
-
-
-def setting(default: Any, help: str, **allowed: Any) -> Any:
-    return field(default=default, metadata={"declaration": Declaration(help, **allowed)})
-
-
-def describe(declared: dataclasses.Field) -> tuple[str, str]:
-    """A setting's default, as a user would write it, and its meaning, for `--help` and the manual."""
-    default, declaration = declared.default, declared.metadata["declaration"]
-    if isinstance(default, tuple):
-        default = ",".join(default)
-    elif not isinstance(default, str):
-        default = "" if default is dataclasses.MISSING else json.dumps(default)
-    meaning = f"{declaration.help} ({declaration.allowed})" if declaration.allowed else declaration.help
-    if declared.name in STANDARD_ONLY:
-        meaning += ". Standard model only"
-    return default, meaning
-
-
 @dataclass(frozen=True, kw_only=True)
 class DataSettings:
     task: tuple[str, ...] = setting(
-        KINDS, "What to predict: a task or `module:Class`, or several with commas"
+        KINDS, "What to predict: a task's name or `module:Class`. Join several with commas"
     )
-    inputs: str = setting("D+V", "D is dialogue and V is video", choices=INPUTS)
-    features: tuple[str, ...] = setting((), "More inputs, by step or by utterance: each is a `module:Class`")
+    inputs: str = setting("D+V", "What the model is given: D is dialogue and V is video", choices=INPUTS)
+    features: tuple[str, ...] = setting((), "Extra inputs of your own, each a `module:Class`")
     moves: str = setting(
         "none",
-        "Dialogue moves as an input: the labels, with hindsight, or a reader's, learnt as the task `move`",
+        "Dialogue moves as an input. `labelled` gives the true labels, which were made with hindsight. "
+        "`predicted` trains a reader of moves beside the model",
         choices=("none", "labelled", "predicted"),
     )
-    plan: bool = setting(True, "Whether the model sees the plan")
+    plan: bool = setting(True, "Whether the model sees the observer's plan")
     camera: str = setting(
-        "first", "Whose video. Agreement tasks always use third", choices=("first", "third")
+        "first",
+        "First-person or third-person video. Agreement tasks always use third",
+        choices=("first", "third"),
     )
-    protocol: str = setting("causal", "How a game becomes a view", choices=PROTOCOLS)
+    protocol: str = setting(
+        "causal",
+        "`paper` prepares games and trains as the authors' code does. `causal` never uses the future",
+        choices=PROTOCOLS,
+    )
     text_encoder: str = setting(
         "google-bert/bert-large-uncased",
-        "A pretrained model, by Hub name or folder; `mentions`; or `module:Class`",
+        "What encodes the chat: a pretrained model's Hub name or folder, `mentions`, or `module:Class`",
     )
     text_pooling: str = setting(
         AUTO,
-        "BERT's pooler, in Flax, or a model's own pooling, in PyTorch. `auto` is `pooler` for a plain BERT",
+        "How a line's tokens become one vector: by BERT's pooler, in Flax, or by the encoder's own pooling, "
+        "in PyTorch. `auto` is `pooler` for a plain BERT and `own` otherwise",
         choices=POOLINGS,
     )
 
 
 @dataclass(frozen=True, kw_only=True)
 class ModelSettings:
-    """Those of every model. The grounded model has no others."""
+    """Those that several models share. A model's `Settings.ignores` lists the ones that it does not read."""
 
     model: str = setting(
         "standard",
-        "`standard`, `grounded`, `reader`, `graph`, `acquisition` or `module:Class`. In its section it is "
-        "`name`",
+        f"The model: {', '.join(f'`{name}`' for name in BUILT_IN_PARTS['model'])} or `module:Class`. "
+        "`standard` is the paper's. Inside the `model` section, write `name`",
     )
-    width: int = setting(1024, "Of the core, or of the grounded model's hidden layer", least=1)
-    dropout: float = setting(0.2, "The share of values dropped in training", least=0, most=0.99)
+    width: int = setting(1024, "Hidden size of the core, or of a smaller model's hidden layers", least=1)
+    dropout: float = setting(0.2, "Dropout rate", least=0, most=0.99)
     options: dict[str, Any] = field(
         default_factory=dict,
         hash=False,
-        metadata={"declaration": Declaration("Settings of your own parts, as `model.KEY` or `options.KEY`")},
+        metadata={"declaration": Declaration("The settings that the model's parts declare, as `model.KEY`")},
     )
-
-
-@dataclass(frozen=True, kw_only=True)
-class StandardModelSettings(ModelSettings):
-    core: str = setting("transformer", "`lstm`, `gru`, `transformer` or `module:Class`")
+    core: str = setting("transformer", "The sequence layer: `lstm`, `gru`, `transformer` or `module:Class`")
     frame_encoder: str = setting(
-        "cnn", "`cnn`; a frozen image model, by Hub name or folder; or `module:Class`"
+        "cnn", "What encodes the video: `cnn`, a frozen image model's Hub name or folder, or `module:Class`"
     )
     blank_cnn: bool = setting(False, "Without V, run the CNN on black frames, as the authors do")
-    fast_forms: bool = setting(True, "If false, run the plain model of stock layers, with the same weights")
+    logit_dropout: bool | None = setting(
+        None, "Apply dropout to the logits, as the authors do. `null` means only under `protocol=paper`"
+    )
+    fast_forms: bool = setting(
+        True, "Use the fast kernels. If false, stock JAX operations compute the same, more slowly"
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
 class OptimizerSettings:
     optimizer: str = setting(
         "adam",
-        "From Optax. `sgd` has a momentum of 0.9. In its section it is `name`",
+        "The Optax optimizer. `sgd` has a momentum of 0.9. Inside the `optimizer` section, write `name`",
         choices=("adam", "adamw", "sgd", "rmsprop", "lion", "lamb"),
     )
-    learning_rate: float = setting(1e-3, "At its peak", least=0)
-    warmup_updates: int = setting(
-        0, "The rate rises in a straight line over this many", least=0, most=2**31 - 1
-    )
+    learning_rate: float = setting(1e-3, "Peak learning rate", least=0)
+    warmup_updates: int = setting(0, "Number of updates of linear warm-up", least=0, most=2**31 - 1)
     schedule: str = setting(
-        "constant", "How the rate then falls to 0", choices=("constant", "linear", "cosine")
+        "constant", "How the learning rate decays after warm-up", choices=("constant", "linear", "cosine")
     )
     decay_updates: int = setting(
-        0, "When the schedule reaches 0. If 0, at the end of `epochs`", least=0, most=2**31 - 1
+        0,
+        "The update at which the learning rate reaches 0. If 0, that is the end of the last epoch",
+        least=0,
+        most=2**31 - 1,
     )
     frozen: tuple[str, ...] = setting(
-        (), "Parts whose weights stay as they start, such as `frame_encoder` or `heads/task`"
+        (), "Parts of the model that are not trained, such as `frame_encoder` or `heads/task`"
     )
     weight_decay: float = setting(
         1e-4,
-        "Added to the gradient, after clipping. `adamw`, `lion` and `lamb` apply it to the weights",
+        "Weight decay: decoupled for `adamw`, `lion` and `lamb`, otherwise added to the clipped gradient",
         least=0,
     )
-    clip_norm: float = setting(1.0, "Of the whole gradient", least=1e-9)
+    clip_norm: float = setting(1.0, "Maximum global gradient norm", least=1e-9)
+    carry_gradients: bool | None = setting(
+        None,
+        "Add the last clipped gradient to each new one, as the authors do by never clearing gradients. "
+        "`null` means only under `protocol=paper`",
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
 class TrainerSettings:
-    seed: int = setting(0, "Fixes initial weights, data order and dropout", least=0, most=2**31 - 1)
-    epochs: int = setting(1000, "The most to train for", least=1)
-    min_epochs: int = setting(100, "No early stop until the epoch's index, from 0, is over this", least=0)
+    seed: int = setting(0, "Random seed for initial weights, data order and dropout", least=0, most=2**31 - 1)
+    epochs: int = setting(1000, "Maximum number of epochs", least=1)
+    min_epochs: int = setting(
+        100, "Early stopping waits until the epoch's index, counted from 0, is above this", least=0
+    )
     patience: int = setting(
-        20, "Stop once more epochs than this have not improved validation F1, the mean over tasks", least=0
+        20,
+        "Stop when validation F1, averaged over tasks, has not improved for more epochs than this",
+        least=0,
     )
     early_stopping: bool = setting(
-        True, "If false, or with no validation answers, train for `epochs` and keep the last"
+        True, "If false, or with no validation answers, train for all `epochs` and keep the last weights"
     )
-    batch_size: int = setting(1, "Views an update, over all devices", least=1)
+    batch_size: int = setting(1, "Global batch size, in player views", least=1)
     loss_over: str = setting(
         "views",
-        "What counts equally in a batch's loss: its views, or its answers",
+        "Whether each view or each answer counts equally in a batch's loss",
         choices=("views", "answers"),
     )
     precision: str = setting(
         "float32",
-        "Of the operands of products. Weights stay float32",
+        "Precision of matrix products and convolutions. Weights stay float32",
         choices=("float32", "tensorfloat32", "bfloat16"),
     )
     init_from: str = setting(
-        "", "A run folder to fine-tune, or `null`. Weights that it lacks, such as a new head, start fresh"
+        "", "A run folder to fine-tune. Weights that it lacks, such as a new head, are newly initialised"
     )
     checkpoint_seconds: float = setting(
-        60.0, "Time between checkpoints. The first and the last epoch are always saved", least=0
+        60.0, "Seconds between checkpoints. The first and the last epoch are always saved", least=0
     )
 
 
 SECTIONS: dict[str, Any] = {
     "data": DataSettings,
-    "model": StandardModelSettings,
+    "model": ModelSettings,
     "optimizer": OptimizerSettings,
     "trainer": TrainerSettings,
 }
-STANDARD_ONLY = StandardModelSettings.__dataclass_fields__.keys() - ModelSettings.__dataclass_fields__.keys()
 
 
 @dataclass(frozen=True, kw_only=True)
-class Config(TrainerSettings, OptimizerSettings, StandardModelSettings, DataSettings):
-    """Every setting of a run. `mindcraft train --help` lists them."""
+class Config(TrainerSettings, OptimizerSettings, ModelSettings, DataSettings):
+    """Every setting of a run, as a flat attribute. `load_config` makes one, and `train --help` lists them."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "task", task_names(self.task))
         object.__setattr__(self, "features", feature_names(self.features or ()))
         object.__setattr__(self, "frozen", tuple(filter(None, listed_names(self.frozen or ()))))
         object.__setattr__(self, "init_from", self.init_from or "")
+        check_settings(self)
         for key, declared in FIELDS.items():
             value = getattr(self, key)
-            declared.metadata["declaration"].check(key, value)
-            if declared.type is bool and isinstance(value, str):  # "false" would count as true
-                object.__setattr__(self, key, typed(key, value, bool))
+            if declared.type in (bool, bool | None) and isinstance(value, str):  # "false" would count as true
+                object.__setattr__(self, key, typed(key, value, declared.type))
         if self.schedule != "constant" and 0 < self.decay_updates <= self.warmup_updates:
             raise MindCraftError("decay_updates counts from the start, so it must be over warmup_updates.")
         if self.blank_cnn and self.names_frame_model:
             raise MindCraftError(f"blank_cnn needs a CNN, but frame_encoder={self.frame_encoder} is frozen.")
-        if self.options and not self.outside_parts:
+        unowned = [key for key in self.options if key.partition(".")[0] not in BUILT_IN_PARTS]
+        if unowned and not self.outside_parts:
             raise MindCraftError(
-                f"options.{min(self.options)} is not used: only models from outside take options."
+                f"options.{min(unowned)} is not used. Give a part's settings to load_config."
             )
         try:  # as a run folder will give them back, so that a resumed run's config is equal
             object.__setattr__(self, "options", json.loads(json.dumps(self.options)))
@@ -221,7 +198,7 @@ class Config(TrainerSettings, OptimizerSettings, StandardModelSettings, DataSett
         """Adds the task and the feature that dialogue moves call for."""
         if self.moves == "labelled" and "move" in self.task:
             raise MindCraftError("moves=labelled would give the task move its own answers.")
-        reads = self.moves == "predicted" or self.model == "reader"
+        reads = self.moves == "predicted" or self._model_settings.reads_moves
         if reads and not self.uses_dialogue:
             raise MindCraftError(f"Moves are read from the chat, and inputs={self.inputs} has none.")
         if self.moves == "predicted":
@@ -244,14 +221,42 @@ class Config(TrainerSettings, OptimizerSettings, StandardModelSettings, DataSett
         return dataclasses.replace(config, text_pooling=POOLER) if pooled else config
 
     def settings_of(self, part: Any) -> Any:
-        """An instance of the `Settings` class that a part from outside declares, filled from `options`."""
+        """An instance of the `Settings` class that `part` declares, filled from this config's `options`."""
+        for kind, declared in self.built_in_parts.items():
+            if declared is part.Settings:  # its options are kept apart, as `core.layers`
+                own = {key.removeprefix(f"{kind}."): one for key, one in self.options.items() if "." in key}
+                return typed_instance(declared, own, prefix="model.")
         return typed_instance(part.Settings, self.options, prefix="model.")
+
+    @property
+    def _model_settings(self) -> type[PartSettings]:
+        """An outside model has the defaults here, so that a stored config is read without importing it."""
+        built_in = BUILT_IN_PARTS["model"].get(self.model)
+        return built_in.settings if built_in else PartSettings
+
+    @property
+    def model_name(self) -> str:
+        """What tables call the model."""
+        return self.core if self._model_settings.named_by_core else self.model
+
+    @property
+    def built_in_parts(self) -> dict[str, type[PartSettings]]:
+        """The `Settings` class of each built-in part that is chosen, by the setting that chooses it."""
+        chosen = {kind: parts.get(getattr(self, kind)) for kind, parts in BUILT_IN_PARTS.items()}
+        return {kind: part.settings for kind, part in chosen.items() if part}
 
     @property
     def outside_parts(self) -> dict[str, str]:
         """Each `module:Class` that may take options, by its setting."""
-        parts = {"model": self.model, "core": self.core, "frame_encoder": self.frame_encoder}
-        return {key: name for key, name in parts.items() if is_import_path(name)}
+        return {kind: getattr(self, kind) for kind in BUILT_IN_PARTS if is_import_path(getattr(self, kind))}
+
+    @property
+    def drops_logits(self) -> bool:
+        return self.protocol == "paper" if self.logit_dropout is None else self.logit_dropout
+
+    @property
+    def carries_gradients(self) -> bool:
+        return self.protocol == "paper" if self.carry_gradients is None else self.carry_gradients
 
     @property
     def uses_dialogue(self) -> bool:
@@ -268,7 +273,7 @@ class Config(TrainerSettings, OptimizerSettings, StandardModelSettings, DataSett
     @property
     def frame_model(self) -> str | None:
         """The pretrained model whose vectors take the place of frames, if there is one."""
-        heeded = self.uses_video and (self.model == "standard" or is_import_path(self.model))
+        heeded = self.uses_video and "frame_encoder" not in self._model_settings.ignores
         return self.frame_encoder if heeded and self.names_frame_model else None
 
     @property

@@ -43,6 +43,8 @@ def typed_instance(settings_class: type, values: Mapping[str, Any], *, prefix: s
     arguments = {key: typed(prefix + key, values[key], kinds[key]) for key in kinds if key in values}
     try:
         return settings_class(**arguments)
+    except MindCraftError:
+        raise
     except (TypeError, ValueError) as error:  # a setting with no default, or the class's own checks
         cause = error.args[0] if error.args else type(error).__name__
         raise MindCraftError(f"{settings_class.__qualname__}: {cause}") from error

@@ -7,10 +7,13 @@ import attrs
 import pytest
 
 from mindcraft_jax import Config, MindCraftError, load_config
-from mindcraft_jax.config import SECTIONS, describe
 from mindcraft_jax.config_files import parse_overrides, read_settings
 from mindcraft_jax.errors import did_you_mean, suggest
 from mindcraft_jax.experiments.grid import make_grid
+from mindcraft_jax.models.paper import Transformer
+from mindcraft_jax.settings.listing import settings_table
+from mindcraft_jax.settings.options import BUILT_IN_OPTIONS
+from mindcraft_jax.settings.parts import BUILT_IN_PARTS, find_part
 from mindcraft_jax.training.run_folder import RunFolder
 from tests.paths import ROOT
 
@@ -81,6 +84,9 @@ def test_overrides_are_text():
         ("optimizer: {width: 2}", "width belongs in the section model"),
         ("trainer: {epoch: 2}", "'trainer.epoch'. Did you mean 'epochs'"),
         ("model: {widht: 2}", "no setting 'widht'.*Did you mean 'width'"),
+        ("model: {layers: 0}", "layers must be between 1 and"),
+        ("model: {cnn_channels: [8, 8, 8, 8]}", "1 to 3 positive numbers"),
+        ("model: {layrs: 2}", "Did you mean 'layers'"),
         ("width: 2\nmodel: {width: 3}", "'width' is set twice"),
     ],
 )
@@ -145,12 +151,12 @@ def test_the_manual_and_the_help_list_every_setting(mindcraft, capsys):
     with pytest.raises(SystemExit):
         mindcraft("train", "--help")
     printed, rows = " ".join(capsys.readouterr().out.split()), []
-    for section, settings in SECTIONS.items():
-        for field in dataclasses.fields(settings):
-            default, meaning = describe(field)
-            assert f"{field.name}={default} {meaning}" in printed
-            rows.append(f"| `{section}` | `{field.name}` | {default and f'`{default}`'} | {meaning} |")
-    assert len(rows) == len(dataclasses.fields(Config))
+    for section, settings in settings_table().items():
+        for key, default, meaning in settings:
+            assert f"{key}={default} {meaning}" in printed
+            rows.append(f"| `{section}` | `{key}` | {default and f'`{default}`'} | {meaning} |")
+    assert len(rows) == len(dataclasses.fields(Config)) + len(BUILT_IN_OPTIONS)
+    assert all(path.stem in printed for path in (ROOT / "configs").iterdir())
     assert "\n".join(rows) + "\n\n" in (ROOT / "docs" / "training.md").read_text()
 
 
@@ -174,6 +180,12 @@ class Clashing:
     @dataclasses.dataclass
     class Settings:
         width: int = 4
+
+
+class WithLayers:
+    @dataclasses.dataclass
+    class Settings:
+        layers: str = "few"
 
 
 class Undeclared:
@@ -207,6 +219,35 @@ def test_a_run_stored_before_its_part_declared_settings_continues(tmp_path):
     RunFolder(tmp_path).check_continues(with_depth(3))
     with pytest.raises(MindCraftError, match="another config"):
         RunFolder(tmp_path).check_continues(with_depth(4))
+
+
+def test_a_built_in_parts_settings_are_one_config_in_every_spelling():
+    spellings = [{"layers": 2}, {"model.layers": "2"}, {"model": {"layers": 2}}, {"model.core.layers": 2}]
+    (config,) = {load_config("transformer", **spelling, residual=False) for spelling in spellings}
+    assert config.options == {"core.layers": 2}
+    assert load_config("transformer", **dataclasses.asdict(config)) == config
+    assert load_config("transformer", layers=1, cnn_channels="8,32,128") == load_config("transformer")
+
+
+@pytest.mark.parametrize("name", ["WithLayers", "Undeclared"])
+def test_an_outside_part_keeps_a_name_that_a_built_in_part_also_has(name):
+    config = load_config("transformer", frame_encoder=part(name), **{"model.layers": "3"})
+    assert (config.options, config.settings_of(Transformer).layers) == ({"layers": "3"}, 1)
+    both = load_config("transformer", **dataclasses.asdict(config), **{"model.core.layers": "2"})
+    assert (both.options["layers"], both.settings_of(Transformer).layers) == ("3", 2)
+
+
+def test_each_built_in_part_is_a_class_with_the_settings_that_are_listed_for_it():
+    for kind, parts in BUILT_IN_PARTS.items():
+        for name, listed in parts.items():
+            assert find_part(kind, name, object).Settings is listed.settings
+            assert set(listed.settings.ignores) <= Config.__dataclass_fields__.keys()
+
+
+def test_yamls_merge_key(tmp_path):
+    text = "base: grounded\nmodel:\n  <<: &small {width: 32, dropout: 0.1}\n  dropout: 0.3\n"
+    (tmp_path / "mine.yaml").write_text(text)
+    assert load_config(tmp_path / "mine.yaml") == load_config("grounded", width=32, dropout=0.3)
 
 
 def test_options_that_no_part_declares_stay_as_given():
@@ -257,6 +298,22 @@ def warnings(caplog):
         ("lstm inputs=D blank_cnn=true frame_encoder=cnn", []),
         ("lstm model=grounded early_stopping=false", []),
         ("grounded inputs=V", []),
+        (
+            "moves width=999 dropout=0.9 precision=bfloat16",
+            ["width=999 is ignored", "dropout=0.9 is ignored", "precision=bfloat16 is ignored"],
+        ),
+        ("moves inputs=D+V", ["inputs=D+V is partly ignored"]),
+        ("grounded precision=bfloat16", ["precision=bfloat16 is ignored"]),
+        ("plans fast_forms=false", ["fast_forms=false is ignored"]),
+        ("plans_2023 logit_dropout=true layers=2", ["logit_dropout=true is ignored"]),
+        ("grounded model.layers=2", ["model.layers=2 is ignored"]),
+        ("lstm model.residual=true model.layers=2", ["model.residual=true is ignored"]),
+        ("lstm inputs=D model.cnn_channels=4,4,4", ["model.cnn_channels=4,4,4 is ignored"]),
+        (f"lstm core={part('Undeclared')} model.layers=2", []),
+        (
+            f"lstm frame_encoder={part('Undeclared')} model.layers=2",
+            ["model.layers=2 goes only to tests.test_config"],
+        ),
     ],
 )
 def test_a_setting_without_effect_gets_a_warning(warnings, words, wanted):
@@ -272,9 +329,18 @@ def test_a_users_file_is_warned_of_too(warnings, tmp_path):
 
 
 def test_a_sweep_warns_once_and_only_of_what_every_setting_ignores(warnings):
-    overrides = {"width": "3", "grid.width": "4,8", "grid.core": "lstm,gru", "grid.inputs": "D,V"}
+    overrides = {"width": "3", "grid.width": "4,8", "grid.core": "lstm", "grid.inputs": "D,V"}
     make_grid(read_settings("grounded"), overrides | {"camera": "third"})
-    assert warnings() == ["width=3 is overridden", "core=lstm,gru is ignored"]
+    assert warnings() == ["width=3 is overridden", "core=lstm is ignored"]
+
+
+@pytest.mark.parametrize(
+    "words", ["grounded grid.core=lstm,gru", "moves grid.width=4,8", "lstm grid.residual=true,false"]
+)
+def test_a_grid_over_an_ignored_setting_is_refused(words):
+    preset, *overrides = words.split()
+    with pytest.raises(MindCraftError, match="would be the same, because it is ignored"):
+        make_grid(read_settings(preset), parse_overrides(overrides))
 
 
 def test_a_grids_folders_do_not_depend_on_how_its_keys_are_spelled(tmp_path):

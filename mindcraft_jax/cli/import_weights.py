@@ -35,5 +35,5 @@ def run(args: argparse.Namespace) -> None:
         camera="third" if args.third_person else "first",
         text_encoder=args.text_encoder,
     )
-    name = config.core if config.model == "standard" else config.model
+    name = config.model_name
     print(f"Imported the {name} model for {', '.join(config.task)} into {args.workdir}.")

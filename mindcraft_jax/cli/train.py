@@ -1,14 +1,11 @@
-"""Train a model, or resume its training.
-
-Presets: transformer, lstm, paper_transformer, paper_lstm, grounded.
-"""
+"""Train a model, or resume its training."""
 
 import argparse
-import dataclasses
 import textwrap
 
 from mindcraft_jax.cli._running import add_training_arguments
-from mindcraft_jax.config import SECTIONS, describe
+from mindcraft_jax.config_files import load_config, parse_overrides, presets
+from mindcraft_jax.settings.listing import settings_table
 from mindcraft_jax.tasks.tables import metric_title, number
 from mindcraft_jax.training.process import tune_process
 
@@ -21,19 +18,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _settings_help() -> str:
-    lines = ["Settings are written key=value or section.key=value. A preset changes some of these defaults."]
-    for section, settings in SECTIONS.items():
+    lines = textwrap.wrap(f"Presets: {', '.join(presets())}.", 80)
+    lines += [
+        "",
+        "Settings are written key=value or section.key=value. A preset changes some of these defaults.",
+    ]
+    for section, rows in settings_table().items():
         lines += ["", f"{section}:"]
-        for field in dataclasses.fields(settings):
-            default, meaning = describe(field)
-            indented = textwrap.wrap(meaning, 80, initial_indent=" " * 6, subsequent_indent=" " * 6)
-            lines += [f"  {field.name}={default}", *indented]
+        for key, default, meaning in rows:
+            indented = textwrap.wrap(
+                meaning, 80, initial_indent=" " * 6, subsequent_indent=" " * 6, break_on_hyphens=False
+            )
+            lines += [f"  {key}={default}", *indented]
     return "\n".join(lines)
 
 
 def run(args: argparse.Namespace) -> None:
-    from mindcraft_jax.config_files import load_config, parse_overrides
-
     tune_process()
     from mindcraft_jax.training import hosts
 

@@ -79,8 +79,11 @@ class ViewEncoder:
     frames: FrameMemory | None = None
 
     def size(self, view: View) -> Size:
+        return Size.fitting(*self.unpadded_size(view))
+
+    def unpadded_size(self, view: View) -> Size:
         nodes = len(view.game.plan.full) if view.game.plan else 0
-        return Size.fitting(self.steps(view), len(self._utterances(view)), len(self._questions(view)), nodes)
+        return Size(self.steps(view), len(self._utterances(view)), len(self._questions(view)), nodes)
 
     def blank(self, size: Size) -> Example:
         """One view with nothing in it. It has no effect on a loss or on running statistics."""

@@ -18,17 +18,17 @@ from jaxtyping import Int
 from mindcraft_jax.data.batch import Example
 from mindcraft_jax.data.encoding import ViewEncoder, Viewpoint
 from mindcraft_jax.data.sizes import Size, shared_sizes
-from mindcraft_jax.forms import forms_for
 from mindcraft_jax.game.views import View
+from mindcraft_jax.kernel_options import kernel_options
 from mindcraft_jax.tasks.task import NO_TARGET
 
 NO_VIEW = -1
 Rows = Int[np.ndarray, " view"]
 """Which view goes in each row of a batch."""
-RESIDENT_SHARE = 0.3
-"""Of an accelerator's memory."""
+CACHE_SHARE = 0.3
+"""The share of an accelerator's memory that cached views may take."""
 
-_RESIDENT_CPU_BYTES = 512 * 2**20
+_CPU_CACHE_BYTES = 512 * 2**20
 _READ_AHEAD = 2
 
 
@@ -38,51 +38,60 @@ def bytes_of(tree: Any) -> int:
 
 
 @dataclass
-class _Shelf:
+class _Cached:
     viewpoint: Viewpoint
-    room: float
+    free_bytes: float
     examples: dict[tuple, Example] = field(default_factory=dict)
 
 
-class ResidentViews:
+class DeviceCache:
     """Each device keeps the first views of its latest viewpoint that fit.
 
     With shuffled epochs, evicting one for another gains nothing.
     """
 
     def __init__(self) -> None:
-        self._shelves: dict[jax.Device, _Shelf] = {}
-        self._crowded: set[jax.Device] = set()
+        self._cached: dict[jax.Device, _Cached] = {}
+        self._full: set[jax.Device] = set()
         self._lock = threading.Lock()
 
     def get(self, encoder: ViewEncoder, view: View, size: Size, device: jax.Device) -> Example:
-        shelf = self._shelf(encoder.viewpoint, device)
+        cached = self._of(encoder.viewpoint, device)
         key = (encoder.training, view.game.name, view.observer, size)
-        if key in shelf.examples:
-            return shelf.examples[key]
-        example = jax.device_put(encoder.encode(view, size), device)
+        if key in cached.examples:
+            return cached.examples[key]
+        example = _placed(encoder, view, size, device)
         if device.platform == "cpu" and example.batch.frames is not None:
             return example  # decoding frames again costs little beside the CNN
         with self._lock:
-            if bytes_of(example) <= shelf.room and key not in shelf.examples:
-                shelf.examples[key] = example
-                shelf.room -= bytes_of(example)
+            if bytes_of(example) <= cached.free_bytes and key not in cached.examples:
+                cached.examples[key] = example
+                cached.free_bytes -= bytes_of(example)
         return example
 
-    def give_way(self, devices: Iterable[jax.Device]) -> bool:
+    def evict(self, devices: Iterable[jax.Device]) -> bool:
         """Keeps no view on these devices from now on. False if that frees nothing."""
         with self._lock:
-            self._crowded.update(devices := list(devices))
-            shelves = [self._shelves.pop(device) for device in devices if device in self._shelves]
-        return any(shelf.examples for shelf in shelves)
+            self._full.update(devices := list(devices))
+            evicted = [self._cached.pop(device) for device in devices if device in self._cached]
+        return any(cached.examples for cached in evicted)
 
-    def _shelf(self, viewpoint: Viewpoint, device: jax.Device) -> _Shelf:
+    def _of(self, viewpoint: Viewpoint, device: jax.Device) -> _Cached:
         with self._lock:
-            if device not in self._shelves or self._shelves[device].viewpoint != viewpoint:
+            if device not in self._cached or self._cached[device].viewpoint != viewpoint:
                 limit = (device.memory_stats() or {}).get("bytes_limit")
-                room = RESIDENT_SHARE * limit if limit else _RESIDENT_CPU_BYTES
-                self._shelves[device] = _Shelf(viewpoint, 0 if device in self._crowded else room)
-            return self._shelves[device]
+                room = CACHE_SHARE * limit if limit else _CPU_CACHE_BYTES
+                self._cached[device] = _Cached(viewpoint, 0 if device in self._full else room)
+            return self._cached[device]
+
+
+def _placed(encoder: ViewEncoder, view: View, size: Size, device: jax.Device) -> Example:
+    """Where all views share one length, most frames are padding. Those are neither sent nor cached."""
+    batch, targets = encoder.encode(view, size)
+    if batch.frames is not None and (options := kernel_options(device.platform)).one_length:
+        chunks = math.ceil(encoder.steps(view) / options.chunk_frames)
+        batch = batch._replace(frames=batch.frames[:, : chunks * options.chunk_frames])
+    return jax.device_put(Example(batch, targets), device)
 
 
 class Feed:
@@ -92,11 +101,13 @@ class Feed:
         self,
         views: Sequence[View],
         encoder: ViewEncoder,
-        resident: ResidentViews | None = None,
+        device_cache: DeviceCache | None = None,
         platform: str | None = None,
     ) -> None:
-        self.views, self.encoder, self.resident = views, encoder, resident
-        self.sizes = shared_sizes([encoder.size(view) for view in views], fine=forms_for(platform).fine_sizes)
+        self.views, self.encoder, self.device_cache = views, encoder, device_cache
+        options, needed = kernel_options(platform), list(map(encoder.unpadded_size, views))
+        self.sizes = shared_sizes(needed, options.lengths, one_length=options.one_length)
+        self._readers_loaded = False
         self._shapes = cache(lambda size: jax.eval_shape(lambda blank: blank, encoder.blank(size)))
 
     def size(self, rows: Iterable[int]) -> Size:
@@ -120,7 +131,17 @@ class Feed:
 
         return jax.tree.map(join, *shards)
 
+    def load_readers(self) -> None:
+        """Reads one video on this thread, because two threads that import its readers can deadlock."""
+        viewpoint = self.encoder.viewpoint
+        needed = viewpoint.camera or any(feature.uses_video for feature in viewpoint.features)
+        if needed and not self._readers_loaded:
+            self._readers_loaded = True
+            if video := next(filter(None, map(viewpoint.video, self.views)), None):
+                video.load()
+
     def stream(self, schedule: Iterable[Rows], sharding: Sharding) -> Iterator[Example]:
+        self.load_readers()
         with ThreadPoolExecutor(_READ_AHEAD) as readers:
             ahead: deque[Future[Example]] = deque()
             for rows in schedule:
@@ -136,27 +157,32 @@ class Feed:
         def row(at: int) -> Example:
             if at == NO_VIEW:
                 return blank()
-            if self.resident is None:
-                return jax.device_put(self.encoder.encode(self.views[at], size), device)
-            example = self.resident.get(self.encoder, self.views[at], self.sizes[at], device)
-            if self.sizes[at] == size:
-                return example
-            return _pad(example, tuple(leaf.shape for leaf in jax.tree.leaves(self._shapes(size))))
+            place = self.device_cache.get if self.device_cache else _placed
+            batch, targets = place(self.encoder, self.views[at], self.sizes[at], device)
+            wanted = self._shapes(size)
+            return Example(_padded(batch, wanted.batch, 0), _padded(targets, wanted.targets, NO_TARGET))
 
         examples = [row(at) for at in rows]
         return examples[0] if len(examples) == 1 else _concatenate(examples)
 
 
-@partial(jax.jit, static_argnums=1)
-def _pad(example: Example, shapes: tuple[tuple[int, ...], ...]) -> Example:
-    wanted = iter(shapes)
+def _padded(arrays: Any, shapes: Any, value: int) -> Any:
+    """Only those that are too small are copied."""
+    leaves, structure = jax.tree.flatten(arrays)
+    wanted = [leaf.shape for leaf in jax.tree.leaves(shapes)]
+    if short := [at for at, leaf in enumerate(leaves) if leaf.shape != wanted[at]]:
+        padded = _pad([leaves[at] for at in short], tuple(wanted[at] for at in short), value)
+        for at, leaf in zip(short, padded, strict=True):
+            leaves[at] = leaf
+    return jax.tree.unflatten(structure, leaves)
 
-    def pad(leaf: jax.Array, value: int) -> jax.Array:
-        margins = [(0, new - old) for old, new in zip(leaf.shape, next(wanted), strict=True)]
-        return jnp.pad(leaf, margins, constant_values=value)
 
-    batch = jax.tree.map(partial(pad, value=0), example.batch)
-    return Example(batch, jax.tree.map(partial(pad, value=NO_TARGET), example.targets))
+@partial(jax.jit, static_argnums=(1, 2))
+def _pad(arrays: list[jax.Array], shapes: tuple[tuple[int, ...], ...], value: int) -> list[jax.Array]:
+    return [
+        jnp.pad(array, [(0, more) for more in np.subtract(shape, array.shape)], constant_values=value)
+        for array, shape in zip(arrays, shapes, strict=True)
+    ]
 
 
 @jax.jit

@@ -10,7 +10,7 @@ from mindcraft_jax import storage
 from mindcraft_jax.config import Config
 from mindcraft_jax.data.dataset import Dataset
 from mindcraft_jax.data.encoding import ViewEncoder, Viewpoint
-from mindcraft_jax.data.feed import Feed, ResidentViews
+from mindcraft_jax.data.feed import DeviceCache, Feed
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.features.cache import TextVectors, text_vectors
 from mindcraft_jax.features.encoders import warn_of_untrained_pooler
@@ -30,7 +30,7 @@ class PreparedData:
         self._vectors: dict[tuple[str, str, str], TextVectors] = {}
         self._frames: dict[str, FrameMemory] = {}
         self._encoding = threading.Lock()
-        self.resident = ResidentViews()
+        self.device_cache = DeviceCache()
 
     def feed(self, config: Config, games: Sequence[Game], *, training: bool = False) -> Feed:
         """The views of `games` that have an answer to one of the config's tasks."""
@@ -42,7 +42,7 @@ class PreparedData:
             encoder = ViewEncoder(
                 viewpoint, self._text(viewpoint, training), training, self._sight(viewpoint, views)
             )
-        return Feed(views, encoder, self.resident)
+        return Feed(views, encoder, self.device_cache)
 
     def _text(self, viewpoint: Viewpoint, training: bool) -> TextVectors | None:
         if viewpoint.text_encoder is None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from mindcraft_jax.game.vocabulary import MATERIALS
 
-_FINE_STEPS, _COARSE_STEPS = (256, 384, 512, 640, 768, 1024, 1536), (256, 512)
+_LENGTHS = (256, 384, 512, 640, 768, 1024, 1536)
 _WIDEST_GAP = 1024
 """Longer views are padded to a multiple of this."""
 _STEPS_AN_UTTERANCE, _STEPS_A_QUESTION = 8, 64
@@ -22,10 +22,16 @@ class Size(NamedTuple):
 
     @classmethod
     def fitting(
-        cls, steps: int = 0, utterances: int = 0, questions: int = 0, nodes: int = 0, *, fine: bool = True
+        cls,
+        steps: int = 0,
+        utterances: int = 0,
+        questions: int = 0,
+        nodes: int = 0,
+        *,
+        lengths: Sequence[int] = _LENGTHS,
     ) -> "Size":
         """The smallest size that has room. A flood of chat adds rows of chat, and no steps."""
-        roomy = (length for length in (_FINE_STEPS if fine else _COARSE_STEPS) if length >= steps)
+        roomy = (length for length in lengths if length >= steps)
         padded = next(roomy, -(-steps // _WIDEST_GAP) * _WIDEST_GAP)
         return cls(
             padded,
@@ -39,12 +45,15 @@ class Size(NamedTuple):
         return cls(*map(max, zip(cls.fitting(), *sizes, strict=True)))
 
 
-def shared_sizes(sizes: Sequence[Size], *, fine: bool) -> list[Size]:
+def shared_sizes(needed: Sequence[Size], lengths: Sequence[int], *, one_length: bool) -> list[Size]:
     """Views of one length take one size, but for any with far more chat or questions than is usual."""
-    sizes = [Size.fitting(*size, fine=fine) for size in sizes]
+    if one_length:
+        longest = max((size.steps for size in needed if size.steps <= lengths[-1]), default=0)
+        lengths = [length for length in lengths if length >= longest]
+    sizes = [Size.fitting(*size, lengths=lengths) for size in needed]
     ordinary = defaultdict(list)
     for size in sizes:
-        usual = Size.fitting(size.steps)
+        usual = Size.fitting(size.steps, lengths=lengths)
         if size.utterances <= _SPARE * usual.utterances and size.questions <= _SPARE * usual.questions:
             ordinary[size.steps].append(size)
     shared = {steps: Size.covering(group) for steps, group in ordinary.items()}

@@ -1,14 +1,15 @@
 """Compiles a run's programs for a chip, and adds up their work over its epochs."""
 
+import hashlib
 import logging
 import math
 import os
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from statistics import mean, median_low
-from typing import Any
+from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -45,8 +46,12 @@ class RunEstimate:
     """The fewest that early stopping allows."""
     updates: int
     needed_steps: float
-    """In an epoch, as are the next."""
+    """In an epoch, as are `padded_steps` and the seconds."""
     padded_steps: float
+    disk_bytes: int
+    """Of a finished run's checkpoints."""
+    launches: float | None = None
+    """Kernels in the mean update."""
     training_seconds: float | None = None
     validation_seconds: float | None = None
 
@@ -62,24 +67,33 @@ class Cost:
     """Of one compiled program."""
 
     held_bytes: int
-    seconds: Mapping[Loop | None, float]
-    """For one trip of each loop that stops early, and under None for the rest."""
+    work: Mapping[Loop | None, np.ndarray]
+    """Seconds and launches: for one trip of each loop that stops early, and under None for the rest."""
 
     @classmethod
     def of(cls, compiled: jax.stages.Compiled, chip: Chip, precision: str) -> "Cost":
-        seconds: dict[Loop | None, float] = defaultdict(float)
+        work: dict[Loop | None, np.ndarray] = defaultdict(lambda: np.zeros(2))
         for kernel in kernels(compiled.as_text() or ""):
-            seconds[kernel.loop] += kernel.repeats * least_seconds(kernel, chip, precision)
-        return cls(held_bytes(compiled), seconds)
+            work[kernel.loop] += kernel.repeats * np.array([least_seconds(kernel, chip, precision), 1])
+        return cls(held_bytes(compiled), work)
 
-    def seconds_for(self, compiled_steps: int, frames: Sequence[int], steps: int) -> float:
-        """The loops' part, for views of so many frames whose last question is within `steps`."""
+    def trips(self, compiled_steps: int, frames: Sequence[int], steps: int) -> dict[Loop, float]:
+        """Of each loop, for views of so many frames whose last question is within `steps`."""
+        lengths = {"frames": frames, "steps": [steps]}
+        return {
+            loop: mean(math.ceil(length * loop.most / compiled_steps) for length in lengths[loop.over])
+            for loop in self.work
+            if loop
+        }
 
-        def trips(loop: Loop) -> float:
-            lengths = frames if loop.over == "frames" else [steps]
-            return mean(math.ceil(length * loop.most / compiled_steps) for length in lengths)
 
-        return sum(seconds * trips(loop) for loop, seconds in self.seconds.items() if loop)
+class _Totals(NamedTuple):
+    """Over some batches."""
+
+    held_bytes: int = 0
+    seconds: float = 0.0
+    launches: float = 0.0
+    computed_steps: float = 0.0
 
 
 def least_seconds(kernel: Kernel, chip: Chip, precision: str) -> float:
@@ -94,7 +108,9 @@ class Estimator:
     ) -> None:
         self._chip, self._mesh = chip, Mesh(np.array([device]), (VIEWS,))
         self._training, self._validation = training, validation
-        self._costs: dict[tuple, Cost] = {}
+        self._costs: dict[bytes, Cost] = {}
+        self.programs: set[tuple] = set()
+        """Those that the runs estimated so far would compile, given a compilation cache."""
 
     def estimate(self, config: Config, text_width: int) -> RunEstimate:
         training = self._feed(config, text_width, self._training, training=True)
@@ -103,9 +119,7 @@ class Estimator:
             raise MindCraftError(
                 f"No training game has answers for {', '.join(config.task)}. Give a --data-dir that has."
             )
-        programs = programs_for(
-            _with_usual_head(with_decay_updates(config, len(training.views))), text_width, self._mesh
-        )
+        programs = programs_for(with_decay_updates(config, len(training.views)), text_width, self._mesh)
         views, epochs, room = (
             len(training.views),
             _fewest_epochs(config, bool(validation.views)),
@@ -115,90 +129,78 @@ class Estimator:
         updates = epochs * math.ceil(views / config.batch_size)
 
         largest = bytes_of(training.shapes(training.size(range(views)), config.batch_size))
-        floor = largest + bytes_of(programs.state_shapes)
-        if floor > room:  # a compiler might abort
-            return RunEstimate(floor, False, epochs, updates, needed, needed)
+        state, weights = bytes_of(programs.state_shapes), bytes_of(programs.network.shapes)
+        disk = state + 2 * weights  # the last checkpoint holds the best weights too
+        if largest + state > room:  # a compiler might abort
+            return RunEstimate(largest + state, False, epochs, updates, needed, needed, disk)
         batches = [
             rows
             for epoch in range(_SAMPLED_EPOCHS)
             for rows in epoch_batches(views, config.batch_size, 0, epoch)
         ]
-        padded = sum(training.size(rows).steps * len(rows) for rows in batches) / _SAMPLED_EPOCHS
         try:
-            held, seconds = self._passes(
-                programs, programs.update, training, batches, lambda example: example
-            )
+            trained = self._passes(programs, programs.update, training, batches)
             schedule = prediction_schedule(programs, validation, room) if validation.views else []
-            predicting, validating = self._passes(
-                programs, programs.predict, validation, schedule, lambda example: example.batch
-            )
+            validated = self._passes(programs, programs.predict, validation, schedule)
         except jax.errors.JaxRuntimeError as error:
             if not is_out_of_memory(error):
                 raise
-            return RunEstimate(room, False, epochs, updates, needed, padded)
+            return RunEstimate(room, False, epochs, updates, needed, needed, disk)
         # Beside either program lie a copy of the state being saved, the best weights and the next batches.
-        state, weights = bytes_of(programs.state_shapes), bytes_of(programs.network.shapes)
-        peak = max(held, predicting + state - weights) + state + weights + 2 * largest
+        peak = max(trained.held_bytes, validated.held_bytes + state - weights) + state + weights + 2 * largest
         return RunEstimate(
-            peak, peak <= room, epochs, updates, needed, padded, seconds / _SAMPLED_EPOCHS, validating
+            *(peak, peak <= room, epochs, updates, needed, trained.computed_steps / _SAMPLED_EPOCHS, disk),
+            launches=round(trained.launches / len(batches)),
+            training_seconds=trained.seconds / _SAMPLED_EPOCHS,
+            validation_seconds=validated.seconds,
         )
 
     def _feed(self, config: Config, text_width: int, games: Sequence[Game], *, training: bool) -> Feed:
         vectors = TextVectors(text_width, {}, str) if config.uses_dialogue else None
         frames = FrameMemory(config.frame_model, None) if config.frame_model else None
-        encoder = ViewEncoder(Viewpoint.of(_with_usual_head(config)), vectors, training, frames)
+        encoder = ViewEncoder(Viewpoint.of(config), vectors, training, frames)
         return Feed(answered_views(config, games), encoder, platform=self._chip.platform)
 
-    def _passes(
-        self,
-        programs: Programs,
-        program: Program,
-        feed: Feed,
-        batches: Sequence[Rows],
-        given: Callable[[Any], Any],
-    ) -> tuple[int, float]:
-        """The most that is held for any of the batches, and the time for all.
+    def _passes(self, programs: Programs, program: Program, feed: Feed, batches: Sequence[Rows]) -> _Totals:
+        """Only the middle size and the largest are compiled.
 
-        Only the middle size and the largest are compiled. A loop's trip costs the same at every size, and
-        the work outside loops grows in a straight line.
+        A loop's trip costs the same at every size, and the work outside loops grows in a straight line.
         """
         if not batches:
-            return 0, 0.0
+            return _Totals()
         sizes = list(map(feed.size, batches))
         middle, largest = median_low(sizes), max(sizes)
-        shapes = {size: given(feed.shapes(size, len(batches[0]))) for size in (middle, largest)}
-        if new := [size for size in shapes if (program, size) not in self._costs]:
-            config = programs.network.config
-            lengths = " and ".join(f"{size.steps:,}" for size in new)
-            _log.info("Compiling %s for %s steps", program.name, lengths)
+        examples = {size: feed.shapes(size, len(batches[0])) for size in (middle, largest)}
+        lowered = {
+            size: program.lower(example if program is programs.update else example.batch)
+            for size, example in examples.items()
+        }
+        digests = {size: hashlib.sha256(one.as_text().encode()).digest() for size, one in lowered.items()}
+        self.programs |= {(digests[middle], size) for size in sizes}
+        if new := [size for size in lowered if digests[size] not in self._costs]:
+            _log.info("Compiling %s for %s steps", program.name, " and ".join(f"{n.steps:,}" for n in new))
             with ThreadPoolExecutor(os.cpu_count()) as compilers:
-                compiling = [compilers.submit(program.lower(shapes[size]).compile) for size in new]
+                compiling = [compilers.submit(lowered[size].compile) for size in new]
+            precision = programs.network.config.precision
             for size, future in zip(new, compiling, strict=True):
-                self._costs[program, size] = Cost.of(future.result(), self._chip, config.precision)
-        usual, most = self._costs[program, middle], self._costs[program, largest]
-        growth = (most.seconds[None] - usual.seconds[None]) / ((largest.steps - middle.steps) or 1)
+                self._costs[digests[size]] = Cost.of(future.result(), self._chip, precision)
+        usual, most = self._costs[digests[middle]], self._costs[digests[largest]]
+        growth = (most.work[None] - usual.work[None]) / ((largest.steps - middle.steps) or 1)
+        costliest = "frames" if feed.encoder.viewpoint.normalises_over_steps else "steps"
 
-        def seconds(rows: Rows, steps: int) -> float:
+        def totals(rows: Rows, steps: int) -> list[float]:
             views = [feed.views[at] for at in rows if at != NO_VIEW]
             frames = [*map(feed.encoder.steps, views), *[0] * (len(rows) - len(views))]
-            asked = max(
-                step for view in views for task in feed.encoder.viewpoint.tasks for step in task.steps(view)
-            )
-            return (
-                usual.seconds[None]
-                + growth * (steps - middle.steps)
-                + usual.seconds_for(middle.steps, frames, asked + 1)
-            )
+            tasks = feed.encoder.viewpoint.tasks
+            asked = max(step for view in views for task in tasks for step in task.steps(view))
+            trips = usual.trips(middle.steps, frames, asked + 1)
+            work = usual.work[None] + growth * (steps - middle.steps)
+            work += sum(count * usual.work[loop] for loop, count in trips.items())
+            looped = (n * middle.steps / loop.most for loop, n in trips.items() if loop.over == costliest)
+            return [*work, len(rows) * max(looped, default=steps)]
 
-        return most.held_bytes, sum(
-            seconds(rows, size.steps) for rows, size in zip(batches, sizes, strict=True)
-        )
-
-
-def _with_usual_head(config: Config) -> Config:
-    """Runs of one belief task differ only in a head's last layer, so the widest stands for all."""
-    alone = len(config.task) == 1 and config.task[0] in ("status", "knowledge") and not config.outside_parts
-    return replace(config, task=("task",)) if alone else config
+        by_batch = [totals(rows, size.steps) for rows, size in zip(batches, sizes, strict=True)]
+        return _Totals(most.held_bytes, *np.sum(by_batch, 0).tolist())
 
 
 def _fewest_epochs(config: Config, validated: bool) -> int:

@@ -63,6 +63,8 @@ def estimate_grid(
         "usable_bytes": CHIPS[chip].usable_bytes,
         "padding": steps("padded_steps") / steps("needed_steps") if rows else 1.0,
         "hours": None if any(row["hours"] is None for row in rows) else sum(row["hours"] for row in rows),
+        "programs": len(estimator.programs),
+        "disk_bytes": sum(row["disk_bytes"] * row["runs"] for row in rows),
         "settings": rows,
         "notes": list(dict.fromkeys(notes)),
     }
@@ -92,7 +94,11 @@ def summary_table(summary: dict[str, Any]) -> str:
     advice = (
         [] if summary["fits"] else ["To make it fit, lower batch_size or width, or use precision=bfloat16."]
     )
-    return "\n".join([room, table, *advice, *summary["notes"]])
+    disk = humanize.naturalsize(summary["disk_bytes"])
+    totals = [f"It compiles {summary['programs']} programs, and its checkpoints take {disk}."] * summary[
+        "fits"
+    ]
+    return "\n".join([room, table, *totals, *advice, *summary["notes"]])
 
 
 def _text_width(config: Config, dataset: Dataset | None) -> int | None:

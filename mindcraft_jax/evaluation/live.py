@@ -30,7 +30,7 @@ from mindcraft_jax.game.types import (
 )
 from mindcraft_jax.game.views import Question, View, normalise_text
 from mindcraft_jax.game.vocabulary import KINDS, MATERIALS, WORDINGS
-from mindcraft_jax.models.network import Network, Weights
+from mindcraft_jax.models.network import Weights
 from mindcraft_jax.tasks.beliefs import TASKS
 from mindcraft_jax.tasks.missing import OwnMissing, PartnerMissing, recipes_of
 from mindcraft_jax.tasks.registry import answers_of, find_task
@@ -67,9 +67,7 @@ class LiveObserver:
 
     def __init__(self, workdir: epath.PathLike, player: int, plan: Sequence[PlanNode] = ()) -> None:
         trained = TrainedModel(workdir)
-        # Only the fast forms can go a step at a time.
-        self._config = replace(trained.config, fast_forms=True)
-        self._network = Network(self._config, trained.record.text_width)
+        self._config, self._network = trained.config, trained.network
         if self._config.protocol != "causal" or self._config.predicts_agreement:
             raise MindCraftError(
                 f"The run in {trained.folder.path} cannot be used live: a live model is trained under "

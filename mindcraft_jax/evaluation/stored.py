@@ -48,7 +48,7 @@ class Source:
     @classmethod
     def of_runs(cls, config: Config, weights: Mapping[str, ScoredWeights]) -> "Source":
         """Runs that differ only in their seeds and folds."""
-        name = f"{config.core if config.model == 'standard' else config.model}, {config.inputs}"
+        name = f"{config.model_name}, {config.inputs}"
         name += f", {config.moves} moves" * (config.moves != "none")
         return cls(RUNS, name, asdict(config), weights)
 

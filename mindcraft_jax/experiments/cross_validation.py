@@ -176,6 +176,7 @@ def crossval(
         groups = workers.share(
             [[replace(job, on_epoch=callback) for job in plan.jobs(seed)] for seed in wanted]
         )
+        workers.preload(data, groups)
         for failure in workers.run(plan.train, groups, keep_going=False).values():
             raise failure
         return workers.call(_finish, plan, wanted)

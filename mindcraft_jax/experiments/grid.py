@@ -12,6 +12,7 @@ from mindcraft_jax.config import Config
 from mindcraft_jax.config_files import flattened, make_config, warn_of_unused
 from mindcraft_jax.conversion import typed
 from mindcraft_jax.errors import MindCraftError
+from mindcraft_jax.settings.unused import why_unused
 
 # Every worker looks at every run's folder before it starts, so a slip of the finger would look like a hang.
 MOST_RUNS = 10_000
@@ -87,7 +88,14 @@ def make_grid(file_settings: Mapping[str, Any], overrides: Mapping[str, Any]) ->
     if len({setting.name for setting in settings}) < len(settings):
         raise MindCraftError("Two settings of the grid would share a folder. Is a value listed twice?")
     whole_axes = {key: ",".join(values) for key, values in axes.items()}
-    warn_of_unused((*layers, whole_axes), [setting.config for setting in settings])
+    configs = [setting.config for setting in settings]
+    for key, values in axes.items():
+        if len(values) > 1 and (reason := why_unused(key, whole_axes[key], configs)):
+            raise MindCraftError(
+                f"Every setting along the grid's axis {key} would be the same, because it {reason}. "
+                f"Leave it out of the grid, or give it one value: {key}={values[0]}."
+            )
+    warn_of_unused((*layers, whole_axes), configs)
     first = settings[0].config.seed
     return Grid(settings, range(first, first + seeds), shard, together, folds)
 

@@ -42,6 +42,8 @@ def published(config: Config, task: str) -> Published | None:
     like_the_paper = (
         all(getattr(config, key) == getattr(_PAPERS, key) for key in _OF_THE_PAPERS_MODEL)
         and (config.frame_encoder == _PAPERS.frame_encoder or not config.uses_video)
+        and not config.options
+        and config.drops_logits == config.carries_gradients == (config.protocol == "paper")
         and (pooled_bert or not config.uses_dialogue)
     )
     return TABLE_2.get((task, config.core, config.inputs)) if like_the_paper else None

@@ -78,6 +78,7 @@ def sweep(
             groups = workers.share(groups)
         groups = [[replace(job, on_epoch=callback) for job in group] for group in groups]
         planned.forget_failures({job.label for group in groups for job in group})
+        workers.preload(planned.data, groups)
         failures = workers.run(planned.work, groups, at_once=grid.together, keep_going=True)
         causes = {label: describe_failure(error) for label, error in failures.items()}
         return workers.call(planned.finish, causes)

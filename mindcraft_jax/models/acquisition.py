@@ -14,7 +14,8 @@ from mindcraft_jax.game.vocabulary import MATERIALS
 from mindcraft_jax.models.dropout import dropout
 from mindcraft_jax.models.interfaces import Logits
 from mindcraft_jax.models.layers import layer_options
-from mindcraft_jax.models.paper import PLAIN_PARTS, PaperModel, Parts
+from mindcraft_jax.models.paper import PaperModel
+from mindcraft_jax.settings.parts import AcquisitionSettings
 from mindcraft_jax.tasks.missing import require_plan_tasks
 from mindcraft_jax.tasks.registry import answers_of
 
@@ -42,9 +43,11 @@ class PlanHead(nnx.Module):
 
 
 class AcquisitionModel(PaperModel):
-    def __init__(self, config: Config, text_width: int, rngs: nnx.Rngs, parts: Parts = PLAIN_PARTS) -> None:
+    Settings = AcquisitionSettings
+
+    def __init__(self, config: Config, text_width: int, rngs: nnx.Rngs) -> None:
         require_plan_tasks(config.model, config.task)
-        super().__init__(config, text_width, rngs, parts)
+        super().__init__(config, text_width, rngs)
         del self.plan_encoder
         heads: dict[str, Any] = {task: PlanHead(config, task, rngs) for task in config.task}
         self.heads = nnx.Dict(heads)

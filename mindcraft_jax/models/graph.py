@@ -16,6 +16,7 @@ from mindcraft_jax.models.grounded.evidence import PlanGraph
 from mindcraft_jax.models.grounded.hearing import count_events, listen
 from mindcraft_jax.models.interfaces import Logits, Model
 from mindcraft_jax.models.layers import arithmetic, linear
+from mindcraft_jax.settings.parts import GraphSettings
 from mindcraft_jax.tasks.missing import OwnMissing, PartnerMissing, require_plan_tasks
 
 _COUNT = len(MATERIALS)
@@ -33,6 +34,8 @@ class Said(NamedTuple):
 
 
 class GraphModel(Model):
+    Settings = GraphSettings
+
     def __init__(self, config: Config, text_width: int, rngs: nnx.Rngs) -> None:
         require_plan_tasks(config.model, config.task)
         if config.uses_video or not config.plan:

@@ -37,7 +37,7 @@ def contract(formula: str, a: Array, b: Array, precision: str) -> Float[Array, "
 
 
 def uniform(fan_in: float) -> Callable[..., Array]:
-    def initialise(key: Array, shape: tuple[int, ...], dtype: jnp.dtype = jnp.float32) -> Array:
+    def initialise(key: Array, shape: tuple[int, ...], dtype: jax.typing.DTypeLike = jnp.float32) -> Array:
         unit = (random_words(key, math.prod(shape)) >> 8).astype(dtype) / 2**23 - 1
         return (unit * fan_in**-0.5).reshape(shape)
 

@@ -12,18 +12,11 @@ from jaxtyping import Array, PRNGKeyArray
 
 from mindcraft_jax.config import Config
 from mindcraft_jax.data.batch import Batch
-from mindcraft_jax.forms import Forms, forms_for
-from mindcraft_jax.models import layers, stock_layout
-from mindcraft_jax.models.acquisition import AcquisitionModel
-from mindcraft_jax.models.fast.attention import FastTransformer
-from mindcraft_jax.models.fast.cnn import FastCnn
-from mindcraft_jax.models.fast.recurrence import FastPlanEncoder, FastRecurrence
-from mindcraft_jax.models.graph import GraphModel
-from mindcraft_jax.models.grounded.model import GroundedModel
+from mindcraft_jax.kernel_options import building_for, kernel_options
+from mindcraft_jax.models import layers
 from mindcraft_jax.models.interfaces import Logits, Model, check_logits
-from mindcraft_jax.models.paper import GRU, LSTM, PaperModel, Parts
-from mindcraft_jax.models.reader import ReaderModel, WithReader
-from mindcraft_jax.plugins import find_class
+from mindcraft_jax.models.reader import WithReader
+from mindcraft_jax.settings.parts import find_part
 
 
 class Weights(NamedTuple):
@@ -33,35 +26,18 @@ class Weights(NamedTuple):
     stats: dict[str, Array]
 
 
-def built_in_models(forms: Forms) -> dict[str, Callable[..., Model]]:
-    fast = Parts(
-        frame_encoders={"cnn": partial(FastCnn, forms=forms)},
-        cores={
-            "lstm": partial(FastRecurrence, cell=LSTM, forms=forms),
-            "gru": partial(FastRecurrence, cell=GRU, forms=forms),
-            "transformer": FastTransformer,
-        },
-        plan_encoder=partial(FastPlanEncoder, forms=forms),
-    )
-    return {
-        "standard": partial(PaperModel, parts=fast),
-        "grounded": partial(GroundedModel, forms=forms),
-        "reader": ReaderModel,
-        "graph": GraphModel,
-        "acquisition": partial(AcquisitionModel, parts=fast),
-    }
-
-
 class Network:
     def __init__(self, config: Config, text_width: int, platform: str | None = None) -> None:
-        self.config, self.text_width, self.forms = config, text_width, forms_for(platform)
-        make = find_class("model", config.model, built_in_models(self.forms), Model)
-        reads = config.moves == "predicted"
-        self._make = partial(partial(WithReader, make=make) if reads else make, config, text_width)
+        self.config, self.text_width, self.kernel_options = config, text_width, kernel_options(platform)
+        self._platform = platform
         self.shapes, self._graph, self._streams, self._layout = _outline(self._make)
-        self._plain = config.model == "standard" and not config.fast_forms and not reads
-        if self._plain:
-            _, self._graph, self._streams, self._layout = _outline(partial(PaperModel, config, text_width))
+
+    def _make(self, rngs: nnx.Rngs) -> Model:
+        make = find_part("model", self.config.model, Model)
+        if self.config.moves == "predicted":
+            make = partial(WithReader, make=make)
+        with building_for(self._platform):
+            return make(self.config, self.text_width, rngs)
 
     def initialise(self, key: PRNGKeyArray) -> Weights:
         return _named_arrays(self._make(nnx.Rngs(key)))
@@ -69,8 +45,6 @@ class Network:
     def model(self, weights: Weights, key: PRNGKeyArray | None = None) -> Model:
         """With a key it is in training mode. Its random streams are never stored, but start from that."""
         arrays = weights.params | weights.stats
-        if self._plain:
-            arrays = stock_layout.to_stock(self.config, arrays)
         state = jax.tree.map_with_path(lambda path, _: arrays[_name(path)], self._layout)
         model = _with_constants_bare(nnx.merge(self._graph, _started(self._streams, key), state))
         if key is None:
@@ -93,12 +67,7 @@ class Network:
         return layers.arithmetic(self.config.precision)
 
     def weights_of(self, model: Model) -> Weights:
-        weights = _named_arrays(model)
-        if not self._plain:
-            return weights
-        shapes = self.shapes.params | self.shapes.stats
-        stored = stock_layout.to_stored(self.config, weights.params | weights.stats, shapes)
-        return Weights._make({name: stored[name] for name in part} for part in self.shapes)
+        return _named_arrays(model)
 
 
 def _outline(make: Callable[[nnx.Rngs], Model]) -> tuple[Weights, nnx.GraphDef, nnx.State, nnx.State]:

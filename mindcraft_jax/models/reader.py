@@ -19,6 +19,7 @@ from mindcraft_jax.game.move_phrases import PHRASED_MOVES
 from mindcraft_jax.game.vocabulary import ITEMS, MOVES, RECIPE_MOVE, SLOTS
 from mindcraft_jax.models.interfaces import Logits, Model
 from mindcraft_jax.models.layers import arithmetic, linear
+from mindcraft_jax.settings.parts import ReaderSettings
 from mindcraft_jax.tasks.moves import MoveTask, join_parts
 
 _WIDTH = 16
@@ -63,6 +64,8 @@ class Reader(nnx.Module):
 
 class ReaderModel(Model):
     """`model=reader`. It needs no state, since the chat so far is in each line's facts."""
+
+    Settings = ReaderSettings
 
     def __init__(self, config: Config, text_width: int, rngs: nnx.Rngs) -> None:
         if config.task != (_MOVE.name,):

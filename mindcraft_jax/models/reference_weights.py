@@ -12,12 +12,13 @@ from mindcraft_jax.game.one_hots import QUESTION_WIDTH
 from mindcraft_jax.game.types import FRAME_SHAPE
 from mindcraft_jax.game.vocabulary import KINDS
 from mindcraft_jax.models.network import Network, Weights
-from mindcraft_jax.models.paper import BLOCKS, FRAME_WIDTH, HEADS, PLANS
+from mindcraft_jax.models.paper import CONVOLUTIONS, FRAME_WIDTH, PLANS
 from mindcraft_jax.tasks.beliefs import TASKS
 
 StateDict = Mapping[str, np.ndarray]
 _Read = Callable[[str], np.ndarray]
 
+_HEADS = 8
 _SUBJECT_DIGITS = {"agree": 0, "own": 1, "partner": 2}
 _NORMS = {"before_pool": 1, "after_pool": 4}
 _NORM_PARTS = {"scale": "weight", "bias": "bias", "mean": "running_mean", "variance": "running_var"}
@@ -98,7 +99,7 @@ def _cnn(read: _Read) -> dict[str, np.ndarray]:
         "output/kernel": read("conv.3.weight").reshape(FRAME_WIDTH, -1).T,
         "output/bias": read("conv.3.bias"),
     }
-    for at in range(len(BLOCKS)):
+    for at in range(len(CONVOLUTIONS)):
         kernel = read(f"conv.{at}.0.weight").transpose(0, 2, 3, 1)
         # The authors' frames are BGR and ours RGB.
         arrays[f"blocks/{at}/kernel"] = kernel[..., ::-1] if at == 0 else kernel
@@ -123,8 +124,8 @@ def _core(read: _Read, core: str) -> dict[str, np.ndarray]:
         inputs, input_bias = read(f"{_LINEAR}.weight").T, read(f"{_LINEAR}.bias")
         arrays = {
             "query": query.T,
-            "key": key.reshape(HEADS, -1, len(key)),
-            "value": value.reshape(HEADS, -1, len(value)).transpose(0, 2, 1),
+            "key": key.reshape(_HEADS, -1, len(key)),
+            "value": value.reshape(_HEADS, -1, len(value)).transpose(0, 2, 1),
             "output": read(f"{_ATTENTION}.out_proj.weight").T,
             "query_bias": query_bias,
             "value_bias": value_bias,

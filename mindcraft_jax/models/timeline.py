@@ -1,7 +1,6 @@
 """Each step's input to a core: dialogue, question and frame. It is kept sparse until it is projected."""
 
-from collections.abc import Callable, Sequence
-from itertools import accumulate
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax
@@ -35,30 +34,25 @@ class Timeline(NamedTuple):
         seen = jnp.broadcast_to(self.seen, (*batch.step_mask.shape, self.seen.shape[-1]))
         return self._replace(seen=jnp.concatenate([seen, *features], -1))
 
-    def read(
-        self, core: Callable[["Timeline"], Array], tasks: Sequence[str]
-    ) -> dict[str, Float[Array, "view place width"]]:
-        """The core's output at the tasks' steps, by kind of place."""
-        steps = {find_task(task).at: self.batch.steps_of(task) for task in tasks}
-        steps.pop("popup", None)
-        return dict(zip(["popup", *steps], self.read_at(core, list(steps.values())), strict=True))
+    def asking_for(self, tasks: Sequence[str]) -> tuple["Timeline", dict[str, slice]]:
+        """The timeline with a question at each of the tasks' places, and the rows of each kind of place."""
+        timeline, rows = self, {"popup": slice(self.batch.question_step.shape[1])}
+        for task in tasks:
+            if (at := find_task(task).at) not in rows:
+                first = timeline.batch.question_step.shape[1]
+                timeline = timeline.asking_at(self.batch.steps_of(task))
+                rows[at] = slice(first, timeline.batch.question_step.shape[1])
+        return timeline, rows
 
-    def read_at(
-        self, core: Callable[["Timeline"], Array], steps: Sequence[Int[Array, "view place"]]
-    ) -> list[Float[Array, "view place width"]]:
-        """The core's output at the questions, and then at each of `steps`.
-
-        A core answers at questions, so each other place is put to it as an empty, masked question.
-        """
-        batch = self.batch
-        ends = list(accumulate(at.shape[1] for at in (batch.question_step, *steps)))
-        added = (0, ends[-1] - ends[0])
+    def asking_at(self, steps: Int[Array, "view place"]) -> "Timeline":
+        """A core answers at questions, so each of `steps` is added to those as an empty, masked question."""
+        batch, added = self.batch, (0, steps.shape[1])
         asking = batch._replace(
-            question_step=jnp.concatenate([batch.question_step, *steps], 1),
+            question_step=jnp.concatenate([batch.question_step, steps], 1),
             question_mask=jnp.pad(batch.question_mask, ((0, 0), added)),
             question=jnp.pad(batch.question, ((0, 0), added, (0, 0))),
         )
-        return jnp.split(core(self._replace(batch=asking)), ends[:-1], 1)
+        return self._replace(batch=asking)
 
     def dense(self) -> Float[Array, "view step width"]:
         """The three parts side by side, as the paper has them."""

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 
 import jax
@@ -32,8 +31,7 @@ class Tracer:
     """Serves runs that differ only in their weights, such as the folds of a cross-validation."""
 
     def __init__(self, run: RunFolder, data_dir: str) -> None:
-        # Only the fast forms can go a step at a time.
-        self._network = Network(replace(run.record.config, fast_forms=True), run.record.text_width)
+        self._network = Network(run.record.config, run.record.text_width)
         self._follow = jax.jit(partial(_follow, self._network), static_argnums=(2, 3))
         self._data = PreparedData(data_dir)
 

@@ -39,11 +39,12 @@ def prediction_schedule(programs: Programs, feed: Feed, memory: int) -> list[Row
     """Views of like size go together, as many as help and fit."""
     count, devices = len(feed.views), programs.mesh.size
     fitting = int(_BATCH_SHARE * memory / bytes_of(feed.shapes(feed.size(range(count)), 1)))
-    most = max(min(programs.most_views_predicted or programs.network.forms.views_predicted, fitting), 1)
-    batches = math.ceil(count / (most * devices))
-    order = np.full(batches * math.ceil(count / (batches * devices)) * devices, NO_VIEW)
+    most = programs.most_views_predicted or programs.network.kernel_options.prediction_batch
+    # A power of two, so that splits of different sizes mostly share a program.
+    rows = devices * max(min(most, fitting, 2 ** math.ceil(math.log2(math.ceil(count / devices)))), 1)
+    order = np.full(math.ceil(count / rows) * rows, NO_VIEW)
     order[:count] = sorted(range(count), key=feed.sizes.__getitem__)
-    return list(order.reshape(batches, -1))
+    return list(order.reshape(-1, rows))
 
 
 def _predict(programs: Programs, weights: Weights, feed: Feed, schedule: list[Rows]) -> list[Prediction]:

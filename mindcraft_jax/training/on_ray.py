@@ -101,6 +101,9 @@ class _RayWorkers(Workers):
         task = self._submit(function, *arguments)
         return self._result(self._first_to_end([task]))
 
+    def preload(self, data: PreparedData, groups: Sequence[Sequence[Job]]) -> None:
+        """Ray runs each job on the main thread of a worker."""
+
     def run(
         self, work: Work, groups: Sequence[Sequence[Job]], *, at_once: int | None = None, keep_going: bool
     ) -> dict[str, Exception]:

@@ -24,7 +24,7 @@ _SCALINGS: dict[str, Callable] = {
 
 def make_optimizer(config: Config) -> optax.GradientTransformation:
     """By default: clipping, weight decay added to the gradient, then Adam. These names are stored."""
-    clip = (_carry_and_clip if config.protocol == "paper" else _clip)(config.clip_norm)
+    clip = (_carry_and_clip if config.carries_gradients else _clip)(config.clip_norm)
     name, rate = config.optimizer, learning_rate(config)
     if name in _DECAYING:
         return optax.named_chain(

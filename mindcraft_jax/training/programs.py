@@ -32,7 +32,9 @@ _log = logging.getLogger(__name__)
 class Program:
     """`function(batch, *others)`, compiled ahead of use for each shape of batch.
 
-    The batch's views are divided among the devices, and each has the whole of the others.
+    The batch's views are divided among the devices, and each has the whole of the others. XLA is given
+    flat lists of arrays with no names, so two runs that differ only in what their weights and targets are
+    called, as those of `status` and `knowledge` do, are one entry in the compilation cache.
     """
 
     def __init__(
@@ -43,22 +45,33 @@ class Program:
         mesh: Mesh,
         *,
         outputs: PartitionSpec,
-        **jit_options: Any,
+        donate_argnums: tuple[int, ...] = (),
     ) -> None:
-        self.name, self._others, self._mesh = name, others, mesh
-        inputs = (PartitionSpec(VIEWS), *[PartitionSpec()] * len(others))
+        self.name, self._others, self._mesh, self._donated = name, others, mesh, donate_argnums
+        self._inputs = (PartitionSpec(VIEWS), *[PartitionSpec()] * len(others))
         if mesh.size > 1:
-            function = jax.shard_map(function, mesh=mesh, in_specs=inputs, out_specs=outputs, check_vma=False)
-        self._jitted = jax.jit(
-            function,
-            in_shardings=tuple(NamedSharding(mesh, spec) for spec in inputs),
-            out_shardings=NamedSharding(mesh, PartitionSpec()),
-            **jit_options,
-        )
+            function = jax.shard_map(
+                function, mesh=mesh, in_specs=self._inputs, out_specs=outputs, check_vma=False
+            )
+        self._function = function
         self._compiled: dict[tuple, jax.stages.Compiled] = {}
+        self._results: dict[tuple, Any] = {}
 
     def lower(self, batch: Any) -> jax.stages.Lowered:
-        return self._jitted.lower(batch, *self._others)
+        leaves, structures = zip(*map(jax.tree.flatten, (batch, *self._others)), strict=True)
+
+        def flat(*arguments: list[Array]) -> list[Array]:
+            results = self._function(*map(jax.tree.unflatten, structures, arguments))
+            self._results[_shapes(batch)] = jax.tree.structure(results)
+            return jax.tree.leaves(results)
+
+        flat.__name__ = self.name
+        return jax.jit(
+            flat,
+            in_shardings=tuple(NamedSharding(self._mesh, spec) for spec in self._inputs),
+            out_shardings=NamedSharding(self._mesh, PartitionSpec()),
+            donate_argnums=self._donated,
+        ).lower(*leaves)
 
     def prepare(self, batches: Iterable[Any]) -> None:
         """Compiles for those shapes that are new, side by side, and refuses any that cannot fit."""
@@ -78,7 +91,8 @@ class Program:
         shapes = _shapes(batch)
         if shapes not in self._compiled:
             self.prepare([batch])
-        return self._compiled[shapes](batch, *others)
+        results = self._compiled[shapes](*map(jax.tree.leaves, (batch, *others)))
+        return jax.tree.unflatten(self._results[shapes], results)
 
 
 class Programs:
@@ -106,7 +120,9 @@ class Programs:
     def update(self) -> Program:
         """example, state, seed -> the next state and the loss. The old state is used up."""
         others = (self.state_shapes, jax.ShapeDtypeStruct((), jnp.int32))
-        return Program("training", self._update, others, self.mesh, outputs=PartitionSpec(), donate_argnums=1)
+        return Program(
+            "training", self._update, others, self.mesh, outputs=PartitionSpec(), donate_argnums=(1,)
+        )
 
     def _initialise(self, seed: Array) -> TrainState:
         return initial_state(self.network, self.network.initialise(jax.random.split(jax.random.key(seed))[0]))

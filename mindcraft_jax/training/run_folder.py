@@ -15,10 +15,10 @@ from etils import epath
 
 from mindcraft_jax import own_files, storage
 from mindcraft_jax.config import Config
-from mindcraft_jax.config_files import with_typed_options
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.features.encoders import settled_pooling
 from mindcraft_jax.game.types import Game
+from mindcraft_jax.settings.options import with_part_options
 from mindcraft_jax.training.checkpoint_files import checkpoint_numbers, foreign_file
 
 if TYPE_CHECKING:
@@ -76,7 +76,7 @@ def describe_data(data: "PreparedData", training: Sequence[Game], validation: Se
 
 def differences(before: Config, after: Config, *, but: Collection[str] = ()) -> str:
     """The settings that differ and could change a result, in words."""
-    old, new = (asdict(with_typed_options(config)) for config in (before, after))
+    old, new = (asdict(with_part_options(config, config.options)) for config in (before, after))
     changed = [key for key in new if old[key] != new[key] and key not in (*_FREE_TO_CHANGE, *but)]
     # `auto` may come to the pooling that the other names.
     if "text_pooling" in changed and old["text_encoder"] == new["text_encoder"]:

@@ -14,8 +14,10 @@ from typing import Any, TypeVar
 
 import jax
 
+from mindcraft_jax.data.prepared import PreparedData
 from mindcraft_jax.errors import MindCraftError, Preempted
 from mindcraft_jax.training import hosts
+from mindcraft_jax.training.preloading import preload
 from mindcraft_jax.training.process import termination_request
 from mindcraft_jax.training.train import Job
 
@@ -42,6 +44,10 @@ class Workers:
         """This process's jobs. They are dealt out one by one, because groups differ widely in cost."""
         turns = itertools.cycle(range(self.count))
         return [[job for job in group if next(turns) == self.index] for group in groups]
+
+    def preload(self, data: PreparedData, groups: Sequence[Sequence[Job]]) -> None:
+        """Call it before `run`, whose threads must not be the first to import anything."""
+        preload(data, itertools.chain(*groups))
 
     def run(
         self, work: Work, groups: Sequence[Sequence[Job]], *, at_once: int | None = None, keep_going: bool

@@ -117,7 +117,7 @@ def train_job(
         except Exception as error:
             if isinstance(error, OutOfMemory) or not is_out_of_memory(error):
                 raise
-            if mesh.is_multi_process or not data.resident.give_way(mesh.local_devices):
+            if mesh.is_multi_process or not data.device_cache.evict(mesh.local_devices):
                 raise OutOfMemory(f"The run in {job.folder.path} ran out of memory.") from error
             _log.info("Out of memory, so going on from the last checkpoint with no views kept on the device")
 

@@ -32,6 +32,9 @@ def test_a_step_with_video_compiles_and_fits(tmp_path):
     summary = json.loads(estimate("paper_lstm", "--device", DEVICE, "--data-dir", data, "--json"))
     (run,) = summary["settings"]
     assert (summary["fits"], run["updates"], summary["padding"]) == (True, 1000 * 16, 256 / 200)
+    assert (summary["programs"], summary["disk_bytes"]) == (1, run["disk_bytes"])
+    assert 4 * 200 < run["launches"] < 7 * 200  # two kernels a step in each direction, and the rest
+    assert 4 * 4 * 12e6 < run["disk_bytes"] < 7 * 4 * 13e6
     # It holds at least the weights and Adam's moments, and cannot read the LSTM's kernel in no time.
     assert 3 * 4 * 12e6 < summary["peak_bytes"] < 2e9
     assert 1e-3 < 3600 * summary["hours"] / run["updates"] < 50e-3

@@ -5,7 +5,7 @@ import numpy as np
 
 from mindcraft_jax.estimation.estimate import Cost
 from mindcraft_jax.estimation.hlo import Kernel, Loop, kernels
-from mindcraft_jax.models.fast.loops import partial_loop
+from mindcraft_jax.models.kernels.loops import partial_loop
 
 PROGRAM = """
 %copy_row (whole: f32[100,8], rows: bf16[100,8], at: s32[]) -> f32[100,8] {
@@ -83,5 +83,5 @@ def test_a_compiled_loop_keeps_its_name():
 
 
 def test_trips_follow_each_views_frames_and_the_last_question():
-    cost = Cost(0, {None: 100.0, Loop("frames", 4): 10.0, Loop("steps", 16): 1.0})
-    assert cost.seconds_for(512, frames=[129, 512], steps=33) == 10 * (2 + 4) / 2 + 2
+    cost = Cost(0, dict.fromkeys([None, Loop("frames", 4), Loop("steps", 16)]))
+    assert cost.trips(512, frames=[129, 512], steps=33) == {Loop("frames", 4): 3, Loop("steps", 16): 2}

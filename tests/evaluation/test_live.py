@@ -17,6 +17,8 @@ MODELS = {
     "lstm": {"core": "lstm", "inputs": "D+V"},
     "gru": {"core": "gru"},
     "transformer": {"core": "transformer"},
+    "deep_gru": {"core": "gru", "layers": 2, "fast_forms": False},
+    "deep_transformer": {"core": "transformer", "layers": 2, "residual": True, "attention_heads": 2},
     "grounded": {"model": "grounded", "text_encoder": "mentions", "inputs": "D+V"},
     "outside": {"core": "examples.my_parts:FadingCore"},
 }

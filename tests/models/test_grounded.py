@@ -7,8 +7,8 @@ from flax import nnx
 
 from mindcraft_jax import MindCraftError, Plan, PlanNode, Utterance, load_config
 from mindcraft_jax.features.mentions import MentionEncoder
-from mindcraft_jax.forms import FORMS
 from mindcraft_jax.game.vocabulary import ANSWERS, MATERIALS
+from mindcraft_jax.kernel_options import KERNEL_OPTIONS
 from mindcraft_jax.models.grounded.sight import ColourDetector
 from mindcraft_jax.models.network import Network
 from tests.small import assert_trees_close, encoder_for, random_game, unsaturated_weights
@@ -78,8 +78,8 @@ def test_the_detector_skips_padding_on_a_cpu_and_agrees_with_an_accelerators_for
         seen = detector(frames, mask)
         return (seen * probe).sum(), seen
 
-    gradient, seen = nnx.grad(detect, has_aux=True)(ColourDetector(FORMS["cpu"]))
-    wanted_gradient, wanted = nnx.grad(detect, has_aux=True)(ColourDetector(FORMS["gpu"]))
+    gradient, seen = nnx.grad(detect, has_aux=True)(ColourDetector(KERNEL_OPTIONS["cpu"]))
+    wanted_gradient, wanted = nnx.grad(detect, has_aux=True)(ColourDetector(KERNEL_OPTIONS["gpu"]))
     assert wanted[0, 64:].any() and not seen[0, 64:].any()
     np.testing.assert_allclose(seen[mask], wanted[mask], atol=1e-5)
     assert_trees_close(gradient, wanted_gradient, 1e-3)

@@ -1,4 +1,4 @@
-"""The fast forms against the plain model of stock layers, weight by weight."""
+"""The kernels against the stock operations, weight by weight."""
 
 import re
 from dataclasses import replace
@@ -9,7 +9,7 @@ import pytest
 
 from mindcraft_jax.data.sizes import Size
 from mindcraft_jax.models.network import Network
-from mindcraft_jax.models.paper import BLOCKS, NORM_EPSILON
+from mindcraft_jax.models.paper import CONVOLUTIONS, Norm
 from tests.small import SmallText, encoder_for, random_game, small_config, unsaturated_weights
 
 
@@ -53,9 +53,9 @@ def test_the_cnns_output_statistics_and_every_gradient(training):
     # In training a norm takes away its convolution's bias, so both gradients are rounding error.
     biases = r"blocks/./bias"
     assert_each_close(gradient, wanted_gradient, 5e-3, but=biases if training else "^$")
-    for block in range(len(BLOCKS)):
+    for block in range(len(CONVOLUTIONS)):
         bias, norm = (f"frame_encoder/blocks/{block}/{part}" for part in ("bias", "before_pool"))
-        gain = own[f"{norm}/scale"] / np.sqrt(weights.stats[f"{norm}/variance"] + NORM_EPSILON)
+        gain = own[f"{norm}/scale"] / np.sqrt(weights.stats[f"{norm}/variance"] + Norm.epsilon)
         through_norm = gain * gradient[f"{norm}/bias"]
         error = gradient[bias] - (0 if training else through_norm)
         assert np.linalg.norm(error) < 1e-2 * np.linalg.norm(through_norm), bias

@@ -3,7 +3,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from mindcraft_jax.models.fast.pooling import NO_CORNER, NONE_DROPPED, choose, pool
+from mindcraft_jax.models.kernels.pooling import NO_CORNER, NONE_DROPPED, choose, pool
 
 
 def test_the_first_largest_survivor_is_chosen():

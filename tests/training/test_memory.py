@@ -1,16 +1,20 @@
 """What cannot fit gets a message, and what runs out of memory is tried again with less."""
 
+from collections import Counter
 from dataclasses import replace
 from unittest import mock
 
 import jax
+import numpy as np
 import pytest
+from jax.sharding import NamedSharding, PartitionSpec
 
 from mindcraft_jax import Utterance, train
-from mindcraft_jax.data.feed import Feed, bytes_of
+from mindcraft_jax.data.feed import DeviceCache, Feed, bytes_of
 from mindcraft_jax.data.prepared import PreparedData
-from mindcraft_jax.estimation.assumed_games import assumed_games
+from mindcraft_jax.estimation.assumed_games import assumed_game, assumed_games
 from mindcraft_jax.evaluation.trained import TrainedModel
+from mindcraft_jax.kernel_options import KERNEL_OPTIONS
 from mindcraft_jax.training.devices import OutOfMemory, make_mesh
 from mindcraft_jax.training.inference import predict_views
 from mindcraft_jax.training.programs import Program, Programs
@@ -37,9 +41,36 @@ def test_a_flood_of_chat_adds_no_steps_and_pads_no_other_view():
     assert bytes_of(feed.shapes(feed.sizes[0], 1)) < 10e6
 
 
-@pytest.mark.parametrize(
-    ("platform", "lengths", "most"), [("gpu", 8, 1.25), ("tpu", 8, 1.25), ("cpu", 4, 1.5)]
-)
+def test_on_a_gpu_all_views_share_one_size_but_for_a_far_longer_one():
+    games = [*assumed_games()[0], assumed_game(99, 5000)]
+    encoder, views = encoder_for(small_config(protocol="paper"), games, training=True)
+    assert Counter(size.steps for size in Feed(views, encoder, platform="gpu").sizes) == {1792: 120, 5120: 2}
+    assert len(set(Feed(views[:120], encoder, platform="gpu").sizes)) == 1
+
+
+def test_with_one_length_the_padding_of_frames_is_neither_cached_nor_lost():
+    encoder, views = encoder_for(small_config(inputs="V"), [random_game(0, video=True)], training=True)
+    device = jax.devices()[0]
+    with mock.patch.dict(KERNEL_OPTIONS, cpu=KERNEL_OPTIONS["gpu"]):
+        feed = Feed(views, encoder, DeviceCache())
+        cached = feed.device_cache.get(encoder, views[0], feed.sizes[0], device)
+        batch = feed.batch(np.array([0]), NamedSharding(make_mesh(1, [device]), PartitionSpec()))
+    assert (cached.batch.frames.shape[1], feed.sizes[0].steps) == (256, 512)
+    jax.tree.map(np.testing.assert_array_equal, batch, encoder.encode(views[0], feed.sizes[0]))
+
+
+def test_runs_of_status_and_of_knowledge_are_one_program():
+    def program(task):
+        config = small_config(task=task)
+        encoder, views = encoder_for(config, [random_game(0)], training=True)
+        feed, programs = Feed(views, encoder), Programs(config, SmallText.width, make_mesh(1, jax.devices()))
+        example = feed.shapes(feed.sizes[0], 1)
+        return programs.update.lower(example).as_text(), programs.predict.lower(example.batch).as_text()
+
+    assert program("status") == program("knowledge")
+
+
+@pytest.mark.parametrize(("platform", "lengths", "most"), [("tpu", 8, 1.25), ("cpu", 4, 1.5)])
 def test_games_of_the_papers_lengths_are_little_padded(platform, lengths, most):
     encoder, views = encoder_for(small_config(protocol="paper"), assumed_games()[0], training=True)
     padded = [size.steps for size in Feed(views, encoder, platform=platform).sizes]

@@ -1,4 +1,4 @@
-"""Padding, devices, each platform's forms and the plain model all give the same update."""
+"""Padding, devices, each platform's kernels and the stock operations all give the same update."""
 
 import re
 from dataclasses import replace
@@ -12,10 +12,10 @@ from jax.test_util import check_grads
 
 from mindcraft_jax.data.batch import NO_TARGET
 from mindcraft_jax.data.sizes import Size
-from mindcraft_jax.forms import FORMS
-from mindcraft_jax.models.fast.recurrence import Method, recur
+from mindcraft_jax.kernel_options import KERNEL_OPTIONS
+from mindcraft_jax.models.kernels.recurrence import recur
 from mindcraft_jax.models.network import Network
-from mindcraft_jax.models.paper import GRU, LSTM
+from mindcraft_jax.models.paper import Gru, Lstm
 from mindcraft_jax.tasks.registry import find_task
 from mindcraft_jax.training.devices import make_mesh, replicate
 from mindcraft_jax.training.programs import Programs
@@ -94,10 +94,11 @@ def test_four_devices_match_one(settings):
 
 @VIDEO_WHEN_SLOW
 @pytest.mark.parametrize("platform", ["gpu", pytest.param("tpu", marks=pytest.mark.slow)])
-def test_an_accelerators_forms_match_the_cpus(settings, platform):
+def test_an_accelerators_kernels_match_the_cpus(settings, platform):
     network, state, encoder, views = setting(**settings)
     # Small chunks, so that these short views have several, and some that are padding.
-    with mock.patch.dict(FORMS, {platform: replace(FORMS[platform], chunk_frames=8, unrolled_steps=8)}):
+    small = replace(KERNEL_OPTIONS[platform], chunk_frames=8, unrolled_steps=8)
+    with mock.patch.dict(KERNEL_OPTIONS, {platform: small}):
         other = Network(network.config, SmallText.width, platform)
     assert_same_step(
         jax.jit(partial(train_step, other))(state, batch_of(encoder, views), KEY), plain(**settings)
@@ -143,13 +144,13 @@ def test_every_product_asks_for_its_precision(settings, platform, precision, ask
     assert sum(bool(re.search(rf"{asked}\b", product)) for product in products) > len(products) / 2
 
 
-@pytest.mark.parametrize(("cell", "unrolled"), [(LSTM, 1), (GRU, 3)])
-def test_the_recurrences_own_backward_pass_matches_finite_differences(cell, unrolled):
-    rng, gates = np.random.default_rng(0), 3 * cell.gates
-    shapes = ((cell.state_parts, 2, 3), (9, 2, gates), (3, gates), gates)
+@pytest.mark.parametrize(("core", "chunk"), [(Lstm, 1), (Gru, 3)])
+def test_the_recurrences_own_backward_pass_matches_finite_differences(core, chunk):
+    rng, gates = np.random.default_rng(0), 3 * core.gates
+    shapes = ((core.state_parts, 2, 3), (9, 2, gates), (3, gates), gates)
     arrays = [rng.normal(0, 0.5, shape).astype("f") for shape in shapes]
-    method = Method(cell, "float32", unrolled)
-    check_grads(jax.jit(lambda *arrays: recur(method, *arrays, 4)[:4]), arrays, 1, ["rev"], eps=1e-2)
+    how = ("float32", replace(KERNEL_OPTIONS["gpu"], unrolled_steps=chunk), core.cell)
+    check_grads(jax.jit(lambda *arrays: recur(*how, *arrays, 4)[:4]), arrays, 1, ["rev"], eps=1e-2)
 
 
 @pytest.mark.parametrize(

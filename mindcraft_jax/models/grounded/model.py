@@ -8,7 +8,6 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from mindcraft_jax.config import Config
 from mindcraft_jax.data.batch import Batch
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.forms import Forms
 from mindcraft_jax.game import one_hots
 from mindcraft_jax.models.dropout import dropout
 from mindcraft_jax.models.grounded.evidence import (
@@ -23,6 +22,8 @@ from mindcraft_jax.models.grounded.memory import Memory, recall
 from mindcraft_jax.models.grounded.sight import ColourDetector
 from mindcraft_jax.models.interfaces import Logits, Model
 from mindcraft_jax.models.layers import arithmetic, linear
+from mindcraft_jax.models.ops import Compute
+from mindcraft_jax.settings.parts import GroundedSettings
 from mindcraft_jax.tasks.beliefs import TASKS, BeliefTask
 
 _OUTSIDE_THE_PLAN = -8.0
@@ -71,7 +72,9 @@ class Readout(nnx.Module):
 
 
 class GroundedModel(Model):
-    def __init__(self, config: Config, text_width: int, rngs: nnx.Rngs, forms: Forms) -> None:
+    Settings = GroundedSettings
+
+    def __init__(self, config: Config, text_width: int, rngs: nnx.Rngs) -> None:
         self.events, self.has_moves = count_events(config), config.moves != "none"
         if others := [task for task in config.task if task not in TASKS]:
             raise MindCraftError(
@@ -79,7 +82,7 @@ class GroundedModel(Model):
                 "standard model or one of your own."
             )
         self.rate = config.dropout
-        self.detector = ColourDetector(forms) if config.uses_video else None
+        self.detector = ColourDetector(Compute.of(config).kernels) if config.uses_video else None
         plan = PlanGraph.of(jnp.zeros((3, 1, one_hots.PLAN_ROW_WIDTH)), jnp.zeros(3))
         material, game, _ = jax.eval_shape(
             self.describe, self.start(0), plan, jnp.zeros(one_hots.QUESTION_WIDTH), 0

@@ -5,10 +5,10 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Bool, Float, UInt8
 
-from mindcraft_jax.forms import Forms
 from mindcraft_jax.game.types import FRAME_SHAPE
 from mindcraft_jax.game.vocabulary import MATERIALS
-from mindcraft_jax.models.fast.chunking import chunked, map_chunks
+from mindcraft_jax.kernel_options import KernelOptions
+from mindcraft_jax.models.kernels.chunking import chunked, map_chunks
 from mindcraft_jax.models.layers import contract
 
 # Where learning starts: roughly the colour that each name suggests.
@@ -43,8 +43,8 @@ _NOTICEABLE_PIXELS = 3.0
 
 
 class ColourDetector(nnx.Module):
-    def __init__(self, forms: Forms) -> None:
-        self.forms = forms
+    def __init__(self, options: KernelOptions | None) -> None:
+        self.options = options
         # Offsets from the starting point, which is then where weight decay pulls.
         self.shift = nnx.Param(jnp.zeros((len(MATERIALS), 3)))
         self.log_sharpness = nnx.Param(jnp.zeros(len(MATERIALS)))
@@ -57,10 +57,11 @@ class ColourDetector(nnx.Module):
         weights = colours, jnp.exp(self.log_sharpness[...])
         pixels = frames[:, :, _STRIDE // 2 :: _STRIDE, _STRIDE // 2 :: _STRIDE]
         pixels = jnp.moveaxis(pixels.reshape(mask.size, _SIDE**2, 3), -1, 1)
-        size = _CHUNK_FRAMES if self.forms.cache_bound else mask.size
-        seen = map_chunks(
-            _detect, weights, chunked(pixels, size), chunked(mask.ravel(), size).any(1), self.forms
-        )
+        if self.options and self.options.cache_bound:
+            real = chunked(mask.ravel(), _CHUNK_FRAMES).any(1)
+            seen = map_chunks(_detect, weights, chunked(pixels, _CHUNK_FRAMES), real, self.options)
+        else:
+            seen, _ = _detect(weights, pixels, None)
         return seen.reshape(*mask.shape, len(MATERIALS), -1)
 
 

@@ -9,8 +9,8 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool
 
-from mindcraft_jax.forms import Forms
-from mindcraft_jax.models.fast.loops import partial_loop
+from mindcraft_jax.kernel_options import KernelOptions
+from mindcraft_jax.models.kernels.loops import partial_loop
 
 Stage = Callable[[Any, Any, Any], tuple[Any, Any]]
 """(shared, chunk, residuals) -> (outputs, residuals). It is given its own in the backward pass, else None."""
@@ -21,7 +21,9 @@ def chunked(steps: Array, size: int) -> Array:
     return steps.reshape(-1, len(steps) if len(steps) % size else size, *steps.shape[1:])
 
 
-def map_chunks(stage: Stage, shared: Any, chunks: Any, real: Bool[Array, " chunk"], forms: Forms) -> Any:
+def map_chunks(
+    stage: Stage, shared: Any, chunks: Any, real: Bool[Array, " chunk"], options: KernelOptions
+) -> Any:
     """The stage's outputs. Those of a chunk that is not real mean nothing, and its floats must be zeros.
 
     The backward pass runs each chunk again, so nothing from inside `stage` is stored but its residuals.
@@ -29,12 +31,12 @@ def map_chunks(stage: Stage, shared: Any, chunks: Any, real: Bool[Array, " chunk
     if len(real) == 1:
         outputs, _ = stage(shared, _at(chunks, 0), None)
         return jax.tree.map(lambda leaf: leaf[None], outputs)
-    return _map_chunks(stage, forms, shared, chunks, jnp.asarray(real))
+    return _map_chunks(stage, options, shared, chunks, jnp.asarray(real))
 
 
-def unfused(forms: Forms, real: Array, function: Callable, *arguments: Any) -> Any:
+def unfused(options: KernelOptions, real: Array, function: Callable, *arguments: Any) -> Any:
     """The result, if `real`. On a CPU a branch keeps XLA from fusing work outside it with work inside."""
-    if not forms.cache_bound:
+    if not options.cache_bound:
         return function(*arguments)
     function = jax.jit(function)  # traced once, for its shapes and for its branch
     shapes = jax.eval_shape(function, *arguments)
@@ -42,16 +44,18 @@ def unfused(forms: Forms, real: Array, function: Callable, *arguments: Any) -> A
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(0, 1))
-def _map_chunks(stage: Stage, forms: Forms, shared: Any, chunks: Any, real: Array) -> Any:
-    return _map(forms, lambda chunk: stage(shared, chunk, None)[0], chunks, real)
+def _map_chunks(stage: Stage, options: KernelOptions, shared: Any, chunks: Any, real: Array) -> Any:
+    return _map(options, lambda chunk: stage(shared, chunk, None)[0], chunks, real)
 
 
-def _forward(stage: Stage, forms: Forms, shared: Any, chunks: Any, real: Array) -> tuple[Any, tuple]:
-    outputs, residuals = _map(forms, lambda chunk: stage(shared, chunk, None), chunks, real)
+def _forward(
+    stage: Stage, options: KernelOptions, shared: Any, chunks: Any, real: Array
+) -> tuple[Any, tuple]:
+    outputs, residuals = _map(options, lambda chunk: stage(shared, chunk, None), chunks, real)
     return outputs, (shared, chunks, residuals, real)
 
 
-def _backward(stage: Stage, forms: Forms, saved: tuple, gradients: Any) -> tuple[Any, Any, None]:
+def _backward(stage: Stage, options: KernelOptions, saved: tuple, gradients: Any) -> tuple[Any, Any, None]:
     shared, chunks, residuals, real = saved
 
     def pull_back(chunk: Any, own: Any, gradient: Any) -> Any:
@@ -62,7 +66,7 @@ def _backward(stage: Stage, forms: Forms, saved: tuple, gradients: Any) -> tuple
         total, buffers = so_far
         now = jax.tree.map(lambda whole, buffer: whole if buffer is None else buffer, chunks, buffers)
         to_shared, to_chunk = unfused(
-            forms, real[at], pull_back, *_at((now, residuals, _floats(gradients)), at)
+            options, real[at], pull_back, *_at((now, residuals, _floats(gradients)), at)
         )
         # A chunk's gradient overwrites the chunk, which saves an array of the view's size.
         return jax.tree.map(jnp.add, total, to_shared), _put(buffers, to_chunk, at)
@@ -75,13 +79,13 @@ def _backward(stage: Stage, forms: Forms, saved: tuple, gradients: Any) -> tuple
 _map_chunks.defvjp(_forward, _backward)
 
 
-def _map(forms: Forms, function: Callable, chunks: Any, real: Array) -> Any:
+def _map(options: KernelOptions, function: Callable, chunks: Any, real: Array) -> Any:
     function = jax.jit(function)
     shapes = jax.eval_shape(function, _at(chunks, 0))
     empty = jax.tree.map(lambda leaf: jnp.zeros((len(real), *leaf.shape), leaf.dtype), shapes)
 
     def add_chunk(at: Array, outputs: Any) -> Any:
-        return _put(outputs, unfused(forms, real[at], function, _at(chunks, at)), at)
+        return _put(outputs, unfused(options, real[at], function, _at(chunks, at)), at)
 
     return _over_chunks(real, add_chunk, empty)
 

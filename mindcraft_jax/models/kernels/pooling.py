@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, UInt8
 
-from mindcraft_jax.models.fast.convolution import CORNERS, Images
+from mindcraft_jax.models.kernels.convolution import CORNERS, Images
 
 NO_CORNER, NONE_DROPPED = 4, 8
 Choice = UInt8[Array, "channel row column frame"]

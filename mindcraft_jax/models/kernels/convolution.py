@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Shaped, UInt8
 
-from mindcraft_jax.forms import Forms
+from mindcraft_jax.kernel_options import KernelOptions
 from mindcraft_jax.models.layers import operand_type, product_precision
 
 Images = Float[Array, "channel row column frame"]
@@ -23,8 +23,8 @@ CORNERS = ((0, 0), (0, 1), (1, 0), (1, 1))
 _AXES = ("CHWN", "HWIO", "CHWN")
 
 
-def tile(forms: Forms, frames: UInt8[Array, "frame 96 96 3"]) -> Tiles:
-    if not forms.cache_bound:  # it holds every pixel exactly, and a TPU moves it faster than bytes
+def tile(options: KernelOptions, frames: UInt8[Array, "frame 96 96 3"]) -> Tiles:
+    if not options.cache_bound:  # it holds every pixel exactly, and a TPU moves it faster than bytes
         frames = frames.astype(jnp.bfloat16)
     padded = jnp.pad(frames, [(0, 0), (1, 1), (1, 1), (0, 0)])
     side = padded.shape[1] // 2
@@ -38,9 +38,9 @@ def kernel_for_tiles(kernel: Float[Array, "3 3 3 output"]) -> Float[Array, "2 2 
     return shifted.reshape(2, 2, 2, 2, 3, -1).swapaxes(1, 2).reshape(2, 2, 12, -1)
 
 
-def convolve_tiles(tiles: Tiles, kernel: Kernel, precision: str, forms: Forms) -> Images:
+def convolve_tiles(tiles: Tiles, kernel: Kernel, precision: str, options: KernelOptions) -> Images:
     (side, frames), kernel = tiles.shape[-2:], kernel.astype(operand_type(precision))
-    if forms.native_convolutions:
+    if options.native_convolutions:
         images = tiles.reshape(-1, side, side, frames).astype(kernel.dtype)
         return _native(images, kernel, 1, 0, precision)
     span, flat = side - 1, tiles.reshape(-1, side, side * frames)
@@ -51,11 +51,11 @@ def convolve_tiles(tiles: Tiles, kernel: Kernel, precision: str, forms: Forms) -
     return _multiply(kernel, patches, precision).reshape(-1, span, span, frames)
 
 
-def convolve(images: Images, kernel: Kernel, precision: str, forms: Forms) -> Images:
+def convolve(images: Images, kernel: Kernel, precision: str, options: KernelOptions) -> Images:
     """At stride 2, padded to give half the size."""
     size, (_, rows, columns, frames) = len(kernel), images.shape
     images, kernel = images.astype(operand_type(precision)), kernel.astype(operand_type(precision))
-    if forms.native_convolutions:
+    if options.native_convolutions:
         return _native(images, kernel, 2, size // 2, precision)
     return _multiply(kernel, _patches(images, size), precision).reshape(-1, rows // 2, columns // 2, frames)
 

@@ -8,23 +8,20 @@ The second norm, its dropout and the ReLU are left to whichever pass reads the r
 Each pass takes a chunk of frames at a time, which stays in the cache.
 """
 
-import itertools
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from flax import nnx
 from jax import lax
 from jaxtyping import Array, Bool, Float, PRNGKeyArray, UInt8, UInt32
 
-from mindcraft_jax.config import Config
-from mindcraft_jax.forms import Forms
+from mindcraft_jax.kernel_options import KernelOptions
 from mindcraft_jax.models import layers
 from mindcraft_jax.models.dropout import kept, mask_words
-from mindcraft_jax.models.fast.chunking import chunked, map_chunks, unfused
-from mindcraft_jax.models.fast.convolution import (
+from mindcraft_jax.models.kernels.chunking import chunked, map_chunks, unfused
+from mindcraft_jax.models.kernels.convolution import (
     CORNERS,
     Images,
     convolve,
@@ -32,11 +29,10 @@ from mindcraft_jax.models.fast.convolution import (
     kernel_for_tiles,
     tile,
 )
-from mindcraft_jax.models.fast.pooling import NO_CORNER, NONE_DROPPED, Choice, Sums, choose, pool, sums
-from mindcraft_jax.models.interfaces import FrameEncoder
-from mindcraft_jax.models.paper import BLOCKS, FRAME_WIDTH, NORM_EPSILON, follow_views
+from mindcraft_jax.models.kernels.pooling import NO_CORNER, NONE_DROPPED, Choice, Sums, choose, pool, sums
 
-_POOLED_SIZES = (48, 12, 3)
+if TYPE_CHECKING:
+    from mindcraft_jax.models.paper import ConvBlock, Norm
 
 
 class Moments(NamedTuple):
@@ -44,55 +40,36 @@ class Moments(NamedTuple):
     variance: Float[Array, "*view channel"]
 
 
-class Norm(nnx.Module):
-    def __init__(self, channels: int) -> None:
-        self.scale, self.bias = nnx.Param(jnp.ones(channels)), nnx.Param(jnp.zeros(channels))
-        self.mean, self.variance = nnx.BatchStat(jnp.zeros(channels)), nnx.BatchStat(jnp.ones(channels))
+def supports(blocks: Sequence["ConvBlock"], frames: Array) -> bool:
+    """Whether the blocks read raw frames, with the paper's kernel sizes and strides."""
+    geometry = [(block.kernel.shape[1], block.stride) for block in blocks]
+    raw = frames.dtype == jnp.uint8 and frames.shape[2:] == (96, 96, 3)
+    return raw and geometry == [(3, 1), (5, 2), (5, 2)][: len(blocks)]
 
 
-class Block(nnx.Module):
-    def __init__(self, inputs: int, channels: int, size: int, rngs: nnx.Rngs) -> None:
-        self.kernel = layers.uniform_param((channels, size, size, inputs), size * size * inputs, rngs)
-        self.bias = layers.uniform_param((channels,), size * size * inputs, rngs)
-        self.before_pool, self.after_pool = Norm(channels), Norm(channels)
+def conv_blocks(
+    precision: str,
+    options: KernelOptions,
+    blocks: Sequence["ConvBlock"],
+    frames: UInt8[Array, "view step 96 96 3"],
+    mask: Bool[Array, "view step"],
+    keys: PRNGKeyArray | None,
+    rate: float,
+) -> tuple[Array, list[Moments]]:
+    def encode(view: tuple) -> tuple[Array, list[Moments]]:
+        frames, mask, key = view
+        passes = _ViewPasses(mask, key, _Method(0.0 if key is None else rate, precision, options))
+        return passes.run(blocks, frames), passes.moments
 
-
-class FastCnn(FrameEncoder):
-    width = FRAME_WIDTH
-
-    def __init__(self, config: Config, rngs: nnx.Rngs, forms: Forms) -> None:
-        self.rate, self.precision, self.forms = config.dropout, config.precision, forms
-        self.blocks = nnx.List([Block(inputs, channels, size, rngs) for inputs, channels, size, _ in BLOCKS])
-        # A 3x3 convolution of a 3x3 image is a linear map.
-        self.output = layers.linear(BLOCKS[-1][1] * 3 * 3, self.width, self.precision, rngs)
-
-    def __call__(
-        self,
-        frames: UInt8[Array, "view step 96 96 3"],
-        mask: Bool[Array, "view step"],
-        keys: PRNGKeyArray | None = None,
-    ) -> Float[Array, "view step 512"]:
-        def encode(view: tuple) -> tuple[Array, list[Moments]]:
-            frames, mask, key = view
-            passes = _ViewPasses(
-                mask, key, _Method(0.0 if key is None else self.rate, self.precision, self.forms)
-            )
-            return passes.run(self.blocks, frames), passes.moments
-
-        # Under vmap every view would take as many chunks as the longest.
-        features, moments = lax.map(encode, (frames, mask, keys))
-        if keys is not None:
-            norms = [norm for block in self.blocks for norm in (block.before_pool, block.after_pool)]
-            for norm, seen in zip(norms, moments, strict=True):
-                follow_views(norm.mean, seen.mean, mask)
-                follow_views(norm.variance, seen.variance, mask)
-        return jax.nn.relu(self.output(features)).astype(jnp.float32)
+    # Under vmap every view would take as many chunks as the longest.
+    features, moments = lax.map(encode, (frames, mask, keys))
+    return jnp.moveaxis(features, 2, -1), moments
 
 
 class _Method(NamedTuple):
     rate: float
     precision: str
-    forms: Forms
+    options: KernelOptions
 
 
 class _Affine(NamedTuple):
@@ -118,44 +95,46 @@ class _ViewPasses:
     """With a key this is training, and `moments` collects each norm's statistics for the view."""
 
     def __init__(self, mask: Bool[Array, " step"], key: PRNGKeyArray | None, method: _Method) -> None:
-        self.key, self.streams, self.method = key, itertools.count(), method
+        self.key, self.method = key, method
         self.mask = self._chunked(mask)
         self.moments: list[Moments] = []
 
-    def run(self, blocks: Sequence[Block], frames: UInt8[Array, "step 96 96 3"]) -> Float[Array, "step 1152"]:
+    def run(self, blocks: Sequence["ConvBlock"], frames: Array) -> Float[Array, "step channel row column"]:
         images, activation = self._chunked(frames), None
         input_words: Any = None
-        for block, size in zip(blocks, _POOLED_SIZES, strict=True):
+        size = frames.shape[1]
+        for block in blocks:
+            size //= 2 * block.stride
             shape = (block.bias.shape[0], size, size)
             # A negative scale turns the largest value into the smallest, so its sign moves into the kernel.
             sign = jnp.where(block.before_pool.scale[...] < 0, -1.0, 1.0)
-            step_words, position_words = self._draw_words((len(CORNERS), *shape))
+            step_words, position_words = self._draw_words((len(CORNERS), *shape), block.stream)
             kernel = jnp.moveaxis(block.kernel[...], 0, -1) * sign
             shared = (activation, kernel_for_tiles(kernel) if activation is None else kernel, position_words)
             largest, choice, totals = self._pass(_convolve_and_pool, shared, images, input_words, step_words)
             first = self._norm(block.before_pool, totals, (2 * size) ** 2, sign, block.bias[...])
             images, totals = self._pass(_normalise, first, largest, choice)
-            input_words, position_words = self._draw_words(shape)
+            input_words, position_words = self._draw_words(shape, block.stream + 1)
             activation = _Activation(self._norm(block.after_pool, totals, size**2), position_words)
         assert activation is not None
         features = jax.vmap(partial(_Activation.__call__, activation, self.method.rate))(images, input_words)
-        return jnp.moveaxis(features, -1, 1).reshape(len(frames), -1)
+        return jnp.moveaxis(features, -1, 1).reshape(len(frames), *shape)
 
     def _chunked(self, steps: Array) -> Array:
-        return chunked(steps, self.method.forms.chunk_frames)
+        return chunked(steps, self.method.options.chunk_frames)
 
-    def _draw_words(self, shape: tuple[int, ...]) -> tuple[Any, Any]:
+    def _draw_words(self, shape: tuple[int, ...], stream: int) -> tuple[Any, Any]:
         if self.key is None or not self.method.rate:
             return None, None
-        steps, positions = mask_words(self.key, self.mask.size, shape, next(self.streams))
+        steps, positions = mask_words(self.key, self.mask.size, shape, stream)
         return self._chunked(steps), positions[..., None]
 
     def _pass(self, function: Any, shared: Any, *chunks: Any) -> Any:
         stage = partial(function, self.method)
-        return map_chunks(stage, shared, (self.mask, *chunks), self.mask.any(1), self.method.forms)
+        return map_chunks(stage, shared, (self.mask, *chunks), self.mask.any(1), self.method.options)
 
     def _norm(
-        self, norm: Norm, totals: Array, pixels: int, sign: Array | float = 1, bias: Array | float = 0
+        self, norm: "Norm", totals: Array, pixels: int, sign: Array | float = 1, bias: Array | float = 0
     ) -> _Affine:
         """The batch norm of `sign * x + bias` as a map of x, given the sums of x and of its square."""
         moments = Moments(norm.mean[...], norm.variance[...])
@@ -164,7 +143,7 @@ class _ViewPasses:
             mean, mean_square = totals.sum(0) / count
             moments = Moments(sign * mean + bias, jnp.maximum(mean_square - mean**2, 0))
             self.moments.append(Moments(moments.mean, moments.variance * count / (count - 1)))
-        scale = norm.scale[...] * lax.rsqrt(moments.variance + NORM_EPSILON)
+        scale = norm.scale[...] * lax.rsqrt(moments.variance + norm.epsilon)
         return _Affine(scale * sign, norm.bias[...] + scale * (bias - moments.mean))
 
 
@@ -173,15 +152,15 @@ def _convolve_and_pool(
 ) -> tuple[tuple[Images, Choice, Sums], tuple]:
     """Each window's largest value that dropout leaves, which that is, and the sums before pooling."""
     (activation, kernel, position_words), (mask, images, input_words, step_words) = shared, chunk
-    rate, precision, forms = method
+    rate, precision, options = method
     choice, stored = residuals or (None, None)
     reads_tiles = activation is None
     if reads_tiles:
         convolved = convolve_tiles(
-            unfused(forms, mask.any(), partial(tile, forms), images), kernel, precision, forms
+            unfused(options, mask.any(), partial(tile, options), images), kernel, precision, options
         )
     else:
-        convolved = convolve(activation(rate, images, input_words), kernel, precision, forms)
+        convolved = convolve(activation(rate, images, input_words), kernel, precision, options)
     if stored is not None:
         convolved = _known(convolved, stored)
     if choice is None:

@@ -1,0 +1,1 @@
+"""Pure functions that compute the operations of `ops.py` faster. They own no weights."""
