@@ -39,7 +39,7 @@ def measure(core: str, inputs: str, args: argparse.Namespace, scratch: Path) -> 
         f"epochs={args.epochs + 1}",
     )
     cold_cache = scratch / f"cache-{core}-{inputs}"
-    torch = ("time_torch", core, inputs, args.games, f"--turns={args.epochs}")
+    torch = ("time_torch", core, inputs, args.games, args.precision, f"--turns={args.epochs}")
     workers = [("time_jax", scratch / "data", *settings, f"--seeds={args.seeds}"), torch]
     ours, baseline, *no_cnn = in_turns(workers + [(*torch, "--skip-cnn")] * (inputs == "D"), cold_cache)
     if (ours["device"] == "cpu") != (baseline["device"] == "cpu"):
@@ -91,7 +91,7 @@ def main() -> None:
         "--precision",
         default="float32",
         choices=["float32", "tensorfloat32", "bfloat16"],
-        help="of the JAX side",
+        help="of both sides",
     )
     args = parser.parse_args()
     from benchmarks.synthetic_dataset import build_synthetic

@@ -16,11 +16,23 @@ from mindcraft_jax.tasks.beliefs import TASKS
 
 
 def time_baseline(
-    core: str, inputs: str, games: Sequence[Game], *, skip_cnn: bool = False, turns: int = 1
+    core: str,
+    inputs: str,
+    games: Sequence[Game],
+    precision: str,
+    *,
+    skip_cnn: bool = False,
+    turns: int = 1,
+    evaluates: bool = True,
 ) -> dict[str, Any]:
     """An epoch of training, in so many turns, and a pass of evaluation."""
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    # Left alone, PyTorch gives cuDNN TensorFloat-32 and its other products float32.
+    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = precision != "float32"
     model = Baseline(core, skip_cnn=skip_cnn).to(device)
+    model.forward = torch.autocast(device.type, torch.bfloat16, enabled=precision == "bfloat16")(
+        model.forward
+    )
     optimizer = make_optimizer(model)
 
     def placed(view: DenseView) -> DenseView:
@@ -58,11 +70,13 @@ def time_baseline(
     for turn in range(turns):
         end_turn()
         epoch += seconds_for(train, examples[turn::turns])
-    measured = {"epoch_seconds": epoch, "host_megabytes": peak_host_megabytes()}
+    measured = {"epoch_seconds": epoch, "host_megabytes": peak_host_megabytes(), "device": device.type}
+    if not evaluates:
+        return measured
     end_turn()
     model.eval()
     seconds_for(evaluate, warm_up)
-    measured |= {"evaluation_seconds": seconds_for(evaluate, examples), "device": device.type}
+    measured["evaluation_seconds"] = seconds_for(evaluate, examples)
     measured["device_megabytes"] = torch.cuda.max_memory_allocated() / 1e6 if device.type == "cuda" else 0
     return measured
 
@@ -72,11 +86,15 @@ def main() -> None:
     parser.add_argument("core")
     parser.add_argument("inputs")
     parser.add_argument("games", type=int)
+    parser.add_argument("precision")
     parser.add_argument("--skip-cnn", action="store_true")
     parser.add_argument("--turns", type=int, default=1, help="parts to time the epoch in")
     args = parser.parse_args()
     games = synthetic_games(args.games)
-    print(json.dumps(time_baseline(args.core, args.inputs, games, skip_cnn=args.skip_cnn, turns=args.turns)))
+    measured = time_baseline(
+        args.core, args.inputs, games, args.precision, skip_cnn=args.skip_cnn, turns=args.turns
+    )
+    print(json.dumps(measured))
 
 
 if __name__ == "__main__":

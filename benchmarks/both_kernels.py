@@ -1,6 +1,6 @@
-"""Runs one sweep in the CPU's forms and in an accelerator's, on the devices at hand, and compares them.
+"""Runs one sweep with the CPU's kernel options and with a GPU's, on the devices at hand, and compares them.
 
-Usage: both_forms.py CONFIG DATA_DIR [key=value ...]
+Usage: both_kernels.py CONFIG DATA_DIR [key=value ...]
 """
 
 import json
@@ -18,14 +18,17 @@ import numpy as np
 
 from mindcraft_jax import sweep, tune_process
 from mindcraft_jax.config_files import parse_overrides
-from mindcraft_jax.forms import FORMS
+from mindcraft_jax.kernel_options import KERNEL_OPTIONS
 from mindcraft_jax.training import programs
 
 
-def swept(forms: str, config: str, data_dir: str, *overrides: str) -> tuple[np.ndarray, list[dict]]:
+def swept(platform: str, config: str, data_dir: str, *overrides: str) -> tuple[np.ndarray, list[dict]]:
     """Every run's loss in each epoch, and every prediction."""
     programs._cached_programs.cache_clear()
-    with tempfile.TemporaryDirectory() as root, mock.patch.dict(FORMS, {jax.default_backend(): FORMS[forms]}):
+    with (
+        tempfile.TemporaryDirectory() as root,
+        mock.patch.dict(KERNEL_OPTIONS, {jax.default_backend(): KERNEL_OPTIONS[platform]}),
+    ):
         results = sweep(config, data_dir, root, **parse_overrides(overrides))
         if results.failures:
             raise SystemExit(results)
@@ -42,7 +45,9 @@ def main() -> None:
     if len(sys.argv) < 3:
         raise SystemExit(__doc__)
     tune_process()
-    (losses, predictions), (other_losses, others) = (swept(forms, *sys.argv[1:]) for forms in ("cpu", "gpu"))
+    (losses, predictions), (other_losses, others) = (
+        swept(platform, *sys.argv[1:]) for platform in ("cpu", "gpu")
+    )
     pairs, gaps = list(zip(predictions, others, strict=True)), abs(other_losses / losses - 1)
     same = sum(one["predicted"] == other["predicted"] for one, other in pairs)
     apart = [
