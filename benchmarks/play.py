@@ -36,7 +36,7 @@ const watcher = new MutationObserver(() => {
   requestAnimationFrame(() => setTimeout(() => done((performance.now() - start) / 1000)));
 });
 watcher.observe(document.getElementById("view"), { attributeFilter: ["aria-label"] });
-dispatchEvent(new KeyboardEvent("keydown", { key: "ArrowLeft" }));
+dispatchEvent(new KeyboardEvent("keydown", { code: "ArrowLeft" }));
 """
 
 
@@ -64,12 +64,6 @@ async def play(tab: Tab, delays: list[float]) -> None:
         await asyncio.sleep(start + 1 / KEYS_A_SECOND - time.perf_counter())
 
 
-async def stand_still(tab: Tab) -> None:
-    """So that the browser's view changes only by its own keys."""
-    async for _ in tab.socket:
-        pass
-
-
 async def play_in_browser(browser: Browser, delays: list[float]) -> None:
     while True:
         delays.append(await asyncio.to_thread(browser.driver.execute_async_script, TIME_A_KEY))
@@ -91,10 +85,11 @@ async def measure(links: list[str], browser: Browser, seconds: float) -> None:
     sockets: list[float] = []
     frames: list[float] = []
     async with aiohttp.ClientSession() as session, asyncio.TaskGroup() as group:
-        partner, *others, experimenter = [await open_tab(session, link) for link in links[1:]]
+        # The browser's partner stands still, so that its view changes only by its own keys.
+        _, *others, experimenter = [await open_tab(session, link) for link in links[1:]]
+        await experimenter.send("watch", pair=1, game=None)
         began = experimenter.screen["second"]
         players = [
-            stand_still(partner),
             play_in_browser(browser, frames),
             *(play(tab, sockets) for tab in others),
         ]
@@ -120,6 +115,7 @@ def main() -> None:
         with Browser(Path(scratch, "profile")) as browser, Server(out, second=1) as server:
             links = list(server.links.values())
             browser.driver.get(links[0])
+            browser.click("#agree")
             browser.sees("#view")
             asyncio.run(measure(links, browser, args.seconds))
             before = resource.getrusage(resource.RUSAGE_CHILDREN)

@@ -1,18 +1,21 @@
 """Let two people play in their browsers, and write their games in the release layout.
 
-Prints a link for each seat and one for the experimenter. After any stop, the same command carries the
-study on with the same links.
+Prints a link for each seat, or one public link with --open, and one for the experimenter. After any stop,
+the same command carries the study on with the same links.
 """
 
 import argparse
+import io
+import sys
+from contextlib import redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 
 from mindcraft_jax.cli._plans import add_plan_arguments
 from mindcraft_jax.errors import MindCraftError
 
 if TYPE_CHECKING:
-    from mindcraft_jax.play.hall import Hall
+    from mindcraft_jax.play.live_study import LiveStudy
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--partner", choices=("person", "scripted"), help="who takes seat 2 (default: person)"
     )
     parser.add_argument(
-        "--pairs", type=int, default=1, metavar="N", help="make links for N pairs (default: 1)"
+        "--pairs", type=int, metavar="N", help="make links for N pairs (default: 1, or none with --open)"
     )
     parser.add_argument("--games", type=int, metavar="N", help="games for each pair (default: 4)")
     parser.add_argument("--consent", metavar="FILE", help="the plain text that a volunteer must agree to")
@@ -33,6 +36,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--seed", type=int, metavar="S", help="fixes plans and questions (default: at random)"
     )
     parser.add_argument("--observer", metavar="RUN", help="show the experimenter this model's live beliefs")
+    recruiting = parser.add_argument_group("recruiting")
+    recruiting.add_argument("--open", action="store_true", help="let people join by one public link")
+    recruiting.add_argument("--max-people", type=int, metavar="N", help="how many may join (default: 20)")
+    recruiting.add_argument(
+        "--wait", type=float, metavar="MINUTES", help="release someone left waiting this long (default: 10)"
+    )
+    recruiting.add_argument(
+        "--completion",
+        metavar="CODE",
+        help="the code or address that people end on (default: a code of each person's own)",
+    )
+    recruiting.add_argument(
+        "--released-completion",
+        metavar="CODE",
+        help="the code or address for those who were released (default: as --completion)",
+    )
 
 
 def run(args: argparse.Namespace) -> None:
@@ -45,18 +64,38 @@ def run(args: argparse.Namespace) -> None:
         "plans": args.plans,
         "complexity": args.complexity and tuple(args.complexity),
         "seed": args.seed,
+        "max_people": args.max_people,
+        "wait": args.wait,
+        "completion": args.completion,
+        "released_completion": args.released_completion,
     }
     given = {name: value for name, value in settings.items() if value is not None}
-    serve(
-        args.out,
-        given,
-        _announce,
-        host=args.host,
-        port=args.port,
-        url=args.url,
-        pairs=args.pairs,
-        observer=args.observer,
-    )
+    with redirect_stdout(_LossyStream(sys.stdout)), redirect_stderr(_LossyStream(sys.stderr)):
+        serve(
+            args.out,
+            given,
+            _announce,
+            host=args.host,
+            port=args.port,
+            url=args.url,
+            pairs=args.pairs,
+            is_open=args.open,
+            observer=args.observer,
+        )
+
+
+class _LossyStream(io.StringIO):
+    """Passes text on if it can. A full disk or a closed pipe under the log must not end people's games."""
+
+    def __init__(self, stream: TextIO) -> None:
+        super().__init__()
+        self._stream = stream
+
+    def write(self, text: str) -> int:
+        with suppress(OSError):
+            self._stream.write(text)
+            self._stream.flush()
+        return len(text)
 
 
 def _consent(path: str) -> str:
@@ -70,10 +109,11 @@ def _consent(path: str) -> str:
     return text
 
 
-def _announce(hall: "Hall") -> None:
-    settings, links = hall.study.settings, hall.links()
+def _announce(live: "LiveStudy") -> None:
+    settings, links = live.study.settings, live.links()
     games = f"{settings.games} game{'s' * (settings.games > 1)} a pair"
     partner = ", with a scripted partner" if settings.partner == "scripted" else ""
-    print(f"Serving {hall.study.out}: {games}{partner}. Ctrl-C stops.")
+    places = f", open to {live.places_left} more" if live.is_open else ""
+    print(f"Serving {live.study.out}: {games}{partner}{places}. Ctrl-C stops.")
     for holder, link in links.items():
-        print(f"{holder + ':':{max(map(len, links)) + 2}}{link}", flush=True)
+        print(f"{holder + ':':{max(map(len, links)) + 2}}{link}")

@@ -1,4 +1,4 @@
-"""All that can happen to a pair. Their state is these events, applied in order."""
+"""All that can happen to a pair. Their games are these events, applied in order."""
 
 from dataclasses import dataclass
 
@@ -8,37 +8,29 @@ from mindcraft_jax.sim.world import Action
 
 
 @dataclass(frozen=True)
-class Consented:
-    player: int
-    text: str
-
-
-@dataclass(frozen=True)
-class Practised:
-    player: int
-
-
-@dataclass(frozen=True)
-class Readied:
-    player: int
-
-
-@dataclass(frozen=True)
 class Started:
+    """A game begins."""
+
     name: str
     deal: Deal
     seed: str
     """Of the questions, and of a scripted partner."""
+    people: tuple[int, ...]
+    """The numbers of the people who play it, in the order of their seats."""
 
 
 @dataclass(frozen=True)
 class Moved:
+    """A player makes a move that the rules allow."""
+
     player: int
     move: Move
 
 
 @dataclass(frozen=True)
 class Said:
+    """A line appears in both players' chat."""
+
     player: int
     text: str
     key: str
@@ -47,6 +39,8 @@ class Said:
 
 @dataclass(frozen=True)
 class Answered:
+    """A player answers the open popup."""
+
     player: int
     status: str
     knowledge: str
@@ -70,14 +64,27 @@ class Held:
 
 @dataclass(frozen=True)
 class Abandoned:
-    pass
+    """The game ends and is kept out of the dataset, even if its goal has just been made."""
 
 
 @dataclass(frozen=True)
 class Exported:
+    """A game's folder has been written."""
+
     name: str
+    at: float
+    version: int = 1
+    """Of the rules by which it was written. See `export.EXPORT_VERSION`."""
 
 
-Event = (
-    Consented | Practised | Readied | Started | Moved | Said | Answered | Ticked | Held | Abandoned | Exported
-)
+@dataclass(frozen=True)
+class Erased:
+    """Stands in for all that happened in a game, once one of its players has withdrawn."""
+
+    completed: bool
+    """Whether it had been finished. The partner keeps the credit for it."""
+    shared_at: float | None
+    """When it was first written to `main_logs`, if it ever was."""
+
+
+Event = Started | Moved | Said | Answered | Ticked | Held | Abandoned | Exported | Erased

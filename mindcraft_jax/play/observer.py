@@ -24,7 +24,7 @@ _log = logging.getLogger(__name__)
 
 
 class Observer:
-    """The server's side. Making one checks that the run can be used live."""
+    """The server's side of the model. Making one checks that the run in `workdir` can be used live."""
 
     def __init__(self, workdir: str) -> None:
         self._workdir = workdir
@@ -37,7 +37,10 @@ class Observer:
             raise
 
     async def beliefs(self, pair: int, match: Match) -> dict[str, Any]:
-        """After the game's last whole second. A model that fails says so, and never stops a game."""
+        """The beliefs after the last whole second of `match`, which is the live game of pair `pair`.
+
+        A model that fails says so, and never stops a game.
+        """
         live = match.recording
         # Copied here, because it is pickled on another thread while the game goes on.
         past = Recording(live.deal, live.truth[:-1], live.utterances[:], live.reports[:])
@@ -54,18 +57,29 @@ class Observer:
         return {"fault": self._fault}
 
     def close(self) -> None:
+        """Ends the model's process."""
         self._worker.shutdown(cancel_futures=True)
 
 
 class Follower:
-    """The model in `seat`, which sees what that player sees and predicts what the partner would answer."""
+    """The model in `seat`, which sees what that player sees and predicts what the partner would answer.
+
+    Args:
+        workdir: The model's run folder.
+        seat: The player whose view it has.
+        recording: The game, from which it takes that player's plan.
+    """
 
     def __init__(self, workdir: str, seat: int, recording: Recording) -> None:
         self._model = mindcraft_jax.LiveObserver(workdir, seat, recording.deal.plan.of(seat))
         self._seat, self._seconds_seen = seat, 0
 
     def beliefs(self, recording: Recording) -> dict[str, dict[str, float]]:
-        """By material, the chance that the partner says they have made it, know it, or are making it."""
+        """By material, the chance that the partner says they have made it, know it, or are making it.
+
+        Args:
+            recording: The game so far.
+        """
         self._catch_up(recording)
         beliefs: dict[str, dict[str, float]] = {}
         materials = [node.material for node in recording.deal.plan.full]
@@ -74,8 +88,11 @@ class Follower:
             answers = self._model.ask(
                 self._seconds_seen - 1, status=question, knowledge=question, task=Belief("self")
             )
-            for kind in filter(answers.__contains__, KINDS):
-                beliefs.setdefault(kind, {})[material] = answers[kind][material if kind == "task" else "YES"]
+            for kind in filter(answers.__contains__, ("status", "knowledge")):
+                beliefs.setdefault(kind, {})[material] = answers[kind]["YES"]
+            # One question has all the materials as its answers, so its chances come from one popup.
+            if "task" in answers and "task" not in beliefs:
+                beliefs["task"] = {name: answers["task"][name] for name in materials}
         return beliefs
 
     def _catch_up(self, recording: Recording) -> None:

@@ -1,73 +1,58 @@
-"""A pair's way through a study: consent, practice, and their games."""
+"""A pair's games, as their journal has them."""
 
 import secrets
+from dataclasses import replace
 
-from mindcraft_jax.game.types import SCRIPT
-from mindcraft_jax.play.events import Consented, Event, Exported, Held, Practised, Readied, Started
-from mindcraft_jax.play.match import FINISHED, Match
-from mindcraft_jax.play.practice import practice_world
+from mindcraft_jax.game.types import SCRIPT, PlanNode
+from mindcraft_jax.play.events import Event, Exported, Started
+from mindcraft_jax.play.match import Match
 from mindcraft_jax.play.study import Settings
-from mindcraft_jax.sim.plans import random_deal
+from mindcraft_jax.sim.chance import Chance
+from mindcraft_jax.sim.plans import Deal, random_deal
 
 CONFIGURATIONS = ((True, True), (False, False), (True, False), (False, True))
 """Whether knowledge and skills are disparate. Each pair starts one further on than the pair before."""
 
 
 class Pair:
-    """Changed only by `apply`, but for the practice worlds."""
+    """The games of one pair of seats. Only `apply` changes them.
+
+    Args:
+        number: The pair's number, from 1.
+        settings: The study's settings.
+    """
 
     def __init__(self, number: int, settings: Settings) -> None:
         self.number, self.settings = number, settings
-        self.consented: set[int] = set()
-        self.practice = {player: practice_world() for player in settings.people}
-        """For each player who has yet to finish it."""
-        self.ready: set[int] = set()
-        self.held = False
         self.matches: list[Match] = []
 
     @property
     def live(self) -> Match | None:
+        """The game in progress, if there is one."""
         return self.matches[-1] if self.matches and not self.matches[-1].outcome else None
 
     @property
     def games_finished(self) -> int:
-        return sum(match.outcome == FINISHED for match in self.matches)
+        """How many games count towards the study's number."""
+        return sum(match.completed for match in self.matches)
 
-    def stage(self, player: int) -> str:
-        if player not in self.consented:
-            return "consent"
-        if player in self.practice:
-            return "practice"
-        if self.live:
-            return "game"
-        return "lobby" if self.games_finished < self.settings.games else "thanks"
-
-    def due(self) -> Event | None:
-        """What happens next with nobody's doing: a script's answer, or the start of a game."""
-        if self.live:
-            return self.live.scripted_answer
-        return self._start() if self.ready == set(self.settings.people) else None
+    @property
+    def done(self) -> bool:
+        """Whether the pair has no more to play."""
+        return not self.live and self.games_finished >= self.settings.games
 
     def apply(self, event: Event) -> None:
+        """Changes the games by one `event`."""
         match event:
-            case Consented(player):
-                self.consented.add(player)
-            case Practised(player):
-                del self.practice[player]
-            case Readied(player):
-                self.ready.add(player)
             case Started():
-                self.ready, self.held = set(), False
                 self.matches.append(Match(event, scripted=SCRIPT in self.settings.played_by))
-            case Held(paused):
-                self.held = paused
             case Exported(name):
-                {match.name: match for match in self.matches}[name].exported = True
+                {match.name: match for match in self.matches}[name].exports.append(event)
             case _:
                 self.matches[-1].apply(event)
 
-    def _start(self) -> Started:
-        """An unfinished game's configuration comes again, with a new plan."""
+    def next_game(self, people: tuple[int, ...]) -> Started:
+        """The event that starts a game for `people`. An unfinished game's configuration comes again."""
         settings, attempt = self.settings, len(self.matches) + 1
         knowledge, skills = CONFIGURATIONS[(self.number - 1 + self.games_finished) % len(CONFIGURATIONS)]
         seed = f"{settings.seed}/{self.number}/{attempt}"
@@ -79,4 +64,18 @@ class Pair:
             disparate_skills=skills,
         )
         # The random part keeps games apart when studies are merged.
-        return Started(f"played_pair{self.number:03d}_game{attempt:02d}_{secrets.token_hex(4)}", deal, seed)
+        name = f"played_pair{self.number:03d}_game{attempt:02d}_{secrets.token_hex(4)}"
+        return Started(name, _with_mines_shuffled(deal, Chance(f"{seed}/mines")), seed, people)
+
+
+def _with_mines_shuffled(deal: Deal, chance: Chance) -> Deal:
+    """Mines take their sites in the plan's order, in which the generator grew the hidden recipes too."""
+    plan = deal.plan
+    mined = chance.shuffled(node for node in plan.full if node.mine)
+
+    def reordered(nodes: tuple[PlanNode, ...]) -> tuple[PlanNode, ...]:
+        mines = iter(mined)
+        return tuple(next(mines) if node.mine else node for node in nodes)
+
+    full, player1, player2 = map(reordered, (plan.full, plan.player1, plan.player2))
+    return deal._replace(plan=replace(plan, full=full, player1=player1, player2=player2))

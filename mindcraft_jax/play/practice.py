@@ -16,17 +16,20 @@ _SITES = {_UPPER: MINE_SITES[0], _LOWER: MINE_SITES[1]}
 
 
 class Hint(NamedTuple):
+    """What to tell the volunteer."""
+
     text: str
     move: Move | None
     """The next move on the shortest way. None once the goal is made."""
 
 
 def practice_world() -> World:
-    """The volunteer is player 1, whatever their seat."""
+    """A new practice game. The volunteer is player 1, whatever their seat."""
     return World(Plan(_NODES, _NODES, _NODES))
 
 
 def hint(world: World) -> Hint:
+    """The next step from the state of the practice `world`, whatever mistakes led there."""
     (pose, holding), bench = world.state.bodies[0], world.state.bench
 
     def towards(cells: list[Cell], there: Move, text: str) -> Hint:

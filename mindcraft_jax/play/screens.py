@@ -1,50 +1,58 @@
-"""What each page is sent. A seat's screen is made of its own observation, its own questions and the chat."""
+"""What a volunteer's page is sent. In a game, that is their own observation and questions, and the chat."""
 
 from dataclasses import asdict
-from typing import Any
 
 from mindcraft_jax.game.formats.logs import QUESTIONS
 from mindcraft_jax.game.formats.writing import line_to_json
-from mindcraft_jax.game.types import PLAYERS, SCRIPT, Report, partner_of
+from mindcraft_jax.game.types import SCRIPT, partner_of
 from mindcraft_jax.game.vocabulary import ANSWERS, KINDS
+from mindcraft_jax.play.connection import Screen
+from mindcraft_jax.play.live_study import LiveStudy
 from mindcraft_jax.play.match import Match
 from mindcraft_jax.play.messages import task_answers
+from mindcraft_jax.play.people import Person
+from mindcraft_jax.play.people_table import completion_of
 from mindcraft_jax.play.practice import hint
-from mindcraft_jax.play.table import Table
+from mindcraft_jax.play.waiting import minutes_left
 from mindcraft_jax.sim.room import BENCH, in_view, target
-from mindcraft_jax.sim.world import Body, Observation, in_words, mines_of
-
-Screen = dict[str, Any]
+from mindcraft_jax.sim.world import Body, Observation, mines_of
 
 
-def seat_screen(table: Table, player: int) -> Screen:
-    pair, settings = table.pair, table.pair.settings
-    stage, scripted = pair.stage(player), SCRIPT in settings.played_by
+def volunteer_screen(live: LiveStudy, person: Person) -> Screen:
+    """The page of `person`, at whichever stage of the study `live` they are."""
+    settings, stage, pair = live.study.settings, live.stage(person), live.pair_of(person)
     screen: Screen = {
         "stage": stage,
-        "player": player,
-        "scripted": scripted,
-        "finished": pair.games_finished,
+        "person": person.number,
+        "player": person.player,
+        "scripted": SCRIPT in settings.played_by,
+        "finished": pair.pair.games_finished if pair else 0,
         "games": settings.games,
-        "pause": table.pause,
     }
     if stage == "consent":
         return screen | {"consent": settings.consent}
-    if stage == "practice":
-        world = pair.practice[player]
+    if stage == "practice" and (world := person.practice):
         return screen | _own_view(world.observe(1)._replace(partner=None)) | {"hint": hint(world)._asdict()}
-    if pair.live:
-        return screen | {"game": len(pair.matches)} | _in_game(pair.live, player)
-    last = pair.matches[-1] if pair.matches else None
+    if games := live.games_of(person):
+        screen["last"] = {"outcome": games[-1].outcome, "goal": games[-1].world.plan.full[0].material}
+    if stage == "ended":
+        return screen | {"ending": live.ending(person), "completion": completion_of(live, person)}
+    screen["minutes_left"] = minutes_left(person, pair, settings)
+    if not pair:
+        return screen
+    screen["pause"] = pair.pause
+    if match := pair.game_of(person):
+        return screen | {"game": len(pair.pair.matches)} | game_screen(match, person.player)
+    partner = pair.seats.get(partner_of(person.player))
     return screen | {
-        "ready": player in pair.ready,
-        "partner_present": scripted or partner_of(player) in table.present,
-        "partner_ready": scripted or partner_of(player) in pair.ready,
-        "last": last and {"outcome": last.outcome, "goal": last.world.plan.full[0].material},
+        "ready": person.ready,
+        "partner_present": not partner or (partner.present and not partner.ending),
+        "partner_ready": not partner or (partner.ready and not partner.ending),
     }
 
 
-def _in_game(match: Match, player: int) -> Screen:
+def game_screen(match: Match, player: int) -> Screen:
+    """All that `player` is shown of `match`: their own view, plan and questions, and the chat."""
     own_keys = {place: key for (sender, key), place in match.line_keys.items() if sender == player}
     popup = match.unanswered.get(player)
     return _own_view(match.world.observe(player)) | {
@@ -67,10 +75,13 @@ def _in_game(match: Match, player: int) -> Screen:
 
 
 def _own_view(seen: Observation) -> Screen:
-    return {"plan": list(map(asdict, seen.plan)), "tools": seen.tools, "scene": _scene(seen)}
+    # The order in which the generator made the nodes would give hidden recipes away.
+    plan = [seen.plan[0], *sorted(seen.plan[1:], key=lambda node: node.material)]
+    return {"plan": list(map(asdict, plan)), "tools": sorted(seen.tools), "scene": scene_of(seen)}
 
 
-def _scene(seen: Observation) -> Screen:
+def scene_of(seen: Observation) -> Screen:
+    """What a page needs to draw the room as a player has `seen` it."""
     view = in_view(seen.me.pose)
     return {
         "me": _body(seen.me, seen.player),
@@ -89,80 +100,3 @@ def _scene(seen: Observation) -> Screen:
 
 def _body(body: Body, player: int) -> Screen:
     return {**body.pose._asdict(), "holding": body.holding, "player": player}
-
-
-def pair_summary(table: Table, links: dict[int, str]) -> Screen:
-    """For the experimenter's list of pairs."""
-    pair = table.pair
-    return {
-        "number": pair.number,
-        "seats": [
-            {
-                "link": links.get(player),
-                "present": player in table.present,
-                "stage": "ready" if player in pair.ready else pair.stage(player),
-            }
-            for player in PLAYERS
-        ],
-        "finished": pair.games_finished,
-        "disk_fault": table.disk_fault,
-        "export_fault": table.export_fault,
-        "games": list(map(_game_summary, pair.matches)),
-    }
-
-
-def _game_summary(match: Match) -> Screen:
-    plan, popups = match.world.plan, match.popups()
-    return {
-        "name": match.name,
-        "disparate_knowledge": plan.disparate_knowledge,
-        "disparate_skills": plan.disparate_skills,
-        "outcome": match.outcome,
-        "exported": match.exported,
-        "seconds": match.world.second,
-        "lines": len(match.recording.utterances),
-        "popups": len(popups),
-        "agreed": [
-            sum(one.belief(kind).answer == two.belief(kind).answer for one, two in popups) for kind in KINDS
-        ],
-    }
-
-
-def live_screen(table: Table) -> Screen:
-    """For the experimenter: the whole truth of the live game."""
-    if not (match := table.pair.live):
-        return {}
-    world, seen = match.world, [match.world.observe(player) for player in PLAYERS]
-    return {
-        "game": len(table.pair.matches),
-        "second": world.second,
-        "pause": table.pause,
-        "held": table.pair.held,
-        "goal_made": world.finished,
-        "unanswered": list(match.unanswered),
-        "plan": [
-            asdict(node) | {"hidden_from": [own.player for own in seen if own.plan[at].hidden]}
-            for at, node in enumerate(world.plan.full)
-        ],
-        "tools": [own.tools for own in seen],
-        "scenes": list(map(_scene, seen)),
-        "above": {
-            "mines": [
-                {"cell": cell, "material": node.material} for cell, node in mines_of(world.plan.full).items()
-            ],
-            "bench": world.state.bench,
-        },
-        "chat": list(map(asdict, match.recording.utterances)),
-        "popups": [{"second": both[0].second, "rows": _answer_rows(both)} for both in match.popups()],
-    }
-
-
-def _answer_rows(both: tuple[Report, Report]) -> list[Screen]:
-    """Each question in the wording of the player whom it is about."""
-    rows = []
-    for kind in KINDS:
-        subject = next(report for report in both if report.belief(kind).about == "self")
-        answers = [report.belief(kind).answer for report in both]
-        text = QUESTIONS[kind, "self"].format(in_words(subject.belief(kind).material or "")) + "?"
-        rows.append({"about": subject.player, "text": text, "answers": answers})
-    return rows

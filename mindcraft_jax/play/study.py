@@ -1,6 +1,8 @@
 """A study's settings, its folder, and the tokens of its links."""
 
 import hmac
+import math
+import re
 import secrets
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -13,26 +15,31 @@ from filelock import FileLock, Timeout
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.types import PERSON, SCRIPT
 from mindcraft_jax.play.events import Event
-from mindcraft_jax.play.journal import Journal, make_durable
+from mindcraft_jax.play.journal import FORMAT_VERSION, Journal, make_durable
+from mindcraft_jax.play.people import RecruiterId, RosterEvent
+from mindcraft_jax.play.upgrade import upgrade_journals
 from mindcraft_jax.sim.plans import USUAL_COMPLEXITY, check_generator
 
 STUDY_FOLDER = ".mindcraft-play"
 """Hidden, so that the readers of games pass over it."""
 MOST_PAIRS = 999
 _FIXED = ("partner", "plans", "complexity", "seed")
+_CODE_OR_ADDRESS = re.compile(r"[\w-]{1,100}|https?://[^\s/]\S*")
 _USUAL_CONSENT = """\
 You will play a few short games with a partner, for research on how people work together.
 
 Your moves, your chat and your answers to questions about the game are recorded, and may be shared as \
-research data. This site does not record your name or your address. Please type nothing that could \
-identify you or anyone else.
+research data. This site does not record your name or your address. If a recruiting site sent you, your id \
+there is kept so that you can be paid, and is not shared. Please type nothing that could identify you or \
+anyone else.
 
-Taking part is voluntary. You can stop at any time by closing this page."""
+Taking part is voluntary. You can stop at any time by closing this page, and you can ask the researchers to \
+erase your games."""
 
 
 @dataclass(frozen=True)
 class Settings:
-    """No field has a default, so that the journal holds them all."""
+    """What a study remembers. The command's options of the same names set all but the secret."""
 
     secret: str
     seed: int
@@ -42,49 +49,87 @@ class Settings:
     plans: str
     complexity: tuple[int, int] | None
     consent: str
+    max_people: int = 20
+    """How many may join by the public link."""
+    wait: float = 10.0
+    """The minutes after which someone who came by the public link is released from waiting."""
+    completion: str | None = None
+    """The code or address for someone who has finished."""
+    released_completion: str | None = None
+    """The code or address for someone who was released. None stands for `completion`."""
 
     @classmethod
     def usual(cls) -> "Settings":
+        """The settings of a new study that was given no options."""
         return cls(secrets.token_hex(32), secrets.randbits(63), 4, "person", "authors", None, _USUAL_CONSENT)
 
     def __post_init__(self) -> None:
         check_generator(self.plans, self.complexity)
         if self.games < 1:
             raise MindCraftError(f"A pair plays at least one game, not {self.games}.")
+        if not 1 <= self.max_people <= MOST_PAIRS:
+            raise MindCraftError(f"--max-people is from 1 to {MOST_PAIRS}, not {self.max_people}.")
+        if not 0 < self.wait < math.inf:
+            raise MindCraftError(f"--wait is a number of minutes above 0, not {self.wait:g}.")
+        for completion in (self.completion, self.released_completion):
+            if completion is not None and not _CODE_OR_ADDRESS.fullmatch(completion):
+                raise MindCraftError(
+                    "A completion is a code of letters and digits, or an address that starts with https://, "
+                    f"not {completion!r}."
+                )
 
     @property
     def played_by(self) -> tuple[str, str]:
+        """What has seat 1 and seat 2."""
         return PERSON, SCRIPT if self.partner == "scripted" else PERSON
 
     @property
-    def people(self) -> tuple[int, ...]:
-        """The seats that have a link."""
+    def seats(self) -> tuple[int, ...]:
+        """The players who are people."""
         return tuple(seat for seat, who in enumerate(self.played_by, 1) if who == PERSON)
 
 
 @dataclass(frozen=True)
 class Study:
+    """Where a study is kept, and how it is run."""
+
     out: Path
     settings: Settings
 
     @property
     def folder(self) -> Path:
+        """Holds all that is not to be shared."""
         return self.out / STUDY_FOLDER
 
-    def token(self, holder: str) -> str:
-        """128 bits that only the secret gives. One link tells nothing of another."""
-        return hmac.new(self.settings.secret.encode(), holder.encode(), "sha256").hexdigest()[:32]
+    def token(self, link_id: str) -> str:
+        """The 128 bits in the link with `link_id`. Only the secret gives them, and none tells of another."""
+        return hmac.new(self.settings.secret.encode(), link_id.encode(), "sha256").hexdigest()[:32]
 
-    def pair_numbers(self) -> list[int]:
-        return sorted(int(path.stem[-3:]) for path in self.folder.glob("pair[0-9][0-9][0-9].jsonl"))
+    def pair_files(self) -> dict[int, Path]:
+        """The pairs' journals that exist, by number."""
+        return {int(path.stem[-3:]): path for path in sorted(self.folder.glob("pair[0-9][0-9][0-9].jsonl"))}
 
-    def journal(self, pair: int) -> Journal[Event]:
+    def pair_journal(self, pair: int) -> Journal[Event]:
+        """The games of the pair with the number `pair`."""
         return Journal(self.folder / f"pair{pair:03d}.jsonl", get_args(Event))
+
+    def roster_journal(self) -> Journal[RosterEvent]:
+        """The people, their links and their consent."""
+        return Journal(self.folder / "people.jsonl", get_args(RosterEvent))
+
+    def recruiter_journal(self) -> Journal[RecruiterId]:
+        """The ids for payment. No other file holds them."""
+        return Journal(self.folder / "recruiter_ids.jsonl", [RecruiterId])
 
 
 @contextmanager
 def open_study(out: Path, asked: Mapping[str, Any]) -> Iterator[Study]:
-    """Starts the study in `out`, or carries it on. Settings that are not in `asked` stay as they were."""
+    """Starts a study or carries it on, and keeps any other server out of it.
+
+    Args:
+        out: The study's folder.
+        asked: Fields of `Settings`. Those that are not given stay as they were.
+    """
     if out.exists() and not out.is_dir():
         raise MindCraftError(f"{out}: this is a file. Give a folder for the games.")
     journal: Journal[Settings] = Journal(out / STUDY_FOLDER / "study.jsonl", [Settings])
@@ -99,10 +144,13 @@ def open_study(out: Path, asked: Mapping[str, Any]) -> Iterator[Study]:
         raise MindCraftError(f"Another `mindcraft play` is serving {out}. Stop it first.") from None
     with lock:
         stored, settings = _settings(journal, asked)
+        study = Study(out, settings)
+        if journal.version < FORMAT_VERSION:
+            upgrade_journals(journal, study.roster_journal(), study.pair_files(), settings.seats)
         if settings != stored:
             journal.append(settings)
             make_durable(out)
-        yield Study(out, settings)
+        yield study
 
 
 def _settings(journal: Journal[Settings], asked: Mapping[str, Any]) -> tuple[Settings | None, Settings]:
@@ -110,9 +158,11 @@ def _settings(journal: Journal[Settings], asked: Mapping[str, Any]) -> tuple[Set
     history: list[Settings] = []
     journal.replay(history.append)
     if not history:
-        if pair := next(journal.path.parent.glob("pair*.jsonl"), None):
+        if other := next(
+            (path for path in journal.path.parent.glob("*.jsonl") if path != journal.path), None
+        ):
             raise MindCraftError(
-                f"{journal.path} is missing or empty, but {pair.name} lies beside it. Restore it."
+                f"{journal.path} is missing or empty, but {other.name} lies beside it. Restore it."
             )
         new = replace(Settings.usual(), **asked)
         return None, replace(

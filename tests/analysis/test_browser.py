@@ -1,17 +1,17 @@
-"""Drives the report in headless Chromium, from a file, as a reader opens it."""
+"""Drives the report in a headless browser, from a file, as a reader opens it."""
 
-import os
 import re
 import shutil
 import subprocess
 from base64 import b64decode, b64encode
+from contextlib import ExitStack
 from dataclasses import replace
+from functools import cache
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import pytest
 from selenium import webdriver
 from selenium.webdriver import Keys
-from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.ui import Select, WebDriverWait
 
@@ -34,28 +34,23 @@ from tests.analysis.made_up import (
     staggered_game,
     viewer_of,
 )
+from tests.play.browsers import Browser
 
 pytestmark = pytest.mark.slow
 
-FLAGS = (
-    *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run"),
-    *("--disable-background-networking", "--disable-component-update", "--disable-sync"),
-)
+in_both_browsers = pytest.mark.parametrize("browser", ["chromium", "firefox"], indirect=True)
 
 
 @pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    chromium, driver = shutil.which("chromium"), shutil.which("chromedriver")
-    if not chromium or not driver:
-        pytest.skip("chromium and chromedriver are not on PATH")
-    options = webdriver.ChromeOptions()
-    options.binary_location = chromium
-    as_root = ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
-    for flag in (*FLAGS, *as_root, f"--user-data-dir={tmp_path_factory.mktemp('profile')}"):
-        options.add_argument(flag)
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    with webdriver.Chrome(options, Service(driver)) as started:
-        yield started
+def browsers(tmp_path_factory):
+    """Starts each kind of browser when it is first asked for."""
+    with ExitStack() as started:
+        yield cache(lambda kind: started.enter_context(Browser(tmp_path_factory.mktemp("profile"), kind)))
+
+
+@pytest.fixture
+def browser(browsers, request):
+    return browsers(getattr(request, "param", "chromium"))
 
 
 @pytest.fixture(scope="module")
@@ -65,7 +60,7 @@ def html(varied_scores, tmp_path_factory):
 
 class Page:
     def __init__(self, browser):
-        self.browser = browser
+        self.browser, self._resize = browser.driver, browser.resize
 
     def one(self, selector):
         return self.browser.find_element(By.CSS_SELECTOR, selector)
@@ -137,8 +132,7 @@ class Page:
         return subprocess.check_output(["pdftotext", "-raw", file, "-"], text=True).split("\f")[:-1]
 
     def resize(self, width, height=800):
-        metrics = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
-        self.browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
+        self._resize(width, height)
 
     def wait_for_colour(self, player, colour):
         script = "return [...arguments[0].getContext('2d').getImageData(48, 48, 1, 1).data]"
@@ -152,10 +146,10 @@ def page(browser, html):
     opened.resize(1280)
     opened.visit(html.as_uri())
     yield opened
-    # A script's error, or a request that the page's policy refused. Reading pixels only draws a warning.
-    assert [entry for entry in browser.get_log("browser") if entry["level"] == "SEVERE"] == []
+    assert browser.errors() == []
 
 
+@in_both_browsers
 def test_a_game_opens_at_its_first_popup_with_both_answers_and_the_models_probabilities(page):
     assert page.one("#popup-title").text == "Popup 1 of 2, at 0:25"
     status = ".kind:first-child"
@@ -166,6 +160,7 @@ def test_a_game_opens_at_its_first_popup_with_both_answers_and_the_models_probab
     assert page.texts(f"{status} .badge") == ["Players agree", "Wrong", "Wrong"]
 
 
+@in_both_browsers
 def test_the_frames_and_the_chat_follow_the_time(page):
     page.wait_for_colour(1, (50, 0, 0))
     assert page.texts("#chat .text") == list(ODD_CHAT[:2])
@@ -176,6 +171,7 @@ def test_the_frames_and_the_chat_follow_the_time(page):
     assert (page.texts("#chat li"), page.one("#popup-title").text) == ([], "No popup yet")
 
 
+@in_both_browsers
 def test_the_keyboard_does_everything(page):
     keys = (Keys.RIGHT, Keys.PAGE_UP, Keys.PAGE_DOWN, Keys.PAGE_DOWN, Keys.LEFT, Keys.END, Keys.HOME)
     assert [page.press(key) for key in keys] == ["0:26", "0:25", "1:15", "1:15", "1:14", "1:39", "0:00"]
@@ -185,6 +181,7 @@ def test_the_keyboard_does_everything(page):
     assert (page.one("#clock").text, page.one("#play").text) == ("0:50 / 1:40", "Play")
 
 
+@in_both_browsers
 def test_each_plan_shows_only_the_recipes_that_its_player_knows(page):
     assert [len(page.texts(f"#plan-{player} .edge")) for player in (1, 2)] == [4, 2]
     assert (
@@ -192,6 +189,7 @@ def test_each_plan_shows_only_the_recipes_that_its_player_knows(page):
     )
 
 
+@in_both_browsers
 def test_chat_and_names_stay_text(page):
     page.press(Keys.END)
     assert page.texts("#chat .text") == list(ODD_CHAT)
@@ -200,6 +198,7 @@ def test_chat_and_names_stay_text(page):
     assert page.texts("#planted") == [] and page.browser.title != "ran"
 
 
+@in_both_browsers
 def test_a_game_may_lack_plans_video_and_one_players_reports(page):
     page.pick(1)
     assert page.one("#lacking").text == "(this game has no video and no plans)"
@@ -226,6 +225,7 @@ def test_the_page_never_scrolls_sideways_and_its_figures_load(page, width):
     assert min(widths) > 0 and sum(pixels > 1000 for pixels in widths) == 5
 
 
+@in_both_browsers
 def test_the_list_finds_a_mistake_and_its_row_opens_the_viewer_there(page):
     assert page.one("#listed").text == "1 to 20 of 21 questions"
     page.click("#later-rows")
@@ -253,6 +253,7 @@ def test_the_list_sorts_by_confidence_and_percentages_are_rounded_once(page, tmp
     assert page.column(2) == ["0:10", "0:30", "0:20"]
 
 
+@in_both_browsers
 def test_the_timeline_marks_mistakes_and_next_mistake_visits_each_that_the_filters_leave(page):
     assert page.texts("#marks .asked") == ["1", "2 ✗6"]
     page.filter(task="knowledge")
@@ -271,6 +272,7 @@ def test_the_timeline_marks_mistakes_and_next_mistake_visits_each_that_the_filte
     assert (page.place[0], page.chosen) == wanted[-1]
 
 
+@in_both_browsers
 def test_the_address_follows_the_viewer_and_a_link_or_a_reload_restores_it(page, html):
     page.press(Keys.RIGHT * 20)
     assert page.address == {"game": ODD_NAME, "second": "45"}
@@ -295,6 +297,7 @@ def test_the_address_follows_the_viewer_and_a_link_or_a_reload_restores_it(page,
     assert page.one("#notice").text == "This page has no game called “<b>gone”."
 
 
+@in_both_browsers
 def test_back_restores_the_game_under_its_own_name(page):
     first = page.place
     page.pick(1)
@@ -332,6 +335,7 @@ def test_players_who_answer_at_different_seconds_each_get_their_own_time_and_cha
     assert len(page.texts(".answer.later.p2")) == 3 and not page.texts(".answer.later.p1")
 
 
+@in_both_browsers
 def test_the_strip_shows_which_line_moved_the_model_and_keeps_its_question(page, tmp_path):
     viewer = viewer_of(findings_of([game("g", popup(20), popup(50), chat=(10, 30))], Config(task="status")))
     for question in viewer.data["games"][0]["questions"]:
@@ -356,6 +360,7 @@ def test_page_down_moves_a_popup_after_a_click_on_a_mark_or_a_button(page):
         assert page.place[1] == "1:15"
 
 
+@in_both_browsers
 def test_two_models_open_on_their_disagreements_with_everything_on_one_screen(page, tmp_path):
     games = [game("g", popup(10), popup(70), popup(90), plan=plan())]
     sides = findings_of(games), findings_of(games, right=lambda case: case.step > 80)

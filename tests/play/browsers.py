@@ -1,4 +1,4 @@
-"""A volunteer or an experimenter at a headless Chromium."""
+"""A person at a headless Chromium or Firefox, which can reach nothing but this machine."""
 
 import os
 import shutil
@@ -7,14 +7,34 @@ import numpy as np
 import pytest
 from selenium import webdriver
 from selenium.webdriver import ActionChains, Keys
-from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.ui import WebDriverWait
 
-FLAGS = (
-    *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run"),
+CHROMIUM_FLAGS = (
+    *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--no-proxy-server"),
     *("--disable-background-networking", "--disable-component-update", "--disable-sync"),
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE *.localhost",
 )
+FIREFOX_PREFERENCES = {
+    "network.dns.disabled": True,
+    "network.proxy.type": 0,
+    "network.trr.mode": 5,
+    "app.update.disabledForTesting": True,
+    "services.settings.server": "data:,#remote-settings-dummy/v1",
+    **dict.fromkeys(
+        (
+            *("app.normandy.enabled", "app.update.auto", "browser.region.update.enabled"),
+            *("browser.safebrowsing.malware.enabled", "browser.safebrowsing.phishing.enabled"),
+            *("browser.search.update", "datareporting.healthreport.uploadEnabled"),
+            *("datareporting.policy.dataSubmissionEnabled", "datareporting.usage.uploadEnabled"),
+            *("dom.push.connection.enabled", "extensions.systemAddon.update.enabled"),
+            *("extensions.update.enabled", "media.gmp-manager.updateEnabled"),
+            *("network.captive-portal-service.enabled", "network.connectivity-service.enabled"),
+            *("toolkit.telemetry.enabled", "toolkit.telemetry.unified"),
+        ),
+        False,
+    ),
+}
 KEYS = {
     "forward": Keys.UP,
     "back": "s",
@@ -26,20 +46,41 @@ KEYS = {
     "place": Keys.SPACE,
     "discard": "x",
 }
-LAPTOP, TABLET, TABLET_UPRIGHT = (1366, 660), (1080, 740), (810, 1010)
+LAPTOP, TABLET, TABLET_UPRIGHT = (1366, 660), (1024, 694), (810, 1010)
+
+
+def program(*names):
+    """The first of `names` that is on the PATH. The test is skipped if none is."""
+    return next(filter(None, map(shutil.which, names)), None) or pytest.skip(f"{names[0]} is not on PATH")
+
+
+def start_chromium(profile):
+    options = webdriver.ChromeOptions()
+    options.binary_location, options.accept_insecure_certs = program("chromium"), True
+    as_root = ["--no-sandbox"] if os.geteuid() == 0 else []
+    for flag in (*CHROMIUM_FLAGS, *as_root, f"--user-data-dir={profile}"):
+        options.add_argument(flag)
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+    return webdriver.Chrome(options, webdriver.ChromeService(program("chromedriver")))
+
+
+def start_firefox():
+    options = webdriver.FirefoxOptions()
+    options.binary_location = program("firefox-esr", "firefox")
+    options.accept_insecure_certs = options.enable_bidi = True
+    options.add_argument("-headless")
+    for name, value in FIREFOX_PREFERENCES.items():
+        options.set_preference(name, value)
+    return webdriver.Firefox(options, webdriver.FirefoxService(program("geckodriver")))
 
 
 class Browser:
-    def __init__(self, profile):
-        chromium, driver = shutil.which("chromium"), shutil.which("chromedriver")
-        if not chromium or not driver:
-            pytest.skip("chromium and chromedriver are not on PATH")
-        options = webdriver.ChromeOptions()
-        options.binary_location = chromium
-        for flag in (*FLAGS, *(["--no-sandbox"] if os.geteuid() == 0 else []), f"--user-data-dir={profile}"):
-            options.add_argument(flag)
-        options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-        self.driver = webdriver.Chrome(options, Service(driver))
+    def __init__(self, profile, kind="chromium"):
+        os.environ.update(SE_OFFLINE="true", SE_AVOID_STATS="true", MOZ_CRASHREPORTER_DISABLE="1")
+        self.kind, self._errors = kind, []
+        self.driver = start_chromium(profile) if kind == "chromium" else start_firefox()
+        if kind == "firefox":
+            self.driver.script.add_javascript_error_handler(lambda error: self._errors.append(error.text))
         self.resize(*LAPTOP)
 
     def __enter__(self):
@@ -50,8 +91,14 @@ class Browser:
 
     def resize(self, width, height):
         self._size = width, height
-        metrics = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
-        self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
+        if self.kind == "chromium":
+            metrics = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
+            self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
+        else:
+            viewport = {"width": width, "height": height}
+            self.driver.browsing_context.set_viewport(
+                context=self.driver.current_window_handle, viewport=viewport
+            )
 
     def until(self, condition):
         return WebDriverWait(self.driver, 60, poll_frequency=0.03).until(lambda _: condition())
@@ -85,18 +132,41 @@ class Browser:
         self.driver.find_element(By.CSS_SELECTOR, selector).click()
 
     def press(self, *keys):
-        ActionChains(self.driver).send_keys(*keys).perform()
+        ActionChains(self.driver, duration=0).send_keys(*keys).perform()
 
     def say(self, text):
-        self.press(Keys.ENTER, text, Keys.ENTER)
+        self.press(Keys.ENTER, text, Keys.ENTER, Keys.ESCAPE)
 
     def choose(self, *answers):
         for number, answer in enumerate(answers):
             self.click(f"label:has([name=question{number}][value={answer}])")
 
     def errors(self):
-        """A script's error, or a request that the page's policy refused. A socket may fail."""
-        messages = [
-            entry["message"] for entry in self.driver.get_log("browser") if entry["level"] == "SEVERE"
-        ]
-        return [message for message in messages if "WebSocket connection" not in message]
+        """Scripts' errors since the last call, and in Chromium what the page's policy refused.
+
+        A request to a server that is down may fail.
+        """
+        if self.kind == "chromium":
+            log = self.driver.get_log("browser")
+            self._errors += [entry["message"] for entry in log if entry["level"] == "SEVERE"]
+        errors, self._errors = self._errors, []
+        return [text for text in errors if "/socket?" not in text and "/check - " not in text]
+
+
+class Window:
+    """One of several people at a browser. Each host name under `localhost` has a storage of its own."""
+
+    def __init__(self, browser, name):
+        self._browser, self._host = browser, f"{name}.localhost"
+        browser.driver.switch_to.new_window("window")
+        browser.resize(*LAPTOP)
+        self._handle, browser.window = browser.driver.current_window_handle, self
+
+    def __getattr__(self, name):
+        if self._browser.window is not self:
+            self._browser.driver.switch_to.window(self._handle)
+            self._browser.window = self
+        return getattr(self._browser, name)
+
+    def open(self, link):
+        self.driver.get(link.replace("127.0.0.1", self._host))

@@ -1,41 +1,43 @@
 """Pairs at a chosen point of a study, and pages that talk to a server as a browser does."""
 
 import asyncio
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from urllib.parse import urlsplit
 
 import aiohttp
 
-from mindcraft_jax.play.events import Answered, Consented, Moved, Practised, Readied
+from mindcraft_jax.play.events import Answered, Moved
 from mindcraft_jax.play.pair import Pair
+from mindcraft_jax.play.people import Consented, Invited, Practised
 from mindcraft_jax.play.server import listen, serving
 from mindcraft_jax.play.study import open_study
 from tests.sim.solving import solution
 
 ANSWERS = ["YES", "MAYBE", "NOT_SURE"]
+BROWSER = "0" * 32
 
 
 class Rehearsal:
-    """Makes a pair's events happen with no server and no clock. They reach the journal at `save`."""
+    """Makes a pair's events happen with no server and no clock. They reach the journals at `save`."""
 
     def __init__(self, out, number=1, **settings):
         with open_study(out, {"seed": 0} | settings) as self.study:
             self.pair, self.events = Pair(number, self.study.settings), []
-        for player in self.study.settings.people:
-            self.apply(Consented(player, "yes"), Practised(player))
+        seats = self.study.settings.seats
+        self.people = tuple((number - 1) * len(seats) + player for player in seats)
         self.start()
 
     def apply(self, *events):
         for event in events:
             self.pair.apply(event)
             self.events.append(event)
-            if due := self.pair.due():
-                self.apply(due)
+            if self.pair.live and self.pair.live.scripted_answer:
+                self.apply(self.pair.live.scripted_answer)
         return self
 
     def start(self):
-        self.apply(*map(Readied, self.study.settings.people))
-        self.match = self.pair.live
+        self.match = self.apply(self.pair.next_game(self.people)).pair.live
+        return self
 
     def tick(self, seconds):
         """Any popup that is in the way gets answered."""
@@ -45,25 +47,44 @@ class Rehearsal:
                 self.apply(self.match.next_tick)
         return self
 
+    def make_goal(self):
+        return self.apply(*(Moved(*move) for move in solution(self.match.recording.deal)))
+
     def finish(self):
-        return self.apply(*(Moved(*move) for move in solution(self.match.recording.deal))).tick(10)
+        return self.make_goal().tick(10)
 
     def save(self):
-        journal = self.study.journal(self.pair.number)
-        for event in self.events:
-            journal.append(event)
+        roster, number = self.study.roster_journal(), self.pair.number
+        roster.entries()
+        roster.append(Invited(number, {player: f"{number} {player}" for player in self.study.settings.seats}))
+        for person in self.people:
+            roster.append(Consented(person, "yes", BROWSER, 0.0), Practised(person))
+        self.study.pair_journal(number).append(*self.events)
         return self
 
 
 class Tab:
     def __init__(self, socket):
         self.socket, self.screen, self.received, self._sent = socket, {}, [], 0
+        self.frozen = False
+        self._news = asyncio.Event()
+        self._reading = asyncio.create_task(self._read())
+
+    async def _read(self):
+        with suppress(ConnectionError):
+            async for message in self.socket:
+                if changes := message.json():
+                    self.received.append(changes)
+                    self.screen |= changes
+                    self._news.set()
+                elif not self.frozen:
+                    await self.socket.send_json({})
 
     async def until(self, condition, seconds=30):
         async with asyncio.timeout(seconds):
             while not condition(self.screen):
-                self.received.append(await self.socket.receive_json())
-                self.screen |= self.received[-1]
+                self._news.clear()
+                await self._news.wait()
         return self.screen
 
     async def shows(self, **parts):
@@ -77,25 +98,34 @@ class Tab:
         return self.screen["reply"].get("refusal")
 
     async def close_code(self):
-        async with asyncio.timeout(30):
-            async for _ in self.socket:
-                pass
+        await asyncio.wait_for(self._reading, 30)
         return self.socket.close_code
 
 
-async def open_tab(session, link, origin=None):
-    tab = Tab(await session.ws_connect(f"{link}/socket", origin=origin or f"http://{urlsplit(link).netloc}"))
+async def connect(session, link, origin=None, **query):
+    origin = origin or f"http://{urlsplit(link).netloc}"
+    return Tab(await session.ws_connect(f"{link}/socket", origin=origin, params={"browser": BROWSER} | query))
+
+
+async def open_tab(session, link, origin=None, **query):
+    tab = await connect(session, link, origin, **query)
     await tab.shows()
     return tab
 
 
 @asynccontextmanager
-async def served(out, url=None, **settings):
-    """Yields a client session, and the links of player 1, player 2 and the experimenter."""
+async def running(out, url=None, is_open=False, **settings):
+    """Yields the server's study, a client session, and the links in the order in which they are printed."""
     with open_study(out, settings) as study, listen("127.0.0.1", 0) as listener:
         own = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        async with serving(study, listener, url) as hall, aiohttp.ClientSession() as session:
-            yield session, [link.replace(hall.url, own) for link in hall.links().values()]
+        async with serving(study, listener, url, is_open=is_open) as live, aiohttp.ClientSession() as session:
+            yield live, session, [link.replace(live.url, own) for link in live.links().values()]
+
+
+@asynccontextmanager
+async def served(out, **settings):
+    async with running(out, **settings) as (_, session, links):
+        yield session, links
 
 
 @asynccontextmanager

@@ -1,6 +1,7 @@
-"""Two people's study from consent to the report, in headless Chromium."""
+"""Two people's study from consent to the report, in headless browsers."""
 
 import json
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
@@ -10,50 +11,16 @@ from mindcraft_jax import read_games
 from mindcraft_jax.game.formats.origin import NOT_MINECRAFT_NOTE
 from mindcraft_jax.game.vocabulary import KINDS
 from mindcraft_jax.play.practice import hint, practice_world
-from mindcraft_jax.play.study import STUDY_FOLDER
 from tests.play.browsers import KEYS, LAPTOP, TABLET, TABLET_UPRIGHT, Browser
-from tests.play.processes import Server, on_disk
-from tests.sim.solving import solution
+from tests.play.processes import Server, tls_proxy
+from tests.play.volunteers import ANSWERS, Volunteers
+from tests.ports import free_port
 from tests.training.runs import train_words
 
 pytestmark = pytest.mark.slow
 
 CONSENT = "I agree <script>alert(1)</script>"
 LINES = ("<img src=x onerror=alert(1)> & <b>hello</b>", "ça va? typed while the server was down")
-ANSWERS = ("YES", "MAYBE", "NOT_SURE"), ("YES", "NO", "NOT_SURE")
-
-
-class Volunteers:
-    """Each clicks and types in their own browser. The journal tells the test what came of it."""
-
-    def __init__(self, out, one, two):
-        self.out, self.both = out, (one, two)
-
-    def moves_saved(self):
-        return (self.out / STUDY_FOLDER / "pair001.jsonl").read_text().count('"event": "Moved"')
-
-    def popup_is_open(self):
-        return bool(on_disk(self.out).matches[0].unanswered)
-
-    def answer_any_popup(self):
-        match = on_disk(self.out).matches[0]
-        wanted = len(match.recording.reports) + len(match.unanswered)
-        for player in match.unanswered:
-            self.both[player - 1].choose(*ANSWERS[player - 1])
-            self.both[player - 1].click("#answer")
-        self.both[0].until(lambda: len(on_disk(self.out).matches[0].recording.reports) == wanted)
-
-    def see(self, browser, selector, words):
-        """A popup may come at any moment, and holds back a line until it is answered."""
-        browser.until(lambda: self.answer_any_popup() or browser.shows(selector, words))
-
-    def move(self, player, move):
-        """A key that a popup swallows is pressed again."""
-        browser, before = self.both[player - 1], self.moves_saved()
-        while self.moves_saved() == before:
-            browser.until(lambda: self.answer_any_popup() or not browser.texts("#questions"))
-            browser.press(KEYS[move])
-            browser.until(lambda: self.moves_saved() > before or self.popup_is_open())
 
 
 def practise(browser):
@@ -97,27 +64,61 @@ def play(volunteers, server):
     one.driver.refresh()
     one.sees("#chat .waiting", LINES[0])
     two.choose(*ANSWERS[1])
+    two.driver.refresh()
+    two.until(lambda: len(two.texts("label:has(:checked)")) == 3)
 
     server.kill()
     for browser in volunteers.both:
         browser.sees("#alert", "nothing is lost")
     one.say(LINES[1])
+    two.click("#answer")
     server.second = 1  # or the rest of the game would be all popups
     server.start()
-    for browser in volunteers.both:
-        browser.until(lambda browser=browser: not browser.texts("#alert"))
-        assert browser.texts("#clock") == ["2:30"]
-    assert not one.texts("#questions") and len(two.texts("label:has(:checked)")) == 3
-    two.click("#answer")
     two.until(lambda: not volunteers.popup_is_open())
     volunteers.see(two, "#chat .text", LINES[1])
     assert two.texts("#chat .text") == list(LINES)
 
-    for move in solution(on_disk(volunteers.out).live.recording.deal):
-        volunteers.move(*move)
+    volunteers.make_goal()
     for browser in volunteers.both:
         browser.sees("#result", "Together you made")
         browser.sees("#ready", "game 2")
+
+
+def checked_game(out):
+    (game,) = read_games(out)
+    assert [(line.player, line.text) for line in game.utterances] == [(1, text) for text in LINES]
+    assert game.utterances[0].second > 150, "It was typed during the popup at 2:30"
+    popups = range(75, game.reports[-1].second + 1, 75)
+    assert len(popups) >= 2
+    assert [
+        (report.second, tuple(report.belief(kind).answer for kind in KINDS)) for report in game.reports
+    ] == [(second, answers) for second in popups for answers in ANSWERS]
+    return game
+
+
+def test_two_people_play_in_firefox_through_a_tls_proxy(tmp_path):
+    out, consent, port = tmp_path / "study", tmp_path / "consent.txt", free_port()
+    consent.write_text(CONSENT)
+    with ExitStack() as started:
+        one, two = (started.enter_context(Browser(tmp_path, "firefox")) for _ in range(2))
+        server = Server(out, "--seed", 0, "--complexity", 2, 2, "--consent", consent, second=0.03)
+        started.enter_context(tls_proxy(tmp_path / "proxy", port, server.port))
+        started.enter_context(server)
+        one.driver.get(
+            server.links["Experimenter"].replace(
+                f"http://127.0.0.1:{server.port}", f"https://127.0.0.1:{port}/study"
+            )
+        )
+        one.sees("#alert", f"--url https://127.0.0.1:{port}")
+        server.kill()
+        server.arguments += ["--url", f"https://127.0.0.1:{port}/study"]
+        assert all(link.startswith("https://") for link in server.start().values())
+        one.sees("#pairs", "Pair 1")
+        play(Volunteers(out, one, two), server)
+        one.driver.get(server.links["Experimenter"])
+        one.sees("#games", "finished, saved")
+        assert one.errors() == two.errors() == []
+    checked_game(out)
 
 
 def test_two_people_play_a_game_that_builds_trains_and_shows_in_the_report(tmp_path, mindcraft):
@@ -133,13 +134,8 @@ def test_two_people_play_a_game_that_builds_trains_and_shows_in_the_report(tmp_p
             two.sees("#partner-status", "is not here yet")
             assert one.errors() == two.errors() == []
 
-        (game,) = read_games(out)
-        assert [(line.player, line.text) for line in game.utterances] == [(1, text) for text in LINES]
+        game = checked_game(out)
         popups = range(75, game.reports[-1].second + 1, 75)
-        assert len(popups) >= 2
-        assert [
-            (report.second, tuple(report.belief(kind).answer for kind in KINDS)) for report in game.reports
-        ] == [(second, answers) for second in popups for answers in ANSWERS]
 
         data, run, splits = tmp_path / "data", tmp_path / "run", tmp_path / "splits.json"
         splits.write_text(json.dumps({"train": [game.name]}))

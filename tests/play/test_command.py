@@ -1,5 +1,6 @@
 """`mindcraft play` itself: its mistakes, and a real process that is killed or runs out of disk."""
 
+import os
 import resource
 import signal
 from dataclasses import replace
@@ -7,6 +8,7 @@ from dataclasses import replace
 import aiohttp
 import pytest
 
+from mindcraft_jax import read_games
 from mindcraft_jax.play import server
 from mindcraft_jax.play.study import STUDY_FOLDER, open_study
 from tests.play.pairs import ANSWERS, Rehearsal, open_tab
@@ -41,9 +43,22 @@ async def test_after_a_kill_the_same_command_has_the_same_links_and_every_line_a
         assert process.process.returncode == 0, "It also fails if the server has imported JAX"
 
 
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGHUP])
+def test_a_stop_just_after_the_goal_writes_the_game_even_if_the_log_is_broken(tmp_path, stop):
+    Rehearsal(tmp_path).make_goal().save()
+    Rehearsal(tmp_path, 2).make_goal().save()
+    process, (reader, log) = Server(tmp_path, second=1000), os.pipe()
+    os.close(reader)
+    process.start(log=log)
+    os.close(log)
+    process.process.send_signal(stop)
+    process.process.communicate(timeout=60)
+    assert len(list(read_games(tmp_path))) == 2
+
+
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
 async def test_a_full_disk_pauses_the_game_until_there_is_room(tmp_path):
-    journal = Rehearsal(tmp_path).save().study.journal(1).path
+    journal = Rehearsal(tmp_path).save().study.pair_journal(1).path
     with Server(tmp_path, second=0.1) as process:
         limits = resource.prlimit(process.process.pid, resource.RLIMIT_FSIZE)
         resource.prlimit(
@@ -52,7 +67,7 @@ async def test_a_full_disk_pauses_the_game_until_there_is_room(tmp_path):
         async with aiohttp.ClientSession() as session:
             one, _, experimenter = [await open_tab(session, link) for link in process.links.values()]
             second = (await one.shows(pause="disk"))["second"]
-            await experimenter.until(lambda screen: screen["pairs"][0]["disk_fault"] == "File too large")
+            await experimenter.until(lambda screen: screen.get("disk_fault") == "File too large")
             assert await one.send("say", game=1, key="a", text="hello")
             assert on_disk(tmp_path).live.world.second == second
             resource.prlimit(process.process.pid, resource.RLIMIT_FSIZE, limits)
@@ -68,6 +83,9 @@ async def test_a_full_disk_pauses_the_game_until_there_is_room(tmp_path):
         (["made-up://x"], "local folder"),
         (["out", "--games", 0], "at least one game"),
         (["out", "--pairs", 0], "--pairs is from 1"),
+        (["out", "--max-people", 0], "--max-people is from 1"),
+        (["out", "--wait", "nan"], "--wait is a number of minutes"),
+        (["out", "--completion", "javascript:alert(1)"], "A completion is a code"),
         (["out", "--port", 70000], "Cannot listen"),
         (["out", "--url", "example.org"], "--url is the address"),
         (["out", "--complexity", 1, 9], "from 2 to 8"),
@@ -104,7 +122,7 @@ def test_a_study_keeps_its_settings_and_has_one_server(tmp_path, mindcraft):
         assert first.token("x") == again.token("x") != other.token("x")
 
 
-@pytest.mark.parametrize("name", ["study.jsonl", "pair001.jsonl", "server.lock"])
+@pytest.mark.parametrize("name", ["study.jsonl", "pair001.jsonl", "people.jsonl", "server.lock"])
 @pytest.mark.parametrize("begun", [False, True])
 def test_a_file_that_play_did_not_write_is_named_and_left_alone(tmp_path, mindcraft, name, begun):
     if begun:

@@ -3,7 +3,6 @@
 import gzip
 import json
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,24 +10,33 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from mindcraft_jax import ReadOptions, read_games, write_release_game
+from mindcraft_jax.game.views import make_view
+from mindcraft_jax.play import export as exporting
 from mindcraft_jax.play import match
 from mindcraft_jax.play.events import Abandoned, Answered, Moved, Said
+from mindcraft_jax.play.experimenter_screen import game_summary
 from mindcraft_jax.play.export import export
 from mindcraft_jax.play.messages import chat_line
+from mindcraft_jax.play.pair import Pair
 from mindcraft_jax.play.practice import hint, practice_world
-from mindcraft_jax.play.screens import pair_summary, seat_screen
+from mindcraft_jax.play.screens import game_screen
 from mindcraft_jax.sim import Move, World, first_person
 from mindcraft_jax.sim.chat import Message, Topic, understood
-from mindcraft_jax.sim.world import Body
+from mindcraft_jax.sim.room import MINE_SITES
+from mindcraft_jax.sim.world import Body, mines_of
 from tests.play.pairs import ANSWERS, Rehearsal
-from tests.play.processes import on_disk
+from tests.play.processes import files_with, on_disk
 from tests.small import random_game
 
 STRICT = ReadOptions(strict=True)
-
-
-def table_of(pair):
-    return SimpleNamespace(pair=pair, pause=None, present={1, 2}, disk_fault=None, export_fault=None)
+TYPED = [
+    "café ❤️ 👩‍🔬",
+    "<b>red</b> &  'blue'",
+    "红色 می‌خواهم",
+    "赤\u3000青\u00a0?",
+    "\u200fאדום\u200e (red) \u2067כחול\u2069",  # noqa: RUF001
+    "\U0001f3f4\U000e0067\U000e0062\U000e0073\U000e0063\U000e0074\U000e007f",
+]
 
 
 def truth_of(folder):
@@ -44,7 +52,7 @@ def test_pairs_take_the_four_configurations_in_rotation_and_then_are_done(tmp_pa
             played.finish()
         plans = [game.world.plan for game in played.pair.matches]
         orders.append([(plan.disparate_knowledge, plan.disparate_skills) for plan in plans])
-        assert played.pair.stage(1) == "thanks" and len(set(plans)) == 4
+        assert played.pair.done and len(set(plans)) == 4
     assert len(set(orders[0])) == 4 and orders[1] == orders[0][1:] + orders[0][:1]
 
 
@@ -81,6 +89,52 @@ def test_an_unfinished_game_is_kept_apart_and_its_configuration_comes_again(tmp_
     assert played.pair.games_finished == 0
 
 
+@pytest.mark.parametrize("finished", [True, False])
+def test_a_line_that_follows_a_popup_is_recorded_after_its_answers(tmp_path, finished):
+    played = Rehearsal(tmp_path).tick(74).apply(Said(1, "before", "a")).tick(1)
+    played.apply(Answered(1, *ANSWERS), Answered(2, *ANSWERS), Said(1, "after", "b"))
+    played.finish() if finished else played.apply(Abandoned())
+    (game,) = read_games(export(played.match, played.study), STRICT)
+    view = make_view(game, 2)
+    assert [(line.second, line.text) for line in view.utterances] == [(74, "before"), (76, "after")]
+    assert [question.step for question in view.questions] == [75]
+
+
+def test_a_game_that_is_abandoned_just_after_its_goal_is_kept_out_of_the_dataset(tmp_path):
+    played = Rehearsal(tmp_path).make_goal().tick(2).apply(Abandoned())
+    assert export(played.match, played.study).parent.name == "unfinished"
+    assert played.pair.games_finished == 0 and not (tmp_path / "main_logs").exists()
+
+
+def test_no_part_of_a_game_is_in_the_shared_folder_until_all_of_it_is(tmp_path, monkeypatch):
+    def write_and_die(game, recording, folder):
+        write_release_game(game, folder)
+        raise KeyboardInterrupt
+
+    played = Rehearsal(tmp_path).apply(Said(1, "my words", "a")).finish()
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(exporting, "write_game", write_and_die)
+        export(played.match, played.study)
+    assert files_with(tmp_path, "my words") and not (tmp_path / "main_logs").exists()
+    folder = export(played.match, played.study)
+    assert [path.parent for path in files_with(tmp_path, "my words")] == [folder]
+
+
+def test_neither_the_order_of_a_seats_plan_nor_the_mines_sites_tell_of_a_hidden_recipe(tmp_path):
+    settings = replace(Rehearsal(tmp_path).study.settings, complexity=(4, 4))
+    uses = {0: [], -1: []}
+    for seed in range(600):
+        game = match.Match(Pair(1, replace(settings, seed=seed)).next_game((1, 2)), scripted=False)
+        plan = game.world.plan
+        goal, *others = (node["material"] for node in game_screen(game, 1)["plan"])
+        assert goal == plan.full[0].material and others == sorted(others)
+        mines = [node.material for site in MINE_SITES if (node := mines_of(plan.full).get(site))]
+        lower = [node.ingredients[0] for node, own in zip(plan.full, plan.player1, strict=True) if own.hidden]
+        for place, counts in uses.items():
+            counts.append(lower.count(mines[place]))
+    assert np.mean(uses[0]) == pytest.approx(np.mean(uses[-1]), abs=0.1)
+
+
 def test_a_game_that_nobody_finishes_runs_out_of_time(tmp_path, monkeypatch):
     monkeypatch.setattr(match, "LONGEST_GAME_SECONDS", 150)
     played = Rehearsal(tmp_path).tick(200)
@@ -106,8 +160,8 @@ def test_a_scripted_partner_answers_a_question_and_finishes_a_game_that_it_can(t
 
 def test_a_seat_is_sent_nothing_of_the_partners_plan_or_answers_or_what_is_out_of_view(tmp_path):
     played = Rehearsal(tmp_path).apply(*[Moved(1, Move.TURN_LEFT)] * 2).tick(75)
-    table, world = table_of(played.pair), played.match.world
-    before = [seat_screen(table, player) for player in (1, 2)]
+    world = played.match.world
+    before = [game_screen(played.match, player) for player in (1, 2)]
     played.apply(Answered(2, "NO", "NO", "NOT_SURE"))
     turned_over = [
         replace(node, ingredients=node.ingredients and node.ingredients[::-1]) for node in world.plan.full
@@ -118,8 +172,10 @@ def test_a_seat_is_sent_nothing_of_the_partners_plan_or_answers_or_what_is_out_o
     world.state = world.state._replace(
         bench=(("RED_WOOL",),) * 7, bodies=(me, moved), made=((), ("RED_WOOL",))
     )
-    assert seat_screen(table, 1) == before[0]
-    assert all(seat_screen(table, 2)[part] != before[1][part] for part in ("plan", "scene", "questions"))
+    assert game_screen(played.match, 1) == before[0]
+    assert all(
+        game_screen(played.match, 2)[part] != before[1][part] for part in ("plan", "scene", "questions")
+    )
     assert before[0]["scene"]["mines"] == [] and played.match.name not in json.dumps(before)
 
 
@@ -129,7 +185,7 @@ def test_the_experimenter_is_told_how_often_the_players_agreed(tmp_path):
         .tick(150)
         .apply(Answered(2, "YES", "NO", "RED_WOOL"), Answered(1, "YES", "YES", "RED_WOOL"))
     )
-    (game,) = pair_summary(table_of(played.pair), {})["games"]
+    game = game_summary(played.match)
     assert (game["popups"], game["agreed"]) == (2, [2, 1, 2])
 
 
@@ -148,9 +204,12 @@ def test_whatever_is_typed_stays_one_line_of_its_player_in_the_logs(tmp_path_fac
     assert len(next(folder.glob("mcc*")).read_text(encoding="utf-8").splitlines()) == 6
 
 
-@pytest.mark.parametrize("text", ["café ❤️ 👩‍🔬", "<b>red</b> & 'blue'", "红色 می‌خواهم"])
-def test_ordinary_text_is_kept_as_typed(text):
+@pytest.mark.parametrize("text", TYPED)
+def test_ordinary_text_is_kept_as_typed_up_to_the_dataset(tmp_path, text):
     assert chat_line(f"  {text}\t") == text
+    game = random_game(0)
+    write_release_game(replace(game, utterances=(replace(game.utterances[0], text=text),)), tmp_path)
+    assert [line.text for read in read_games(tmp_path, STRICT) for line in read.utterances] == [text]
 
 
 @settings(max_examples=40)

@@ -38,7 +38,7 @@ def test_a_journal_cut_anywhere_keeps_its_whole_lines_and_carries_on(path):
         (b'"key"}', b'"key"', "line 2: the journal is damaged"),
         (b'"Held"', b'"Sang"', "line 3: the journal is damaged"),
         (b'"player"', b'"plaier"', "line 2: the journal is damaged"),
-        (b'version": 1', b'version": 2', "this version of `mindcraft play` did not write"),
+        (b'version": 2', b'version": 3', "this version of `mindcraft play` did not write"),
     ],
 )
 def test_a_damaged_or_newer_journal_is_named_and_left_alone(path, old, new, words):
@@ -50,7 +50,7 @@ def test_a_damaged_or_newer_journal_is_named_and_left_alone(path, old, new, word
 
 def test_every_kind_of_event_comes_back_as_it_was(tmp_path):
     played, events = Rehearsal(tmp_path, partner="scripted").tick(80).save(), []
-    played.study.journal(1).replay(events.append)
+    played.study.pair_journal(1).replay(events.append)
     assert events == played.events
 
 

@@ -1,4 +1,3 @@
-import asyncio
 import json
 
 import aiohttp
@@ -25,6 +24,7 @@ async def test_the_experimenter_alone_is_shown_what_a_live_observer_believes(tmp
         75, **{kind: recording.reports[0].belief(kind) for kind in ("status", "knowledge", "task")}
     )
     wanted = model.ask(149, status=Belief("self", goal), knowledge=Belief("self", goal), task=Belief("self"))
+    task = wanted["task"]
     wanted = {kind: chances[goal if kind == "task" else "YES"] for kind, chances in wanted.items()}
     recording.truth.pop()
     assert {kind: chances[goal] for kind, chances in follower.beliefs(recording).items()} == pytest.approx(
@@ -34,11 +34,8 @@ async def test_the_experimenter_alone_is_shown_what_a_live_observer_believes(tmp
     with Server(tmp_path, "--observer", small_run, second=1) as server:
         async with aiohttp.ClientSession() as session:
             one, two, experimenter = [await open_tab(session, link) for link in server.links.values()]
-            believing = asyncio.create_task(experimenter.until(lambda screen: screen.get("beliefs"), 300))
-            while (await asyncio.wait([believing], timeout=1))[1]:
-                for tab in (one, two):  # a tab that reads nothing answers no ping, and is dropped
-                    await tab.send("ready")
-            shown = believing.result()["beliefs"]
+            await experimenter.send("watch", pair=1, game=None)
+            shown = (await experimenter.until(lambda screen: screen.get("beliefs"), 300))["beliefs"]
             for tab in (one, two):
                 await tab.send("ready")
                 assert "beliefs" not in json.dumps(tab.received)
@@ -46,6 +43,9 @@ async def test_the_experimenter_alone_is_shown_what_a_live_observer_believes(tmp
         wanted, abs=1e-5
     )
     assert shown["players"][0] != shown["players"][1]
+    assert shown["players"][0]["task"] == pytest.approx(
+        {node.material: task[node.material] for node in plan.full}, abs=1e-5
+    )
 
 
 def test_a_folder_that_is_no_run_is_refused_before_the_study_begins(tmp_path, mindcraft):

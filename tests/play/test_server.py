@@ -10,15 +10,16 @@ import aiohttp
 import pytest
 
 from mindcraft_jax import read_games
-from mindcraft_jax.play import table
-from mindcraft_jax.play.hall import SEAT_TAKEN
-from tests.play.pairs import ANSWERS, Rehearsal, open_tab, seated, served
+from mindcraft_jax.play import connection, live_pair
+from mindcraft_jax.play.connection import SEAT_TAKEN
+from tests.play.pairs import ANSWERS, Rehearsal, connect, open_tab, seated, served
 from tests.play.processes import on_disk
 
+pytestmark = pytest.mark.usefixtures("fast_clock")
 
-@pytest.fixture(autouse=True)
-def fast_clock(monkeypatch):
-    monkeypatch.setattr(table, "SECOND", 0.05)
+
+def stop_the_clock(monkeypatch):
+    monkeypatch.setattr(live_pair, "SECOND", 1000)
 
 
 async def test_volunteers_consent_practise_and_start_when_both_are_ready(tmp_path):
@@ -32,12 +33,12 @@ async def test_volunteers_consent_practise_and_start_when_both_are_ready(tmp_pat
             assert await one.send("move", move=move) is None
         await one.send("practised")
         await one.send("ready")
-        await experimenter.until(lambda screen: screen["pairs"][0]["seats"][0]["stage"] == "ready")
+        await experimenter.until(lambda screen: screen["people"][0]["ready"])
         assert one.screen["stage"] == "lobby" and not one.screen["partner_ready"]
         for kind in ("consent", "practised", "ready"):
             await two.send(kind)
         await one.shows(stage="game", second=2)
-    assert "May we?" in (tmp_path / ".mindcraft-play" / "pair001.jsonl").read_text()
+    assert "May we?" in (tmp_path / ".mindcraft-play" / "people.jsonl").read_text()
 
 
 async def test_a_move_is_on_disk_when_it_is_answered_and_a_forbidden_one_says_why(tmp_path):
@@ -61,12 +62,12 @@ async def test_a_popup_stops_the_game_until_both_have_answered_and_an_answer_cou
         await one.send("answer", game=1, second=75, answers=["NO", "NO", "NOT_SURE"])
         assert "paused" in await one.send("move", move="back")
         assert "paused" in await one.send("say", game=1, key="a", text="say yes")
-        await asyncio.sleep(10 * table.SECOND)
+        await asyncio.sleep(10 * live_pair.SECOND)
         assert on_disk(tmp_path).live.world.second == 75
         await two.send("answer", game=1, second=75, answers=ANSWERS)
         resumed = time.monotonic()
         await one.until(lambda screen: screen["second"] >= 80)
-        assert time.monotonic() - resumed > 2 * table.SECOND, "The pause was made up for"
+        assert time.monotonic() - resumed > 2 * live_pair.SECOND, "The pause was made up for"
     assert [report.status.answer for report in on_disk(tmp_path).live.recording.reports] == ["YES", "YES"]
 
 
@@ -77,7 +78,7 @@ async def test_a_dropped_connection_pauses_and_a_second_tab_takes_the_same_seat(
         await two.send("say", game=1, key="a", text="hello")
         await two.socket.close()
         second = (await one.shows(pause="absence"))["second"]
-        await asyncio.sleep(5 * table.SECOND)
+        await asyncio.sleep(5 * live_pair.SECOND)
         assert on_disk(tmp_path).live.world.second <= second + 1
         back, other_tab = [await open_tab(session, links[1]) for _ in range(2)]
         assert await back.close_code() == SEAT_TAKEN
@@ -86,8 +87,29 @@ async def test_a_dropped_connection_pauses_and_a_second_tab_takes_the_same_seat(
         await one.until(lambda screen: screen["second"] > second + 3)
 
 
+async def test_an_older_tab_that_reconnects_leaves_the_seat_to_the_newer(tmp_path):
+    async with served(tmp_path) as (session, links):
+        older = await open_tab(session, links[0])
+        await older.socket.close()
+        newer = await open_tab(session, links[0])
+        again = await connect(session, links[0], opened=older.screen["opened"])
+        assert await again.close_code() == SEAT_TAKEN
+        await newer.send("consent")
+        assert newer.screen["stage"] == "practice"
+
+
+async def test_a_frozen_tab_counts_as_away(tmp_path, monkeypatch):
+    monkeypatch.setattr(live_pair, "SECOND", 1)
+    monkeypatch.setattr(connection, "KEEP_ALIVE_SECONDS", 0.1)
+    Rehearsal(tmp_path).save()
+    async with seated(tmp_path) as (one, two, _):
+        await one.shows(pause=None)
+        two.frozen = True
+        await one.shows(pause="absence")
+
+
 async def test_a_move_out_of_view_sends_the_partner_nothing(tmp_path, monkeypatch):
-    monkeypatch.setattr(table, "SECOND", 100)
+    stop_the_clock(monkeypatch)
     Rehearsal(tmp_path).save()
     async with seated(tmp_path) as (one, two, _):
         await one.send("move", move="turn_left")
@@ -104,14 +126,20 @@ async def test_the_experimenter_pauses_abandons_and_adds_a_pair(tmp_path):
         assert await one.send("abandon", pair=1, game=1) and one.screen["stage"] == "game"
         await experimenter.send("hold", pair=1, game=1, paused=True)
         await one.shows(pause="experimenter")
+        assert experimenter.screen["pairs"][0]["pause"] == "experimenter"
         await experimenter.send("hold", pair=1, game=1, paused=False)
         await one.shows(pause=None)
-        assert await experimenter.send("abandon", pair=1, game=2) == "That game is over."
+        assert (
+            await experimenter.send("abandon", pair=1, game=2)
+            == "Game 2 of pair 1 is over, so nothing was changed."
+        )
         await experimenter.send("abandon", pair=1, game=1)
         assert (await one.shows(stage="lobby"))["last"]["outcome"] == "abandoned"
-        await experimenter.send("add_pair")
-        links = [seat["link"] for pair in experimenter.screen["pairs"] for seat in pair["seats"]]
-        assert len(set(links)) == 4
+        assert [bool(await experimenter.send("add_pair", pair=2)) for _ in range(2)] == [False, True]
+        links = [person["link"] for person in experimenter.screen["people"]]
+        assert len(set(links)) == len(links) == 4
+        await experimenter.send("watch", pair=1, game=1)
+        assert (experimenter.screen["outcome"], len(experimenter.screen["scenes"])) == ("abandoned", 2)
     async with served(tmp_path) as (_, again):
         assert [link[-32:] for link in again[:4]] == [link[-32:] for link in links]
 
@@ -120,7 +148,7 @@ async def test_a_game_is_written_once_the_disk_allows_and_never_again(tmp_path):
     Rehearsal(tmp_path).finish().save()
     (tmp_path / "main_logs").write_text("in the way")
     async with seated(tmp_path) as (*_, experimenter):
-        await experimenter.until(lambda screen: screen["pairs"][0]["export_fault"])
+        await experimenter.until(lambda screen: screen.get("file_fault"))
         assert (tmp_path / "main_logs").read_text() == "in the way"
         (tmp_path / "main_logs").unlink()
         await experimenter.until(lambda screen: screen["pairs"][0]["games"][0]["exported"])
@@ -128,7 +156,7 @@ async def test_a_game_is_written_once_the_disk_allows_and_never_again(tmp_path):
     assert not any(b"127.0.0.1" in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
     (tmp_path / "main_logs").rename(tmp_path / "moved")
     async with seated(tmp_path):
-        await asyncio.sleep(4 * table.SECOND)
+        pass
     assert not (tmp_path / "main_logs").exists()
 
 
@@ -151,6 +179,8 @@ async def test_a_wrong_token_or_origin_is_turned_away(tmp_path):
         seat, experimenter = links
         wrong = [
             seat[:-1],
+            f"{seat}.",
+            seat.replace("/play/", "/join/"),
             seat[:-32] + "0" * 32,
             seat.replace("/play/", "/experimenter/"),
             experimenter.replace("/experimenter/", "/play/"),
@@ -159,7 +189,12 @@ async def test_a_wrong_token_or_origin_is_turned_away(tmp_path):
         ]
         for link in wrong:
             for address in (link, f"{link}/socket"):
-                assert (await session.get(address)).status == 404
+                response = await session.get(address)
+                assert response.status == 404 and "copied all of it" in await response.text()
+        assert (await session.get(f"{seat}/people.csv")).status == 404
+        assert (await session.get(f"{experimenter[:-1]}/people.csv")).status == 404
+        verdict = await session.post(f"{seat}/check", headers={"Origin": "https://tunnel.example"})
+        assert "--url https://tunnel.example" in (await verdict.json())["refusal"]
         for link in links:
             for origin in (None, "null", "http://other.example", "https://study.example.other.example"):
                 with pytest.raises(aiohttp.WSServerHandshakeError, match="403"):
@@ -182,12 +217,12 @@ async def test_the_pages_load_everything_from_the_server_itself(tmp_path):
                 address.join(aiohttp.client.URL(name))
                 for name in re.findall(r'"(\.[./\w]+\.(?:js|css))"', text)
             }
-        assert len(fetched) == 11
+        assert len(fetched) == 17
 
 
 async def test_bad_messages_change_nothing_and_a_huge_one_closes_the_socket(tmp_path, monkeypatch):
-    monkeypatch.setattr(table, "SECOND", 100)
-    journal = Rehearsal(tmp_path).save().study.journal(1).path
+    stop_the_clock(monkeypatch)
+    journal = Rehearsal(tmp_path).save().study.pair_journal(1).path
     before = journal.read_bytes()
     async with seated(tmp_path) as (one, _, experimenter):
         for tab in (one, experimenter):
@@ -197,14 +232,15 @@ async def test_bad_messages_change_nothing_and_a_huge_one_closes_the_socket(tmp_
         assert await one.send("move", move="fly")
         for text in ("x" * 201, " \x00 ", 5):
             assert await one.send("say", game=1, key="a", text=text)
-        assert await experimenter.send("watch", pair=7)
+        assert await experimenter.send("watch", pair=7, game=None)
+        assert await experimenter.send("watch", pair=1, game=2)
         await one.socket.send_str("x" * 5000)
         assert await one.close_code() == aiohttp.WSCloseCode.MESSAGE_TOO_BIG
     assert journal.read_bytes() == before
 
 
 async def test_chat_and_messages_are_limited_in_rate(tmp_path, monkeypatch):
-    monkeypatch.setattr(table, "SECOND", 100)
+    stop_the_clock(monkeypatch)
     Rehearsal(tmp_path).save()
     async with seated(tmp_path) as (one, *_):
         began = time.monotonic()

@@ -1,110 +1,131 @@
-// The experimenter's page: the pairs, one pair's live game, and the games so far.
+// The experimenter's page: the lists of pairs, people and games, and what their buttons do.
 
-import { named } from "./blocks.js";
-import { byId, clock, Connection, fill, inWords, make, notify, showChat } from "./page.js";
-import { recipeGraph } from "./recipes.js";
-import { drawFromAbove, Eyes } from "./room.js";
+import { Connection } from "./connection.js";
+import { showGame } from "./game.js";
+import { byId, clock, fill, make, notify, percent, row } from "./page.js";
 
-const STAGES = { consent: "yet to consent", practice: "practising", lobby: "not ready", ready: "ready", game: "playing", thanks: "done" };
-const PAUSES = { disk: "the disk cannot be written", experimenter: "by you", absence: "a player is away" };
-const BELIEFS = { status: "Has made", knowledge: "Knows how", task: "Is making" };
+const STATUSES = { consent: "yet to consent", practice: "practising", waiting: "waiting for a partner", lobby: "not ready", game: "playing" };
+const PAUSES = { disk: "paused: the disk cannot be written", experimenter: "paused by you", absence: "paused: a player is away", questions: "paused for questions" };
 
-const eyes = [new Eyes(byId("view1"), "player 2"), new Eyes(byId("view2"), "player 1")];
-const connection = new Connection(show);
+const connection = new Connection(show, watch);
 
-const row = (...cells) => make("tr", {}, ...cells.map((cell) => (cell instanceof HTMLTableCellElement ? cell : make("td", {}, cell))));
-const number = (value) => make("td", { className: "number" }, String(value));
-const percent = (share) => (Number.isNaN(share) ? "–" : `${Math.round(100 * share)}%`);
+/** The address holds the chosen pair and game, so the choice outlasts a reconnection and a reload. */
+function choice() {
+  const fields = new URLSearchParams(location.hash.slice(1));
+  return ["pair", "game"].map((name) => Number(fields.get(name)) || null);
+}
+
+function choose(pair, game) {
+  history.replaceState(null, "", `#${new URLSearchParams({ pair, ...(game && { game }) })}`);
+  watch();
+}
+
+function watch() {
+  const [pair, game] = choice();
+  if (connection.screen.pairs?.[pair - 1]) connection.send({ type: "watch", pair, game });
+}
 
 function show(changes) {
-  const { screen, status } = connection;
-  byId("alert").textContent = status === "open" ? faultsOf(screen.pairs) : "No connection to the server. Trying again…";
+  const { screen, status, trouble } = connection;
+  byId("alert").textContent = status === "open" ? faultOf(screen) : (trouble ?? "No connection to the server. Trying again…");
   if (!screen.pairs) return;
   document.querySelector("main").hidden = false;
+  document.querySelector("main").inert = status !== "open";
+  if (!location.pathname.endsWith(screen.token)) {
+    history.replaceState(null, "", screen.token + location.hash);
+    notify("Your link is new, and is in the address bar. The old one is dead.");
+  }
+  if (changes.pairs?.length && !choice()[0]) choose(1);
+  if (changes.pairs && choice()[0] !== screen.watching[0]) watch();
+  showRecruiting(screen);
   showPairs(screen);
-  showLive(screen, changes);
-  showGames(screen.pairs);
+  showChosen(screen, changes);
+  showPeople(screen);
+  showGames(screen);
   if (changes.reply?.refusal) notify(changes.reply.refusal);
 }
 
-function faultsOf(pairs) {
-  const [disk, games] = ["disk_fault", "export_fault"].map((fault) => pairs.find((pair) => pair[fault])?.[fault]);
-  if (disk) return `Play is paused, because the journal cannot be written: ${disk}. It goes on by itself once that is mended.`;
-  return games ? `A game's folder could not be written: ${games}. The game is safe in the journal, and is tried again.` : "";
+function faultOf({ disk_fault, file_fault }) {
+  if (disk_fault) return `Play is paused, because a journal cannot be written: ${disk_fault}. It goes on by itself once that is mended.`;
+  return file_fault ? `A game's files could not be written or erased, and the server keeps trying: ${file_fault}` : "";
 }
 
-function showPairs({ pairs, watching, games }) {
-  const seat = ({ link, present, stage }) =>
-    link
-      ? make(
-          "div",
-          { className: "occupant" },
-          make("span", { className: present ? "here" : "away" }, present ? "connected" : "away"),
-          make("span", { className: "faint" }, STAGES[stage]),
-          make("button", { name: "copy", value: link }, "Copy link"),
-        )
-      : "a script";
-  const watch = (pair) => make("button", { name: "watch", value: pair, ariaPressed: String(pair === watching) }, `Pair ${pair}`);
-  fill(byId("pairs"), ...pairs.map((pair) => row(watch(pair.number), ...pair.seats.map(seat), `${pair.finished} of ${games}`)));
+const button = (name, value, text, more) => make("button", { name, value, ...more }, text);
+const number = (value) => make("td", { className: "number" }, String(value));
+const presence = ({ present }) => make("span", { className: present ? "here" : "away" }, present ? "here" : "away");
+const statusOf = ({ status, ready }) => (status === "lobby" && ready ? "ready" : (STATUSES[status] ?? status));
+
+function showRecruiting({ public_link, places_left, people }) {
+  byId("recruiting").hidden = !public_link;
+  const waiting = people.filter(({ status, present }) => status === "waiting" && present).length;
+  byId("places").textContent = `Places left: ${places_left}. In the waiting room: ${waiting}.`;
+  byId("public-link").value = public_link ?? "";
 }
 
-function showLive(screen, changes) {
-  const { watching, game, second, held, plan, tools, scenes, chat, popups } = screen;
-  byId("live-title").textContent = `Pair ${watching}${game ? `, game ${game}, ${clock(second)}` : ""}`;
-  byId("live-status").textContent = statusOf(screen);
-  for (const id of ["live", "hold", "abandon"]) byId(id).hidden = !game;
-  if (!game) return;
-  byId("hold").textContent = held ? "Resume" : "Pause";
-  if (changes.plan || changes.tools) {
-    const who = (players) => (players.length > 1 ? "both" : `player ${players[0]}`);
-    const notes = ({ tool, hidden_from }) => [
-      { text: `lifted by ${who([1, 2].filter((player) => tools[player - 1].includes(tool)))}`, style: "faint" },
-      ...(hidden_from.length ? [{ text: `a gap for ${who(hidden_from)}`, style: "gap" }] : []),
-    ];
-    byId("plan").replaceChildren(recipeGraph(plan, notes));
-  }
-  scenes.forEach((scene, at) => {
-    if (changes.scenes) eyes[at].show(scene, { jump: Boolean(changes.plan) });
-    byId(`caption${at + 1}`).textContent = `Player ${at + 1}: ${tools[at].map(inWords).join(", ")}`;
-  });
-  drawFromAbove(byId("above"), screen.above, scenes.map((scene) => scene.me));
-  showChat(chat.map((line) => ({ ...line, who: `Player ${line.player}, ${clock(line.second)}` })));
-  fill(byId("answers"), ...popups.map(answerTable).reverse(), !popups.length && make("p", { className: "faint" }, "The first questions come at 1:15."));
-  showBeliefs(screen);
-}
-
-function statusOf({ game, goal_made, pause, unanswered }) {
-  if (!game) return "No game is in progress";
-  if (goal_made) return "The goal is made";
-  if (pause === "questions") return `Paused for the answers of player ${unanswered.join(" and ")}`;
-  return pause ? `Paused: ${PAUSES[pause]}` : "Running";
-}
-
-function answerTable({ second, rows }) {
-  const heads = [`At ${clock(second)}`, "Player 1", "Player 2"].map((text) => make("th", {}, text));
-  const line = ({ about, text, answers }) =>
-    row(`To player ${about}: ${text}`, ...answers.map((answer) => make("td", { className: answers[0] === answers[1] ? "agree" : "differ" }, inWords(answer))));
-  return make("table", {}, row(...heads), ...rows.map(line));
-}
-
-function showBeliefs({ observing, beliefs, plan }) {
-  byId("observer").hidden = !observing;
-  byId("observer-status").textContent = beliefs?.fault ?? (beliefs ? `From the partner's seat, at ${clock(beliefs.second)}` : "Catching up…");
-  const table = (chances, at) => {
-    const kinds = Object.keys(chances);
-    const bar = (chance) => make("div", { className: "chance" }, make("progress", { value: chance }), percent(chance));
-    const heads = [`Player ${at + 1}`, ...kinds.map((kind) => BELIEFS[kind])].map((text) => make("th", {}, text));
-    return make("table", {}, row(...heads), ...plan.map(({ material }) => row(named(material), ...kinds.map((kind) => bar(chances[kind][material])))));
+function showPairs({ pairs, people, watching, games }) {
+  const seat = (holder) => {
+    const person = people[holder - 1];
+    if (!person) return "a script";
+    const copy = person.link && person.status === "consent" && button("copy", person.link, "Copy link");
+    return make("div", { className: "occupant" }, `Person ${holder}`, presence(person), make("span", { className: "faint" }, statusOf(person)), copy);
   };
-  fill(byId("beliefs"), ...(beliefs?.players ?? []).map(table));
+  const state = ({ pause, games }) => (pause ? make("b", { className: "paused" }, PAUSES[pause]) : games.at(-1)?.outcome === null ? "running" : "");
+  const line = (pair) =>
+    row(button("watch", pair.number, `Pair ${pair.number}`, { ariaPressed: String(pair.number === watching[0]) }), ...pair.seats.map(seat), `${pair.finished} of ${games}`, state(pair));
+  fill(byId("pairs"), ...pairs.map(line));
 }
 
-function showGames(pairs) {
+function showChosen(screen, changes) {
+  const { watching: [pair], game, outcome, second, held, goal_made, unanswered, pairs } = screen;
+  const pause = pairs[pair - 1]?.pause;
+  byId("live-title").textContent = pair ? `Pair ${pair}${game ? `, game ${game}` : ""}${screen.plan ? `, ${clock(second)}` : ""}` : "No pair is chosen";
+  const running = goal_made ? "the goal is made" : pause === "questions" ? `paused for the answers of player ${unanswered?.join(" and ")}` : (PAUSES[pause] ?? "running");
+  byId("live-status").textContent = !pair ? "" : game ? (outcome ?? running) : "no game has begun";
+  for (const id of ["hold", "abandon"]) Object.assign(byId(id), { hidden: !game || Boolean(outcome), value: `${pair} ${game} ${Number(!held)}` });
+  byId("hold").textContent = `${held ? "Resume" : "Pause"} pair ${pair}`;
+  showGame(screen, changes);
+}
+
+function showPeople({ people, pairs, withdrawals }) {
+  const line = (person) => {
+    const pause = person.status === "game" && pairs[person.pair - 1].pause;
+    return row(
+      `Person ${person.person}`,
+      person.recruiter_id ?? "",
+      person.pair ? `Pair ${person.pair}, player ${person.player}` : "",
+      make("div", { className: "occupant" }, presence(person), pause ? make("b", { className: "paused" }, PAUSES[pause]) : statusOf(person)),
+      person.consented_at?.replace("T", " ").replace(/:..Z/, " UTC") ?? "not given",
+      number(Math.round(person.minutes)),
+      number(person.games_finished),
+      make(
+        "div",
+        { className: "actions" },
+        person.link && button("copy", person.link, "Copy link"),
+        person.replaceable && button("replace", person.person, "New link"),
+        person.status !== "withdrawn" && person.consented_at && button("withdraw", person.person, "Withdraw", { className: "danger" }),
+      ),
+    );
+  };
+  fill(byId("people"), ...people.map(line));
+  fill(byId("withdrawals"), ...withdrawals.map((text) => make("li", {}, text)));
+  for (const name of ["people", "payments"]) byId(`${name}-csv`).href = `${location.pathname}/${name}.csv`;
+}
+
+function showGames({ pairs }) {
   const sharing = (disparate) => (disparate ? "disparate" : "shared");
-  const outcomeOf = ({ outcome, exported }) => (outcome ? `${outcome}, ${exported ? "saved" : "saving…"}` : "in progress");
+  const outcomeOf = ({ pause }, { outcome, exported }) => {
+    if (!outcome) return pause ? make("b", { className: "paused" }, PAUSES[pause]) : "running";
+    return outcome === "withdrawn" ? "erased" : `${outcome}, ${exported ? "saved" : "saving…"}`;
+  };
   const figures = ({ seconds, lines, popups, agreed }) => [clock(seconds), lines, popups, ...agreed.map((count) => percent(count / popups))].map(number);
   const line = (pair, game, at) =>
-    row(make("td", { title: game.name }, `Pair ${pair.number}, game ${at + 1}`), sharing(game.disparate_knowledge), sharing(game.disparate_skills), outcomeOf(game), ...figures(game));
+    row(
+      button("watch", `${pair.number} ${at + 1}`, `Pair ${pair.number}, game ${at + 1}`, { title: game.name }),
+      sharing(game.disparate_knowledge),
+      sharing(game.disparate_skills),
+      outcomeOf(pair, game),
+      ...(game.outcome === "withdrawn" ? [make("td", { colSpan: 6 })] : figures(game)),
+    );
   fill(byId("games"), ...pairs.flatMap((pair) => pair.games.map((game, at) => line(pair, game, at))));
   const finished = pairs.flatMap((pair) => pair.games).filter((game) => game.outcome === "finished");
   const total = (of) => finished.reduce((sum, game) => sum + of(game), 0);
@@ -113,22 +134,66 @@ function showGames(pairs) {
   fill(byId("all-games"), row(make("td", { colSpan: 4 }, `All finished games (${finished.length})`), ...figures({ ...all, agreed })));
 }
 
-function command(type, more) {
-  const { watching, game } = connection.screen;
-  connection.send({ type, pair: watching, game, ...more });
+/** The message is fixed before the question is put. Unlike `confirm`, the dialog leaves the socket running. */
+function confirmThen(message, title, consequences, verb) {
+  [byId("question").textContent, byId("consequences").textContent, byId("confirm").textContent] = [title, consequences, verb];
+  byId("confirm").onclick = () => {
+    byId("dialog").close();
+    if (connection.status === "open") connection.send(message);
+    else notify("There is no connection to the server, so nothing was done.");
+  };
+  byId("dialog").showModal();
 }
 
-byId("pairs").onclick = async ({ target: { name, value } }) => {
-  if (name === "watch") command("watch", { pair: Number(value) });
-  if (name !== "copy") return;
+function describe(number) {
+  const { recruiter_id, pair, player } = connection.screen.people[number - 1];
+  const details = [pair && `pair ${pair}, player ${player}`, recruiter_id].filter(Boolean).join("; ");
+  return `person ${number}${details && ` (${details})`}`;
+}
+
+const ACTIONS = {
+  watch(pair, game) {
+    choose(pair, game);
+    if (game) byId("chosen").scrollIntoView();
+  },
+  add_pair() {
+    connection.send({ type: "add_pair", pair: connection.screen.pairs.length + 1 });
+    notify(`Pair ${connection.screen.pairs.length + 1} is added at the end of the list.`);
+  },
+  hold: (pair, game, paused) => connection.send({ type: "hold", pair, game, paused: Boolean(paused) }),
+  abandon: (pair, game) =>
+    confirmThen({ type: "abandon", pair, game }, `Abandon game ${game} of pair ${pair}?`, "It is kept out of the dataset, and the pair get a new one.", "Abandon the game"),
+  replace: (person) =>
+    confirmThen(
+      { type: "replace", person },
+      `Give the seat of ${describe(person)} a new link?`,
+      "The old link stops working. Whoever opens the new one is asked for consent, and counts as a new person. A game in progress is abandoned.",
+      "Make a new link",
+    ),
+  withdraw: (person) =>
+    confirmThen(
+      { type: "withdraw", person },
+      `Withdraw ${describe(person)}?`,
+      "Every game that they played is erased from the study's files, and their link stops working. Their recruiter's id is erased too, so pay them first. This cannot be undone.",
+      "Withdraw and erase",
+    ),
+  relink: () => confirmThen({ type: "relink" }, "Replace your own link?", "The old one stops working in every other tab. This tab moves to the new one.", "Make a new link"),
+  cancel: () => byId("dialog").close(),
+};
+
+async function copy(link) {
   try {
-    await navigator.clipboard.writeText(value);
+    await navigator.clipboard.writeText(link);
     notify("The link is copied.");
   } catch {
-    prompt("Copy this link:", value); // Without TLS, a page may not use the clipboard.
+    prompt("Copy this link:", link); // Without TLS, a page may not use the clipboard.
   }
-};
-addEventListener("resize", () => connection.screen.pairs && show({}));
-byId("add-pair").onclick = () => command("add_pair");
-byId("hold").onclick = () => command("hold", { paused: !connection.screen.held });
-byId("abandon").onclick = () => confirm("End this game? It is kept out of the dataset, and the pair get a new one.") && command("abandon");
+}
+
+addEventListener("click", ({ target: { name, value }, detail }) => {
+  if (detail > 1) return; // A double click acts once.
+  if (name === "copy") copy(value);
+  else ACTIONS[name]?.(...value.split(" ").map(Number));
+});
+addEventListener("hashchange", watch);
+addEventListener("resize", () => show({}));

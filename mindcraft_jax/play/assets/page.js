@@ -1,13 +1,9 @@
-// What both pages use: the connection, and making elements. Text only ever enters a page as text.
-
-import { SEAT_TAKEN } from "./constants.js";
-
-const SILENCE_MS = 7000;
-const RETRY_MS = 1000;
+// Making elements, for both pages. Text only ever enters a page as text.
 
 export const byId = (id) => document.getElementById(id);
 export const inWords = (name) => name.toLowerCase().replaceAll("_", " ");
 export const clock = (seconds) => `${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, "0")}`;
+export const percent = (share) => (Number.isNaN(share) ? "–" : `${Math.round(100 * share)}%`);
 
 export function make(tag, properties = {}, ...children) {
   const element = Object.assign(document.createElement(tag), properties);
@@ -15,10 +11,19 @@ export function make(tag, properties = {}, ...children) {
   return element;
 }
 
-/** Replaces the children only if they differ, so that a click or a selection in progress survives. */
+export const row = (...cells) => make("tr", {}, ...cells.map((cell) => (cell instanceof HTMLTableCellElement ? cell : make("td", {}, cell))));
+
+/** Replaces only the nodes that differ, so that a click or a selection in progress survives, as does a screen reader's place. */
 export function fill(parent, ...children) {
-  const fresh = make(parent.tagName, {}, ...children);
-  if (fresh.innerHTML !== parent.innerHTML) parent.replaceChildren(...fresh.childNodes);
+  const nodes = [...make("div", {}, ...children).childNodes];
+  nodes.forEach((fresh, at) => {
+    const old = parent.childNodes[at];
+    if (!old) parent.append(fresh);
+    else if (old.isEqualNode(fresh)) return;
+    else if (old instanceof Element && old.cloneNode().isEqualNode(fresh.cloneNode())) fill(old, ...fresh.childNodes);
+    else old.replaceWith(fresh);
+  });
+  while (parent.childNodes.length > nodes.length) parent.lastChild.remove();
 }
 
 const chat = byId("chat");
@@ -36,68 +41,8 @@ export function showChat(lines) {
       make("span", { className: "who" }, who),
       make("span", { className: "text", dir: "auto" }, text),
     );
-  // Lines that stand already are left alone, or a screen reader would read them again.
-  lines.map(item).forEach((fresh, at) => {
-    if (!chat.children[at]) chat.append(fresh);
-    else if (!chat.children[at].isEqualNode(fresh)) chat.children[at].replaceWith(fresh);
-  });
-  while (chat.children.length > lines.length) chat.lastChild.remove();
+  fill(chat, ...lines.map(item));
   follow();
-}
-
-/**
- * The page's socket, opened again whenever it drops. `screen` gathers what the server has sent.
- * `status` is "connecting", "open" or, once another tab has the seat, "taken".
- */
-export class Connection {
-  screen = {};
-  status = "connecting";
-  #socket;
-  #timer;
-  #sent = 0;
-  #show;
-
-  /** `show(changes)` is called for each message, and with none when the status changes. */
-  constructor(show) {
-    this.#show = show;
-    // A page kept for the Back button must not hold its seat.
-    addEventListener("pagehide", () => this.status !== "taken" && this.#drop("connecting"));
-    this.open();
-  }
-
-  open() {
-    const socket = new WebSocket(`${location.origin.replace(/^http/, "ws")}${location.pathname}/socket`);
-    this.#socket = socket;
-    let first = true;
-    socket.onmessage = ({ data }) => {
-      const changes = JSON.parse(data);
-      this.#expectNews();
-      if (!Object.keys(changes).length) return;
-      this.screen = { ...(first ? {} : this.screen), ...changes };
-      [this.status, first] = ["open", false];
-      this.#show(changes);
-    };
-    socket.onclose = ({ code }) => this.#drop(code === SEAT_TAKEN ? "taken" : "connecting");
-    this.#expectNews();
-  }
-
-  send(message) {
-    if (this.status === "open") this.#socket.send(JSON.stringify({ ...message, number: ++this.#sent }));
-  }
-
-  #expectNews() {
-    clearTimeout(this.#timer);
-    this.#timer = setTimeout(() => this.#drop("connecting"), SILENCE_MS);
-  }
-
-  #drop(status) {
-    clearTimeout(this.#timer);
-    this.#socket.onmessage = this.#socket.onclose = null;
-    this.#socket.close();
-    this.status = status;
-    if (status === "connecting") this.#timer = setTimeout(() => this.open(), RETRY_MS);
-    this.#show({});
-  }
 }
 
 const timers = {};

@@ -1,0 +1,120 @@
+"""What the two pages do with keys, clicks and half-typed lines, in headless browsers."""
+
+import pytest
+from selenium.webdriver import ActionChains, Keys
+
+from tests.play.browsers import TABLET, Browser
+from tests.play.pairs import Rehearsal
+from tests.play.processes import Server, on_disk
+
+pytestmark = pytest.mark.slow
+
+NEVER = 10_000
+"""The length of a game's second, for a clock that stands still."""
+PASTE = "line.value = arguments[0]; line.dispatchEvent(new Event('input'))"
+KEY = "document.activeElement.dispatchEvent(new KeyboardEvent('keydown', { bubbles: true, ...arguments[0] }))"
+
+
+@pytest.fixture(scope="module", params=["chromium", "firefox"])
+def browser(tmp_path_factory, request):
+    with Browser(tmp_path_factory.mktemp("profile"), request.param) as started:
+        yield started
+
+
+def open_tab(browser, link):
+    browser.driver.switch_to.new_window("window")
+    browser.resize(*TABLET)
+    browser.driver.get(link)
+    return browser.driver.current_window_handle
+
+
+def test_nothing_typed_is_lost_changed_or_taken_for_moves(browser, tmp_path):
+    start = Rehearsal(tmp_path, partner="scripted", complexity=(8, 8)).save().match.world.state
+    run, typed = browser.driver.execute_script, "赤\u3000青 \u200fx\U0001f3f4\U000e0067\U000e0062\U000e007f"
+    with Server(tmp_path, second=NEVER) as server:
+        seat, experimenters_link = server.links.values()
+        experimenter, older = open_tab(browser, experimenters_link), open_tab(browser, seat)
+        browser.click("#agree")
+        browser.sees("#more", "more below")
+        while browser.shows("#more", "below"):
+            before = run("return plan.scrollTop")
+            browser.click("#more")
+            browser.until(lambda before=before: run("return plan.scrollTop") > before)
+
+        browser.press(
+            Keys.ENTER, "first", Keys.ENTER, "was sad x", Keys.ENTER, Keys.ESCAPE, "he waxed", Keys.ENTER
+        )
+        run(KEY, {"key": "Escape", "isComposing": True})
+        run(PASTE, "x" * 201)
+        browser.press(Keys.ENTER)
+        assert browser.shows("#too-long", "Too long by 1") and len(run("return line.value")) == 201
+        run(PASTE, typed)
+        browser.press(Keys.ENTER, Keys.ESCAPE)
+        lines = ["first", "was sad x", "he waxed", typed]
+        browser.until(lambda: browser.texts("#chat li:not(.waiting) .text") == lines)
+        assert on_disk(tmp_path).live.world.state == start
+        run(KEY, {"key": "ц", "code": "KeyW"})
+        browser.until(lambda: on_disk(tmp_path).live.world.state.bodies[0].pose.y == 5)
+
+        browser.driver.switch_to.window(experimenter)
+        browser.click("#hold")
+        browser.driver.switch_to.window(older)
+        browser.sees("#banner", "Paused by the experimenter")
+        browser.press(Keys.ENTER, "while paused", Keys.ENTER, "half a li")
+        newer = open_tab(browser, seat)
+        browser.sees("#chat .waiting", "while paused")
+        assert run("return line.value") == "half a li"
+        browser.driver.switch_to.window(experimenter)
+        browser.click("#hold")
+        browser.until(lambda: on_disk(tmp_path).live.recording.utterances[-1].text == "while paused")
+        browser.click("#abandon")
+        browser.click("#confirm")
+        browser.driver.switch_to.window(older)
+        browser.sees("#taken")
+        browser.driver.switch_to.window(newer)
+        browser.sees("#leftovers", "half a li")
+        browser.click("#ready")
+        browser.sees("#line")
+        assert run("return line.value") == "" and browser.errors() == []
+
+
+def test_the_experimenter_acts_on_the_chosen_pair_through_a_restart_and_a_reload(browser, tmp_path):
+    Rehearsal(tmp_path).finish().start().save()
+    Rehearsal(tmp_path, 2).save()
+    with Server(tmp_path, "--pairs", 19, second=NEVER) as server:
+        open_tab(browser, server.links["Experimenter"])
+        browser.sees("#live-title", "Pair 1, game 2")
+        ActionChains(browser.driver).double_click(browser.driver.find_element("id", "add-pair")).perform()
+        browser.click("#pairs [name=watch][value='2']")
+        browser.sees("#live-title", "Pair 2, game 1")
+        browser.click("#abandon")
+        assert len(browser.texts("#pairs tr")) == 20
+        assert (
+            browser.driver.execute_script("return scrollY + hold.getBoundingClientRect().bottom") < TABLET[1]
+        )
+
+        server.kill()
+        browser.sees("#alert", "No connection")
+        server.start()
+        browser.until(lambda: not browser.texts("#alert"))
+        assert browser.texts("#question") == ["Abandon game 1 of pair 2?"]
+        browser.click("#confirm")
+        browser.sees("#live-status", "abandoned")
+        assert on_disk(tmp_path, 1).live and not on_disk(tmp_path, 2).live
+        browser.driver.refresh()
+        browser.sees("#live-title", "Pair 2, game 1")
+
+        browser.click("#games [value='1 1']")
+        browser.sees("#live-status", "finished")
+        assert browser.texts("#plan .card") and not browser.texts("#hold, #abandon")
+        browser.click("#pairs [name=watch][value='1']")
+        browser.click("#hold")
+        for table in ("#pairs", "#people", "#games"):
+            browser.sees(table, "paused by you")
+
+        browser.click("#relink")
+        browser.click("#confirm")
+        browser.until(lambda: not browser.driver.current_url.startswith(server.links["Experimenter"]))
+        browser.driver.refresh()
+        browser.sees("#live-title", "Pair 1, game 2")
+        assert browser.errors() == []

@@ -1,0 +1,199 @@
+"""Recruiting, consent, new links and withdrawal, through a server in this process."""
+
+import csv
+import io
+
+import aiohttp
+import pytest
+
+from mindcraft_jax import read_games
+from mindcraft_jax.play.events import Abandoned, Said
+from mindcraft_jax.play.people import Ended, Ending
+from tests.play.pairs import Rehearsal, open_tab, running, seated, served
+from tests.play.processes import files_with, on_disk
+
+pytestmark = pytest.mark.usefixtures("fast_clock")
+
+OTHER_BROWSER = "f" * 32
+
+
+async def arrive(session, public, number, **query):
+    """Returns a tab at the newcomer's own link, after the practice."""
+    browser = f"{number:032x}"
+    door = await open_tab(session, public, browser=browser, **query)
+    await door.send("consent")
+    tab = await open_tab(session, f"{public.split('/join/')[0]}/play/{door.screen['token']}", browser=browser)
+    await tab.send("practised")
+    return tab
+
+
+async def table(session, experimenter_link, name):
+    response = await session.get(f"{experimenter_link}/{name}.csv")
+    return list(csv.DictReader(io.StringIO((await response.read()).decode("utf-8-sig"), newline="")))
+
+
+async def test_arrivals_are_paired_if_present_and_each_takes_one_of_the_limited_places(tmp_path):
+    async with served(tmp_path, is_open=True, max_people=3) as (session, (public, experimenter_link)):
+        await open_tab(session, public, PROLIFIC_PID="only-looked")
+        gone = await arrive(session, public, 1, PROLIFIC_PID="first-id")
+        await gone.socket.close()
+        for query, stage in (
+            ({"browser": f"{1:032x}"}, "joined"),
+            ({"PROLIFIC_PID": "first-id"}, "elsewhere"),
+        ):
+            again = await open_tab(session, public, **query)
+            await again.send("consent")
+            assert again.screen["stage"] == stage
+        early = await open_tab(session, public, browser=OTHER_BROWSER)
+        two, three = [await arrive(session, public, number, id=f"={number}") for number in (2, 3)]
+        await early.send("consent")
+        assert early.screen["stage"] == "full"
+        for tab in (two, three):
+            await tab.shows(stage="lobby")
+            await tab.send("ready")
+        await two.shows(stage="game", second=3)
+        people = await table(session, experimenter_link, "people")
+        assert [(row["person"], row["pair"], row["status"]) for row in people] == [
+            ("1", "", "waiting"),
+            ("2", "1", "game"),
+            ("3", "1", "game"),
+        ]
+        assert "first-id" not in str(people) and all(row["consented_at"] for row in people)
+        payments = await table(session, experimenter_link, "payments")
+        assert [row["recruiter_id"] for row in payments] == ["'=2", "'=3", "first-id"]
+    assert [path.name for path in files_with(tmp_path, "first-id")] == ["recruiter_ids.jsonl"]
+    assert not files_with(tmp_path, "only-looked")
+    async with served(tmp_path, max_people=9) as (session, (again,)):
+        closed = await open_tab(session, again.split("/experimenter/")[0] + public[-38:])
+        assert closed.screen["stage"] == "full", "The public link is closed without --open"
+
+
+async def test_someone_left_waiting_is_released_with_a_code_and_their_time_is_kept(tmp_path):
+    codes = {"completion": "ALL", "released_completion": "https://recruiter.example/?cc=SOME"}
+    async with served(tmp_path, is_open=True, wait=0.005, **codes) as (session, (public, _)):
+        alone = await arrive(session, public, 1)
+        await alone.shows(stage="ended", ending="no partner", completion=codes["released_completion"])
+    async with running(tmp_path) as (live, *_):
+        assert live.roster.people[1].saved_seconds >= 0.29
+
+
+@pytest.mark.parametrize("fault", ["never ready", "gone"])
+async def test_someone_whose_partner_has_gone_is_released_and_the_game_is_kept_apart(tmp_path, fault):
+    async with running(tmp_path, is_open=True, completion="ALL") as (live, session, (public, link)):
+        stayer, leaver = [await arrive(session, public, number) for number in (1, 2)]
+        await stayer.shows(stage="lobby")
+        await stayer.send("ready")
+        if fault == "gone":
+            await leaver.send("ready")
+            await stayer.shows(stage="game")
+            await leaver.socket.close()
+            await stayer.shows(pause="absence")
+        await stayer.shows(minutes_left=10)
+        for person in live.roster.people.values():
+            person.delay += 600
+        await stayer.shows(ending="partner left", completion="ALL")
+        experimenter = await open_tab(session, link)
+        leaver = await open_tab(session, experimenter.screen["people"][1]["link"], browser=f"{2:032x}")
+        assert leaver.screen["ending"] == "left" and leaver.screen["completion"] not in (None, "ALL")
+        assert await experimenter.send("replace", person=2)
+        await experimenter.until(lambda screen: all(game["exported"] for game in screen["pairs"][0]["games"]))
+    assert [match.outcome for match in on_disk(tmp_path).matches] == ["abandoned"] * (fault == "gone")
+
+
+async def test_a_used_link_in_another_browser_shows_only_the_consent_text_and_takes_no_seat(tmp_path):
+    Rehearsal(tmp_path).apply(Said(1, "private", "a")).save()
+    async with served(tmp_path) as (session, links):
+        holder = await open_tab(session, links[0])
+        stranger = await open_tab(session, links[0], browser=OTHER_BROWSER)
+        await stranger.send("say", game=1, key="b", text="let me in")
+        assert stranger.screen["stage"] == "returning" and "private" not in str(stranger.received)
+        await holder.send("ready")
+        await stranger.send("consent")
+        assert [line["text"] for line in stranger.screen["chat"]] == ["private"]
+        await holder.close_code()
+
+
+async def test_a_seats_new_link_is_a_new_persons_and_the_old_one_is_dead_for_good(tmp_path):
+    Rehearsal(tmp_path).finish().start().apply(Said(2, "private", "a")).save()
+    async with served(tmp_path) as (session, links):
+        one, two, experimenter = [await open_tab(session, link) for link in links]
+        assert [bool(await experimenter.send("replace", person=2)) for _ in range(2)] == [False, True]
+        await two.close_code()
+        new = await open_tab(session, experimenter.screen["people"][2]["link"])
+        assert new.screen["stage"] == "consent"
+        await one.shows(stage="lobby")
+        for kind in ("consent", "practised", "ready"):
+            await new.send(kind)
+        await one.send("ready")
+        await new.shows(stage="game", game=3)
+        assert "private" not in str(new.received)
+    assert [(match.people, match.outcome) for match in on_disk(tmp_path).matches] == [
+        ((1, 2), "finished"),
+        ((1, 2), "abandoned"),
+        ((1, 3), None),
+    ]
+    async with served(tmp_path) as (session, again):
+        assert (await session.get(again[0][:-32] + links[1][-32:])).status == 410
+        people = await table(session, again[-1], "people")
+    assert [(row["status"], row["games_finished"]) for row in people] == [
+        ("game", "1"),
+        ("replaced", "1"),
+        ("game", "0"),
+    ]
+
+
+async def test_the_experimenters_new_link_is_told_only_to_the_tab_that_asked(tmp_path):
+    async with served(tmp_path) as (session, (*_, old)):
+        asking, other = [await open_tab(session, old) for _ in range(2)]
+        await asking.send("relink")
+        await other.close_code()
+        assert asking.screen["token"] not in str(other.received)
+        with pytest.raises(aiohttp.WSServerHandshakeError, match="404"):
+            await open_tab(session, old)
+    async with served(tmp_path) as (_, (*_, new)):
+        assert new.endswith(asking.screen["token"])
+
+
+def games_with_secrets(out):
+    """Pair 1 has a finished, an abandoned and a live game. Pair 2 has a finished one."""
+    played = Rehearsal(out).apply(Said(2, "secret 1", "a")).tick(76).finish()
+    played.start().apply(Said(2, "secret 2", "a"), Abandoned())
+    played.start().apply(Said(2, "secret 3", "a")).save()
+    Rehearsal(out, 2).apply(Said(1, "harmless", "a")).finish().save()
+    return played
+
+
+async def test_a_withdrawal_leaves_nothing_of_the_persons_games_and_says_what_to_rebuild(tmp_path):
+    played = games_with_secrets(tmp_path)
+    name = played.pair.matches[0].name
+    async with seated(tmp_path):
+        pass
+    assert len(files_with(tmp_path, "secret ")) == 3
+    (notes := tmp_path / "main_logs" / name / "notes.txt").write_text("mine")
+    async with seated(tmp_path) as (one, two, *_, experimenter):
+        await experimenter.send("withdraw", person=2)
+        await two.close_code()
+        await experimenter.until(lambda screen: "is withdrawn" in screen["withdrawals"][0])
+        (told,) = experimenter.screen["withdrawals"]
+        assert (
+            "Rebuild every dataset" in told
+            and f"remove {name} from" in told
+            and f"{notes.parent} still" in told
+        )
+        assert not files_with(tmp_path, "secret ") and list(notes.parent.iterdir()) == [notes]
+        await one.shows(stage="lobby", finished=1, chat=None)
+        await experimenter.send("watch", pair=1, game=1)
+        assert "secret" not in str(experimenter.screen).replace(str(tmp_path), "")
+        assert await experimenter.send("replace", person=2) is None
+    notes.unlink()
+    assert {entry["event"] for entry in played.study.pair_journal(1).entries()} == {"Started", "Erased"}
+    assert [line.text for game in read_games(tmp_path) for line in game.utterances] == ["harmless"]
+
+
+async def test_a_withdrawal_that_a_kill_cut_short_is_completed_at_the_next_start(tmp_path):
+    roster = games_with_secrets(tmp_path).study.roster_journal()
+    roster.entries()
+    roster.append(Ended(2, Ending.WITHDRAWN))
+    async with served(tmp_path) as (_, links):
+        assert len(links) == 4
+    assert not files_with(tmp_path, "secret ") and len(list(read_games(tmp_path))) == 1
