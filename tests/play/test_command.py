@@ -92,17 +92,19 @@ async def test_a_full_disk_pauses_the_game_until_there_is_room(tmp_path):
         (["out", "--plans", "tree", "--complexity", 2, 3], "Only the authors' plans"),
         (["out", "--consent", "missing.txt"], "missing.txt"),
         (["out", "--consent", "file"], "not plain text"),
+        (["out", "--consent", "ansi.txt"], "UTF-8"),
     ],
 )
 def test_a_mistake_is_explained_and_leaves_nothing(tmp_path, monkeypatch, mindcraft, words, message):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "file").write_text(r"{\rtf1\ansi Agreed?}")
+    (tmp_path / "ansi.txt").write_bytes("Ça va?".encode("cp1252"))
     outcome = mindcraft("play", "--port", 0, *words)
     assert outcome.code == 2 and message in outcome.err
-    assert [path.name for path in tmp_path.iterdir()] == ["file"]
+    assert {path.name for path in tmp_path.iterdir()} == {"file", "ansi.txt"}
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_consent_text_may_come_from_windows(tmp_path, monkeypatch, mindcraft, encoding):
     given = {}
     monkeypatch.setattr(server, "serve", lambda _, settings, *__, **___: given.update(settings))

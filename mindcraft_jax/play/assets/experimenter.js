@@ -42,6 +42,8 @@ function show(changes) {
   showChosen(screen, changes);
   showPeople(screen);
   showGames(screen);
+  // A withdrawal leaves work for the experimenter, so its note must not appear out of sight.
+  if (changes.withdrawals && !changes.opened) byId("withdrawals").scrollIntoView({ block: "center" });
   if (changes.reply?.refusal) notify(changes.reply.refusal);
 }
 
