@@ -27,8 +27,8 @@ from mindcraft_jax.evaluation.stored import CROSSVAL, Source
 from mindcraft_jax.experiments.cross_validation import answered_games, assign_folds
 from mindcraft_jax.experiments.outside import check_destination, score_outside
 from mindcraft_jax.game.vocabulary import ANSWERS, KINDS
+from mindcraft_jax.own_files import refuse_foreign
 from mindcraft_jax.tasks.scores import Scores
-from mindcraft_jax.training.own_files import refuse_foreign
 
 FORMAT_VERSION = 1
 KIND = "ask"

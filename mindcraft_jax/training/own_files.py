@@ -1,1 +1,0 @@
-from mindcraft_jax.own_files import refuse_foreign as refuse_foreign
