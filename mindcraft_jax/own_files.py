@@ -5,11 +5,13 @@ it. Every other file is the user's. `storage.children` passes over what a file m
 """
 
 import hashlib
+import io
 import json
 import os
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any, cast
 
 from etils import epath
 
@@ -27,20 +29,25 @@ def not_ours(path: epath.PathLike) -> MindCraftError:
     )
 
 
-def is_record(path: epath.Path, keys: Sequence[str]) -> bool:
+def is_record(path: epath.Path, keys: Sequence[str], content: bytes | None = None) -> bool:
     """Whether a file is JSON or JSON Lines whose objects have `keys`. A crash may have cut off its end."""
-    content = storage.read_if_present(path) or b""
+    content = content or storage.read_if_present(path) or b""
     *whole, last = (content.strip().splitlines() or [b""]) if path.suffix == ".jsonl" else [content]
     return all(_has_keys(one, keys) for one in whole) and (_has_keys(last, keys) or _is_cut_short(last, keys))
 
 
-def refuse_foreign(path: epath.Path, keys: Sequence[str], *, may_be_empty: bool = False) -> None:
-    """Raises an error if the file exists and is not a record with these keys."""
-    if not is_record(path, keys):
-        content = storage.read_if_present(path)
-        # Another process may have written the record in between.
-        if content is not None and (content or not may_be_empty) and not is_record(path, keys):
-            raise not_ours(path)
+def refuse_foreign(path: epath.Path, keys: Sequence[str], *, may_be_empty: bool = False) -> bytes:
+    """Raises an error if the file exists and is not a record with these keys. Gives what it holds."""
+    content = storage.read_if_present(path)
+    if content is not None and (content or not may_be_empty) and not is_record(path, keys, content):
+        raise not_ours(path)
+    return content or b""
+
+
+def read_record(path: epath.Path, keys: Sequence[str], version: int) -> dict[str, Any]:
+    """One of our JSON records, or nothing if it is absent or cut short. Any other file is refused."""
+    content = refuse_foreign(path, keys)
+    return storage.read_versioned(path, version) if _has_keys(content, keys) else {}
 
 
 def _has_keys(entry: bytes, keys: Sequence[str]) -> bool:
@@ -67,8 +74,7 @@ class FileList:
 
     def __init__(self, folder: epath.Path, writer: str) -> None:
         self.folder, self.path = folder, folder / f".{writer}-files.json"
-        refuse_foreign(self.path, ("format_version", "files"))
-        stored = storage.read_versioned(self.path, LIST_VERSION) if storage.exists(self.path) else {}
+        stored = read_record(self.path, ("format_version", "files"), LIST_VERSION)
         if not isinstance(entries := stored.get("files", []), list):
             raise MindCraftError(f"{self.path} is damaged: it lists no files.")
         self.entries: set[str] = set(map(str, entries))
@@ -79,11 +85,8 @@ class FileList:
     def entry(self, name: str, content: bytes | Path | None = None) -> str:
         """The entry for a file with this content. The default is the file as it is now in the folder."""
         source = self.folder / name if content is None else content
-        if isinstance(source, bytes) or storage.is_remote(source):
-            data = source if isinstance(source, bytes) else storage.read_bytes(epath.Path(source))
-            return f"{hashlib.sha256(data).hexdigest()} {name}"
-        with Path(source).open("rb") as file:
-            return f"{hashlib.file_digest(file, 'sha256').hexdigest()} {name}"
+        with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as file:
+            return f"{hashlib.file_digest(cast(io.BytesIO, file), 'sha256').hexdigest()} {name}"
 
     def is_foreign(self, name: str) -> bool:
         """Whether something has that name which is not a listed, unchanged file."""

@@ -173,9 +173,11 @@ def read_versioned(path: epath.Path, known_version: int) -> dict[str, Any]:
 def write_whole(path: epath.Path, content: bytes) -> None:
     """Readers see the old content or the new, even after a crash or with a full disk."""
     if is_remote(path):
-        with _bucket("write", path) as client, _needing_bucket(path):
-            client.pipe_file(str(path), content)
-        return
+        try:
+            with _bucket("write", path) as client:
+                return client.pipe_file(str(path), content)
+        except FileNotFoundError as error:
+            raise StorageError(f"Cannot write {path}: there is no bucket {path.parts[2]}.") from error
 
     def write() -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -200,14 +202,6 @@ def _clear_partial_files(folder: Path) -> None:
         for path in folder.glob("*.partial"):
             if _PARTIAL_NAME.fullmatch(path.name):
                 path.unlink(missing_ok=True)
-
-
-@contextmanager
-def _needing_bucket(path: epath.Path) -> Iterator[None]:
-    try:
-        yield
-    except FileNotFoundError as error:
-        raise OSError(f"there is no bucket {path.parts[2]}") from error
 
 
 def write_json(path: epath.Path, value: Any) -> None:
@@ -235,14 +229,19 @@ def remove(path: epath.Path) -> None:
 
 
 @contextmanager
-def locked(folder: epath.Path, name: str, refusal: str) -> Iterator[None]:
-    """Holds `name.lock` in `folder`, or raises Locked(refusal). A killed holder never blocks its successor.
+def locked(folder: epath.Path, name: str, refusal: str, *, wait: float = 0) -> Iterator[None]:
+    """Holds `name.lock` in `folder`, or raises Locked(refusal) after `wait` seconds.
 
+    A killed holder never blocks its successor.
     Buckets and some cluster file systems have no file locks. There `name.heartbeat` stands in.
     """
-    with ExitStack() as held:
+
+    def take() -> None:
         if is_remote(folder) or not _lock_file(Path(folder, f"{name}.lock"), held, refusal):
             held.enter_context(_heartbeat(folder / f"{name}.heartbeat", refusal))
+
+    with ExitStack() as held:
+        when_unlocked(take, wait)
         yield
 
 

@@ -11,7 +11,7 @@ def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--strict", action="store_true", help="refuse a game that gives a warning")
     parser.add_argument(
-        "--gif-delays", action="store_true", help="time GIFs by their delays, not by the authors' stride"
+        "--gif-delays", action="store_true", help="time GIFs by their delays, not by a guessed frame rate"
     )
     parser.add_argument(
         "--limit-scale", type=float, default=1.0, metavar="X", help="multiply the limits on input size by X"

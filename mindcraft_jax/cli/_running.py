@@ -2,6 +2,7 @@
 
 import argparse
 import json
+from typing import Any
 
 from mindcraft_jax.game.vocabulary import SPLITS
 from mindcraft_jax.tasks.scores import Scores
@@ -13,12 +14,15 @@ def add_training_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--data-dir", required=True, metavar="D", help="the dataset that `build` wrote")
     parser.add_argument("--workdir", required=True, metavar="W", help="where to keep checkpoints and results")
     parser.add_argument(
-        "--on-epoch", metavar="module:function", help="give it each epoch's metrics, as for MLflow"
+        "--on-epoch", metavar="module:function", help="call this function with each epoch's metrics"
     )
     parser.add_argument("overrides", nargs="*", default=[], metavar="key=value", help="settings to change")
 
 
-def add_ray_arguments(parser: argparse.ArgumentParser) -> None:
+def add_experiment_arguments(parser: argparse.ArgumentParser) -> None:
+    """Those of `sweep` and `crossval`."""
+    add_training_arguments(parser)
+    add_json_argument(parser)
     parser.add_argument(
         "--ray",
         metavar="ADDRESS",
@@ -29,6 +33,10 @@ def add_ray_arguments(parser: argparse.ArgumentParser) -> None:
         choices=("gpu", "tpu", "cpu"),
         help="the device that each run gets (default: the first of these that the cluster has)",
     )
+
+
+def experiment_options(args: argparse.Namespace) -> dict[str, Any]:
+    return {"on_epoch": args.on_epoch, "ray": args.ray, "ray_device": args.ray_device}
 
 
 def add_question_arguments(parser: argparse.ArgumentParser) -> None:

@@ -11,7 +11,7 @@ from mindcraft_jax.data.layout import ARRAY_RECORD, FILE_FORMATS
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_reading_arguments(parser)
-    parser.add_argument("more_games", nargs="*", metavar="GAMES", help="more of them, for the same dataset")
+    parser.add_argument("more_games", nargs="*", metavar="GAMES", help="more games for the same dataset")
     parser.add_argument(
         "--data-dir", required=True, metavar="D", help="a folder, or a gs:// path, for the dataset"
     )
@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="tfrecord is for tfds.load, and needs the tfds extra (default: %(default)s)",
     )
     parser.add_argument(
-        "--workers", type=int, metavar="N", help="games to decode at once (default: one a core, up to 8)"
+        "--workers", type=int, metavar="N", help="games to decode at once (default: one per core, up to 8)"
     )
 
 
@@ -36,9 +36,9 @@ def run(args: argparse.Namespace) -> None:
     from mindcraft_jax.data.builder import build
 
     if args.text_encoder:  # BERT uses a device
-        from mindcraft_jax.training.hosts import work_alone
+        from mindcraft_jax.training.hosts import work_apart
 
-        work_alone()
+        work_apart()
     summary = build(
         [args.games, *args.more_games],
         args.data_dir,

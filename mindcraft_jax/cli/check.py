@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_reading_arguments(parser)
-    parser.add_argument("--json", action="store_true", help="print a line of JSON a game")
+    parser.add_argument("--json", action="store_true", help="print one line of JSON for each game")
 
 
 def run(args: argparse.Namespace) -> None:

@@ -16,10 +16,10 @@ from mindcraft_jax.training.process import tune_process
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("first", metavar="W1")
-    parser.add_argument("second", metavar="W2")
+    parser.add_argument("first", metavar="W1", help="the first model's folder")
+    parser.add_argument("second", metavar="W2", help="the second model's folder")
     parser.add_argument(
-        "--split", choices=(*SPLITS, "crossval"), help="default: the folds, else test, else validation"
+        "--split", choices=(*SPLITS, "crossval"), help="default: crossval, else test, else validation"
     )
     parser.add_argument(
         "--ensemble", action="store_true", help="compare the seeds' ensembles, not their means"

@@ -1,23 +1,15 @@
 """Cross-validate by game, and print the scores pooled over folds.
 
-Besides a run's settings it takes seeds=N, and folds=N for games that have no folds of their own.
+Besides a run's settings it takes seeds=N to repeat it with N seeds, and folds=N (default: 5) for games that
+have no folds of their own. Each run is saved in W/seedN/foldK.
 """
 
 import argparse
 
-from mindcraft_jax.cli._running import (
-    add_json_argument,
-    add_ray_arguments,
-    add_training_arguments,
-    print_scores,
-)
+from mindcraft_jax.cli._running import add_experiment_arguments, experiment_options, print_scores
 from mindcraft_jax.training.process import tune_process
 
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_training_arguments(parser)
-    add_ray_arguments(parser)
-    add_json_argument(parser)
+add_arguments = add_experiment_arguments
 
 
 def run(args: argparse.Namespace) -> None:
@@ -36,15 +28,6 @@ def run(args: argparse.Namespace) -> None:
     warn_of_unused(layers, [config])
     from mindcraft_jax.experiments.cross_validation import crossval
 
-    scores = crossval(
-        config,
-        args.data_dir,
-        args.workdir,
-        seeds=seeds,
-        folds=folds,
-        on_epoch=args.on_epoch,
-        ray=args.ray,
-        ray_device=args.ray_device,
-    )
-    if scores:
+    options = experiment_options(args)
+    if scores := crossval(config, args.data_dir, args.workdir, seeds=seeds, folds=folds, **options):
         print_scores(scores, args.json)

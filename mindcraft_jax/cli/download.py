@@ -2,6 +2,7 @@
 
 import argparse
 import shlex
+from pathlib import Path
 
 from mindcraft_jax.data.download import RELEASE, download
 
@@ -13,9 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    done = download(args.out, args.repo, args.revision)
-    megabytes = sum(file.stat().st_size for file in done.files) / 1e6
-    print(
-        f"{args.out} holds {args.repo} at commit {done.commit}: {len(done.files)} files, {megabytes:,.1f} MB."
-    )
+    commit, files = download(Path(args.out), args.repo, args.revision)
+    megabytes = sum(file.stat().st_size for file in files) / 1e6
+    print(f"{args.out} holds {args.repo} at commit {commit}: {len(files)} files, {megabytes:,.1f} MB.")
     print(f"Next: mindcraft build {shlex.quote(args.out)} --data-dir data")

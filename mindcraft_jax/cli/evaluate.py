@@ -27,10 +27,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     tune_process()
     from mindcraft_jax.evaluation.evaluate import evaluate
-    from mindcraft_jax.training.hosts import is_leader
+    from mindcraft_jax.training.hosts import work_apart
 
     scores = evaluate(args.workdir, split=args.split, data_dir=args.data_dir, checkpoint=args.checkpoint)
-    if not is_leader():
+    if work_apart()[0] > 0:  # of processes that start together, the first prints
         return
     print_scores(scores, args.json)
     if not args.json:

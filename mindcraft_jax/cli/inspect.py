@@ -10,7 +10,7 @@ from mindcraft_jax.game.views import PROTOCOLS
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_reading_arguments(parser)
     parser.add_argument("--protocol", choices=PROTOCOLS, default="causal", help="default: causal")
-    parser.add_argument("--json", action="store_true", help="print a line of JSON a game")
+    parser.add_argument("--json", action="store_true", help="print one line of JSON for each game")
 
 
 def run(args: argparse.Namespace) -> None:

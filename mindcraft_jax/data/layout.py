@@ -6,11 +6,8 @@ from typing import NotRequired, TypedDict
 NAME = "mindcraft"
 FORMAT_VERSION = 1
 VERSION = f"{FORMAT_VERSION}.0.0"
-METADATA_FILE, INFO_FILE, FEATURES_FILE = (
-    "metadata.json",
-    "dataset_info.json",
-    "features.json",
-)  # TFDS's names
+# The names that TFDS gives these three.
+METADATA_FILE, INFO_FILE, FEATURES_FILE = "metadata.json", "dataset_info.json", "features.json"
 OUTLINE_FILE = "outline.jsonl"
 ARRAY_RECORD, TFRECORD = FILE_FORMATS = ("array_record", "tfrecord")
 SHARD_NAME = re.compile(rf"{NAME}-[a-z]+\.({'|'.join(FILE_FORMATS)})-\d+-of-\d+")

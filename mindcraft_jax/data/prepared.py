@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections.abc import Sequence
+from functools import cache
 
 from etils import epath
 
@@ -31,6 +32,10 @@ class PreparedData:
         self._frames: dict[str, FrameMemory] = {}
         self._encoding = threading.Lock()
         self.device_cache = DeviceCache()
+
+    def __reduce__(self) -> tuple:
+        """A Ray worker opens the dataset itself, once."""
+        return _reopened, (str(self.path), self.dataset.fingerprint)
 
     def feed(self, config: Config, games: Sequence[Game], *, training: bool = False) -> Feed:
         """The views of `games` that have an answer to one of the config's tasks."""
@@ -63,6 +68,13 @@ class PreparedData:
             self._frames[name] = FrameMemory(name, self.path, read_only=False)
         self._frames[name].prepare(filter(None, map(viewpoint.video, views)))
         return self._frames[name]
+
+
+@cache
+def _reopened(path: str, fingerprint: str) -> PreparedData:
+    if (data := PreparedData(path)).dataset.fingerprint != fingerprint:
+        raise MindCraftError(f"The dataset in {path} is no longer the one that the command began with.")
+    return data
 
 
 def answered_views(config: Config, games: Sequence[Game]) -> list[View]:

@@ -1,4 +1,4 @@
-"""Builds a dataset out of sight, and puts it in place only when it is whole."""
+"""Builds a dataset in a staging folder, and puts it in place only when it is whole."""
 
 import hashlib
 import json
@@ -20,7 +20,7 @@ from mindcraft_jax.own_files import is_record
 _LOCK = "mindcraft-build"
 _PREFIX = "mindcraft-incomplete-"
 _REPLACED = "replaced"
-_SEALS = (layout.INFO_FILE, layout.METADATA_FILE)
+_MARKERS = (layout.INFO_FILE, layout.METADATA_FILE)
 """TFDS opens no dataset without the first, and `Dataset` none without the second."""
 
 _log = logging.getLogger(__name__)
@@ -35,7 +35,7 @@ def staged(data_dir: epath.Path) -> Iterator[epath.Path]:
         _refuse_foreign_files(final)
         for path in storage.children(data_dir):
             if re.fullmatch(rf"{_PREFIX}[0-9a-f]{{32}}", path.name):  # Left by a kill.
-                (_settle_in_bucket if in_bucket else _settle_on_disk)(path, final)
+                (_recover_in_bucket if in_bucket else _recover_on_disk)(path, final)
         staging = data_dir / f"{_PREFIX}{uuid.uuid4().hex}"
         with (_staged_in_bucket if in_bucket else _staged_on_disk)(staging, final) as folder:
             yield folder
@@ -90,7 +90,7 @@ def _own_names(final: epath.Path, present: list[epath.Path]) -> set[str]:
     listed = storage.read_if_present(outline) or b""
     if hashlib.sha256(listed).hexdigest().encode() in (storage.read_if_present(metadata) or b""):
         shards = {json.loads(line)["shard"] for line in listed.splitlines()}  # it is intact
-    return {*shards, *_SEALS, layout.OUTLINE_FILE, layout.FEATURES_FILE}
+    return {*shards, *_MARKERS, layout.OUTLINE_FILE, layout.FEATURES_FILE}
 
 
 @contextmanager
@@ -103,10 +103,10 @@ def _staged_on_disk(staging: epath.Path, final: epath.Path) -> Iterator[epath.Pa
             final.rename(staging / _REPLACED)
         _dataset_in(staging).rename(final)
     finally:
-        _settle_on_disk(staging, final)
+        _recover_on_disk(staging, final)
 
 
-def _settle_on_disk(staging: epath.Path, final: epath.Path) -> None:
+def _recover_on_disk(staging: epath.Path, final: epath.Path) -> None:
     if storage.exists(staging / _REPLACED) and not storage.exists(final):  # Stopped between the two renames.
         (staging / _REPLACED).rename(final)
     staging.rmtree(missing_ok=True)
@@ -119,7 +119,7 @@ def _staged_in_bucket(staging: epath.Path, final: epath.Path) -> Iterator[epath.
         yield epath.Path(scratch)
         _log.info("Uploading to %s", staging.parent)
         try:
-            for file in _seals_last(_dataset_in(epath.Path(scratch))):
+            for file in _markers_last(_dataset_in(epath.Path(scratch))):
                 storage.write_whole(staging / file.name, storage.read_bytes(file))
         except BaseException:
             with suppress(OSError):
@@ -136,9 +136,9 @@ def _staged_in_bucket(staging: epath.Path, final: epath.Path) -> Iterator[epath.
 
 
 def _copy_into_place(staging: epath.Path, final: epath.Path) -> None:
-    """A bucket cannot swap folders. Unsealed meanwhile, a mixture of old and new is never opened."""
-    new = _seals_last(staging)
-    for name in reversed(_SEALS):
+    """A bucket cannot swap folders. Its markers go first, so a mixture of old and new is never opened."""
+    new = _markers_last(staging)
+    for name in reversed(_MARKERS):
         storage.remove(final / name)
     storage.copy_in_bucket(staging / layout.OUTLINE_FILE, final / layout.OUTLINE_FILE)  # Marks it as ours.
     for old in storage.children(final):
@@ -149,16 +149,16 @@ def _copy_into_place(staging: epath.Path, final: epath.Path) -> None:
             storage.copy_in_bucket(file, final / file.name)
 
 
-def _settle_in_bucket(staging: epath.Path, final: epath.Path) -> None:
+def _recover_in_bucket(staging: epath.Path, final: epath.Path) -> None:
     if storage.exists(staging / layout.METADATA_FILE) and not storage.exists(final / layout.METADATA_FILE):
         _copy_into_place(staging, final)
     _empty(staging)
 
 
 def _empty(staging: epath.Path) -> None:
-    for file in reversed(_seals_last(staging)):
+    for file in reversed(_markers_last(staging)):
         storage.remove(file)
 
 
-def _seals_last(folder: epath.Path) -> list[epath.Path]:
-    return sorted(storage.children(folder), key=lambda file: (file.name in _SEALS, file.name))
+def _markers_last(folder: epath.Path) -> list[epath.Path]:
+    return sorted(storage.children(folder), key=lambda file: (file.name in _MARKERS, file.name))

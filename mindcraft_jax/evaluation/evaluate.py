@@ -44,8 +44,7 @@ def evaluate(
     Returns:
         For each task, its score with intervals, baselines and warnings.
     """
-    # The workers of a TPU slice start together or not at all. Each scores the run, and one stores that.
-    hosts.join_cluster(slurm=False)
+    store = hosts.work_apart()[0] == 0  # of processes that start together, each scores the run
     named = [workdir] if isinstance(workdir, str | os.PathLike) else workdir
     home, *others = runs = [RunFolder(path) for path in named]
     seeds = {} if others or home.holds_a_run() else _finished_seeds(home)
@@ -57,11 +56,11 @@ def evaluate(
 
     config, data = runs[0].record.config, open_data(runs[0], data_dir)
     split = split or default_split(config, data)
-    each = [evaluate_run(run, split, data, checkpoint=checkpoint, store=hosts.is_leader()) for run in runs]
+    each = [evaluate_run(run, split, data, checkpoint=checkpoint, store=store) for run in runs]
     if not (others or seeds):
         return each[0].scores
     pooled = pool_seeds(config, data, dict(zip(seeds or map(str, named), each, strict=True)))
-    if seeds and hosts.is_leader():
+    if seeds and store:
         _store(pooled, place_for(home, split, data.dataset.fingerprint, checkpoint))
     return pooled.scores
 

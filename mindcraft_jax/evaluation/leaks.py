@@ -1,4 +1,4 @@
-"""Finds the scored games that a model has met before. Games are known by their content, not their names."""
+"""Finds the scored games that a model has seen before. Games are known by their content, not their names."""
 
 from collections.abc import Collection, Mapping, Sequence
 
@@ -7,7 +7,7 @@ from mindcraft_jax.data.splits import RELEASE_NAME
 from mindcraft_jax.training.run_folder import Ancestor
 
 
-def met_before(games: Collection[str], dataset: Dataset, seen: Mapping[str, str | None]) -> dict[str, str]:
+def seen_before(games: Collection[str], dataset: Dataset, seen: Mapping[str, str | None]) -> dict[str, str]:
     """Those of the dataset's `games` that are among `seen`, each with its name there."""
     by_digest, met = {digest: name for name, digest in seen.items()}, {}
     for name in sorted(games):
@@ -33,8 +33,8 @@ def leak_warnings(
             who = run.path if depth else ""
             if run.trained_on is None:
                 unknown[who] = None
-            trained.setdefault(who, {}).update(met_before(games, dataset, run.trained_on or {}))
-            chose.setdefault(who, {}).update(met_before(games, dataset, run.chosen_by))
+            trained.setdefault(who, {}).update(seen_before(games, dataset, run.trained_on or {}))
+            chose.setdefault(who, {}).update(seen_before(games, dataset, run.chosen_by))
     total = len({name for _, games in scored for name in games})
 
     def some(met: Mapping[str, str]) -> str:

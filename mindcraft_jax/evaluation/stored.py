@@ -12,7 +12,7 @@ from etils import epath
 from mindcraft_jax import storage
 from mindcraft_jax.config import Config
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.own_files import refuse_foreign
+from mindcraft_jax.own_files import read_record, refuse_foreign
 from mindcraft_jax.tasks.predictions import Prediction
 from mindcraft_jax.tasks.scores import Scores
 from mindcraft_jax.training.run_folder import SCORES_FILE, RunFolder, differences
@@ -40,7 +40,7 @@ class Source:
     kind: str
     """`runs` for trained weights, `file` for what `score` read, or another command's name."""
     name: str
-    """For tables."""
+    """The model's name in tables."""
     settings: Mapping[str, Any] = field(default_factory=dict)
     weights: Mapping[str, ScoredWeights] = field(default_factory=dict)
     """By run folder, relative to the one that holds the scores."""
@@ -84,11 +84,11 @@ class Evaluation:
     fingerprint: str
     scores: Scores
     predictions: Sequence[Sequence[Prediction]]
-    """Those of each seed."""
+    """A list of predictions for each seed."""
     source: Source | None = None
-    """The first release stored none."""
+    """What made the predictions. An older `scores.json` does not say."""
     general_warnings: Sequence[str] = ()
-    """Those of the weights and the games, which every task has beside its own."""
+    """Warnings about the weights and the games, which apply to every task."""
 
     @property
     def warnings(self) -> list[str]:
@@ -135,10 +135,7 @@ def refuse_foreign_scores(folder: epath.Path) -> None:
 def stored_facts(folder: epath.Path) -> dict[str, Any]:
     """The `scores.json` that storing in `folder` would replace. Empty if it is absent or cut short."""
     refuse_foreign_scores(folder)
-    try:
-        return json.loads(storage.read_if_present(folder / SCORES_FILE) or b"")
-    except ValueError:
-        return {}
+    return read_record(folder / SCORES_FILE, ("format_version", *_FACTS), FORMAT_VERSION)
 
 
 def _check_whole(lines: Sequence[Mapping[str, Any]], stored: Mapping[str, Any]) -> None:

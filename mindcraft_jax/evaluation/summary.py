@@ -36,6 +36,6 @@ def score_split(
     source: Source | None = None,
     warnings: Iterable[str] = (),
 ) -> Evaluation:
-    """Beside baselines that learn from the training split."""
+    """Scores predictions on a split, beside baselines that learn from the training split."""
     training = answered_cases(answered_views(config, data.dataset.games("train")), config.task)
     return make_evaluation(data, split, seeds, [(training, seeds[0])], source, warnings)

@@ -33,7 +33,7 @@ class TrainedModel:
         self.folder = RunFolder(workdir)
         self.record = self.folder.record
         self.config = self.record.config
-        hosts.join_cluster(slurm=False)
+        hosts.work_apart()
         mesh = make_mesh(1, [device or jax.local_devices()[0]])
         self._programs = programs_for(self.config, self.record.text_width, mesh)
         self.network = self._programs.network

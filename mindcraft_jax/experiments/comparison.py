@@ -45,7 +45,7 @@ def compare(
         ours = _evaluation(first, split)
         theirs = _evaluation(second, ours.split, ours)
     if ensemble:
-        ours, theirs = map(_as_ensemble, (ours, theirs))
+        ours, theirs = (replace(one, predictions=[ensemble_of(one.predictions)]) for one in (ours, theirs))
     tasks = [task for task in ours.scores if task in theirs.scores]
     if not tasks:
         raise MindCraftError(f"{first} and {second} have no task in common.")
@@ -131,7 +131,3 @@ def _evaluation(workdir: epath.PathLike, split: str | None, other: Evaluation | 
     if evaluation := current_evaluation(RunFolder(workdir), split, borrowed):
         return evaluation
     raise no_scores(workdir, split, sweeps=False)
-
-
-def _as_ensemble(evaluation: Evaluation) -> Evaluation:
-    return replace(evaluation, predictions=[ensemble_of(evaluation.predictions)])

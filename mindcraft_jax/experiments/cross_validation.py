@@ -4,11 +4,11 @@ import hashlib
 import logging
 import threading
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
-import jax
 from etils import epath
 
 from mindcraft_jax import storage
@@ -16,12 +16,12 @@ from mindcraft_jax.config import Config
 from mindcraft_jax.data.prepared import PreparedData, answered_views
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.evaluation.evaluate import run_warnings
-from mindcraft_jax.evaluation.leaks import leak_warnings, met_before
+from mindcraft_jax.evaluation.leaks import leak_warnings, seen_before
 from mindcraft_jax.evaluation.lookup import check_replaceable, stored_evaluation
 from mindcraft_jax.evaluation.stored import CROSSVAL, RUNS, Evaluation, ScoredWeights, Source
 from mindcraft_jax.evaluation.summary import make_evaluation
 from mindcraft_jax.evaluation.trained import TrainedModel
-from mindcraft_jax.experiments.grid import check_run_count
+from mindcraft_jax.experiments.grid import check_run_count, fixed_share
 from mindcraft_jax.game.types import Game
 from mindcraft_jax.tasks.beliefs import TASKS
 from mindcraft_jax.tasks.predictions import Prediction, answered_cases
@@ -31,12 +31,12 @@ from mindcraft_jax.training.ancestry import ancestors_of, lineage
 from mindcraft_jax.training.callbacks import OnEpoch, find_callback
 from mindcraft_jax.training.on_ray import find_workers
 from mindcraft_jax.training.run_folder import SWEEP_FILE, RunFolder, with_absolute_paths
+from mindcraft_jax.training.scheduling import Devices
 from mindcraft_jax.training.train import Job, is_done, train_job
 
 DEFAULT_FOLDS = 5
 _HELD_OUT_ONE_IN = 5
 _GAMES_NAMED = 5
-_TURN_SECONDS = 6 * 3600
 
 _log = logging.getLogger(__name__)
 
@@ -101,10 +101,6 @@ class CrossValidation:
         training, stopping = hold_out(games, seed) if config.early_stopping else (games, [])
         place = f"seed{seed}/{name}"
         return Job(config, RunFolder(self.root.path / place), training, stopping, self._label + place)
-
-    def train(self, job: Job, devices: Sequence[jax.Device], terminated: threading.Event) -> None:
-        if not is_done(job, self.data):
-            train_job(job, self.data, devices, terminated)
 
     def check_folder(self) -> None:
         """Refuses one that holds anything but this cross-validation, with these seeds or others."""
@@ -171,36 +167,29 @@ def crossval(
         data, callback = PreparedData(data_dir), find_callback(on_epoch)
         plan = CrossValidation(config, data, root, folds)
         check_run_count(1, seeds, len(plan.by_fold))
-        tell_left_out(config, data)
+        warn_of_left_out_games(config, data)
         plan.check_folder()
-        groups = workers.share(
-            [[replace(job, on_epoch=callback) for job in plan.jobs(seed)] for seed in wanted]
-        )
-        workers.preload(data, groups)
-        for failure in workers.run(plan.train, groups, keep_going=False).values():
+        groups = [[replace(job, on_epoch=callback) for job in plan.jobs(seed)] for seed in wanted]
+        own = fixed_share(groups, *workers.share)
+        workers.preload(data, own)
+        for failure in workers.run(partial(train_unless_done, data), own, None, keep_going=False).values():
             raise failure
         return workers.call(_finish, plan, wanted)
 
 
+def train_unless_done(data: PreparedData, job: Job, devices: Devices, terminated: threading.Event) -> None:
+    if not is_done(job, data):
+        train_job(job, data, devices, terminated)
+
+
 def _finish(plan: CrossValidation, seeds: range) -> Scores:
-    with taking_turns(plan.root):
+    with plan.root.taking_turns():
         if left := sum(not is_done(job, plan.data) for seed in seeds for job in plan.jobs(seed)):
             _log.info("Other processes have %d runs left. The last to finish gives the scores.", left)
             return {}
         evaluation = plan.evaluate(seeds)
         evaluation.save(_place(plan, seeds))
         return evaluation.scores
-
-
-@contextmanager
-def taking_turns(root: RunFolder) -> Iterator[None]:
-    """Lets one process at a time pool an experiment's scores, so that fewer runs never replace more."""
-    refusal = f"Another process has been writing the scores in {root.path} for hours. Run the command again."
-    with ExitStack() as held:
-        storage.when_unlocked(
-            lambda: held.enter_context(storage.locked(root.path, "", refusal)), _TURN_SECONDS
-        )
-        yield
 
 
 def _place(plan: CrossValidation, seeds: range) -> epath.Path:
@@ -224,7 +213,7 @@ def check_holds_no_run(folder: RunFolder) -> None:
         raise MindCraftError(f"{folder.path} has a run.json, as a single run does. Use another --workdir.")
 
 
-def tell_left_out(config: Config, data: PreparedData) -> None:
+def warn_of_left_out_games(config: Config, data: PreparedData) -> None:
     by_cause = defaultdict(list)
     for game in data.dataset.games():
         if not answered_views(config, [game]):
@@ -265,7 +254,7 @@ def baseline_folds(config: Config, by_fold: dict[int, list[Game]]) -> list[Fold]
 def _refuse_a_leak(config: Config, games: Sequence[Game], data: PreparedData) -> None:
     names = [game.name for game in games]
     for run in ancestors_of(config, data.dataset):
-        if seen := met_before(names, data.dataset, {**(run.trained_on or {}), **run.chosen_by}):
+        if seen := seen_before(names, data.dataset, {**(run.trained_on or {}), **run.chosen_by}):
             who = "" if run.path == config.init_from else f" descends from {run.path}, which"
             raise MindCraftError(
                 f"init_from={config.init_from}{who} has seen {len(seen)} of these games, such as "

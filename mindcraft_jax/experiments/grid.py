@@ -4,9 +4,9 @@ import itertools
 import logging
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from mindcraft_jax.config import Config
 from mindcraft_jax.config_files import flattened, make_config, warn_of_unused
@@ -14,16 +14,17 @@ from mindcraft_jax.conversion import typed
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.settings.unused import why_unused
 
-# Every worker looks at every run's folder before it starts, so a slip of the finger would look like a hang.
+# Every worker looks at every run's folder before it starts, so a mistyped count would look like a hang.
 MOST_RUNS = 10_000
 
+_T = TypeVar("_T")
 _log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Setting:
     values: Mapping[str, str]
-    """Its place on each axis of the grid."""
+    """The setting's value on each axis of the grid."""
     config: Config
 
     @property
@@ -38,27 +39,24 @@ class Grid:
     settings: tuple[Setting, ...]
     seeds: range
     shard: tuple[int, int]
+    """This worker's index, and the number of workers."""
     together: int | None
     """The most runs in progress at once in a process. None gives each device one."""
     folds: int | None
     """None scores the dataset's own splits."""
 
     def share(self) -> list[tuple[Setting, list[int]]]:
-        """This worker's runs. Settings stay whole where there are enough, so that compiled code is shared."""
-        index, workers = self.shard
-        whole = len(self.settings) >= workers
-        share = [
-            (
-                setting,
-                [
-                    seed
-                    for n, seed in enumerate(self.seeds, at * len(self.seeds))
-                    if (at if whole else n) % workers == index
-                ],
-            )
-            for at, setting in enumerate(self.settings)
-        ]
-        return [(setting, seeds) for setting, seeds in share if seeds]
+        """This worker's settings, each with its seeds."""
+        groups = fixed_share([[(one, seed) for seed in self.seeds] for one in self.settings], *self.shard)
+        return [(group[0][0], [seed for _, seed in group]) for group in groups if group]
+
+
+def fixed_share(groups: Sequence[Sequence[_T]], index: int, count: int) -> list[list[_T]]:
+    """The jobs of worker `index` out of `count`. Groups stay whole if they divide evenly, to compile less."""
+    if len(groups) % count == 0:
+        return [list(group) for group in groups[index::count]]
+    turns = itertools.cycle(range(count))
+    return [[job for job in group if next(turns) == index] for group in groups]
 
 
 def make_grid(file_settings: Mapping[str, Any], overrides: Mapping[str, Any]) -> Grid:

@@ -129,12 +129,8 @@ def questions(data: PreparedData, split: str) -> Iterator[tuple[str, View, Quest
     for view in views:
         for number, question in enumerate(view.questions, 1):
             for task in KINDS:
-                yield (
-                    f"{view.game.name}/{view.observer}/{number}/{task}",
-                    view,
-                    question,
-                    make_case(view, question, task),
-                )
+                key = f"{view.game.name}/{view.observer}/{number}/{task}"
+                yield key, view, question, make_case(view, question, task)
 
 
 def _wording(question: Question, kind: str) -> str:

@@ -50,7 +50,7 @@ def published(config: Config, task: str) -> Published | None:
 
 
 def questions_of(config: Config) -> tuple:
-    """Settings that have this in common are asked the same questions, and so are rivals."""
+    """Settings that have this in common are asked the same questions, so their scores can be ranked."""
     return config.task, config.protocol
 
 
@@ -74,7 +74,7 @@ class SettingResult:
 
 @dataclass(frozen=True)
 class Selection:
-    """The outcome of choosing among rivals by nested cross-validation."""
+    """The outcome of choosing among settings by nested cross-validation."""
 
     chosen: Mapping[str, str]
     """The setting for each fold."""
@@ -112,7 +112,7 @@ class SweepResults:
 
     @property
     def best(self) -> list[str]:
-        """Of each set of rivals, the setting with the highest mean over tasks."""
+        """Of each group of settings with the same questions, the one with the highest mean over tasks."""
         rivals: dict[tuple, dict[str, float]] = {}
         for split in self.splits[-1:]:
             for setting in self.settings:
@@ -135,32 +135,21 @@ class SweepResults:
         storage.write_json(root / SWEEP_FILE, self.to_json())
 
     @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> "SweepResults":
-        return cls(
-            stored["seeds"],
-            stored["official_split"],
-            stored["simulated"],
-            [
-                SettingResult(**one | {"config": Config.from_stored(one["config"])})
-                for one in stored["settings"]
-            ],
-            stored["failures"],
-            stored.get("folds"),
-            [Selection(**one) for one in stored.get("selection", ())],
-        )
-
-    @classmethod
     def load(cls, root: epath.Path) -> "SweepResults":
+        stored = storage.read_versioned(path := root / SWEEP_FILE, FORMAT_VERSION)
         try:
-            return cls.from_json(storage.read_versioned(root / SWEEP_FILE, FORMAT_VERSION))
+            configured = (one | {"config": Config.from_stored(one["config"])} for one in stored["settings"])
+            facts = {key: stored[key] for key in ("seeds", "official_split", "simulated", "failures")}
+            settings = [SettingResult(**one) for one in configured]
+            selection = [Selection(**one) for one in stored.get("selection", ())]
+            return cls(**facts, settings=settings, folds=stored.get("folds"), selection=selection)
         except (KeyError, TypeError) as error:
-            raise MindCraftError(
-                f"{root / SWEEP_FILE} is damaged ({error!r}). Run the sweep again."
-            ) from error
+            raise MindCraftError(f"{path} is damaged ({error!r}). Run the sweep again.") from error
 
     def notes(self) -> list[str]:
         """What a reader needs to know of the games, the published values and the runs that are left out."""
-        tasks = [{**task, "warnings": ()} for task in self._scored_tasks()]
+        scored = (scores for one in self.settings for scores in one.scores.values())
+        tasks = [{**task, "warnings": ()} for scores in scored for task in scores.values()]
         notes = [*origin_notes([{"simulated": self.simulated}, *tasks]), *self._paper_notes()]
         if waiting := sum(self.seeds - len(setting.seeds) for setting in self.settings):
             runs = "cross-validations" if self.folds else "runs"
@@ -203,9 +192,6 @@ class SweepResults:
                 f"blank_cnn is {' and '.join(sorted(blank))}. Without V, the authors' runs correspond to on."
             )
         return notes
-
-    def _scored_tasks(self) -> list[dict[str, Any]]:
-        return [task for one in self.settings for scores in one.scores.values() for task in scores.values()]
 
     def __str__(self) -> str:
         tasks = list(dict.fromkeys(task for setting in self.settings for task in setting.config.task))

@@ -21,10 +21,10 @@ from mindcraft_jax.evaluation.stored import CROSSVAL, PREDICTIONS_FILE, RUNS, Ev
 from mindcraft_jax.experiments.cross_validation import (
     CrossValidation,
     check_holds_no_run,
-    taking_turns,
-    tell_left_out,
+    train_unless_done,
+    warn_of_left_out_games,
 )
-from mindcraft_jax.experiments.grid import Grid, Setting, check_run_count, make_grid
+from mindcraft_jax.experiments.grid import Grid, Setting, check_run_count, fixed_share, make_grid
 from mindcraft_jax.experiments.seed_table import (
     SCORED_SPLITS,
     Selection,
@@ -38,8 +38,8 @@ from mindcraft_jax.training.callbacks import OnEpoch, find_callback
 from mindcraft_jax.training.devices import make_mesh
 from mindcraft_jax.training.on_ray import find_workers
 from mindcraft_jax.training.run_folder import SCORES_FILE, RunFolder, with_absolute_paths
-from mindcraft_jax.training.scheduling import describe_failure
-from mindcraft_jax.training.train import Job, check_model, is_done, train_job
+from mindcraft_jax.training.scheduling import Devices, describe_failure
+from mindcraft_jax.training.train import Job, check_model, is_done
 
 
 def sweep(
@@ -75,11 +75,11 @@ def sweep(
         workers.call(planned.check)
         groups = [planned.jobs(setting, seeds) for setting, seeds in grid.share()]
         if "shard" not in overrides or "SLURM_PROCID" not in os.environ:  # a Slurm task may be told its shard
-            groups = workers.share(groups)
+            groups = fixed_share(groups, *workers.share)
         groups = [[replace(job, on_epoch=callback) for job in group] for group in groups]
         planned.forget_failures({job.label for group in groups for job in group})
         workers.preload(planned.data, groups)
-        failures = workers.run(planned.work, groups, at_once=grid.together, keep_going=True)
+        failures = workers.run(planned.work, groups, grid.together, keep_going=True)
         causes = {label: describe_failure(error) for label, error in failures.items()}
         return workers.call(planned.finish, causes)
 
@@ -106,41 +106,37 @@ class _Sweep:
     def forget_failures(self, labels: Set[str]) -> None:
         """Takes runs that are about to be tried again out of the stored list of failures."""
         if labels & self._stored_failures().keys():
-            with taking_turns(self.root):
+            with self.root.taking_turns():
                 stored = SweepResults.load(self.root.path)
                 others = {label: cause for label, cause in stored.failures.items() if label not in labels}
                 replace(stored, failures=others).save(self.root.path)
 
     def finish(self, failures: Mapping[str, str]) -> SweepResults:
         """Stores the table of what any process has finished, so the last one to get here stores all of it."""
-        labels = {job.label for setting in self.grid.settings for job in self.jobs(setting, self.grid.seeds)}
-        with taking_turns(self.root):
+        grid, dataset = self.grid, self.data.dataset
+        labels = {job.label for setting in grid.settings for job in self.jobs(setting, grid.seeds)}
+        with self.root.taking_turns():
             known = {**self._stored_failures(), **failures}
-            return self._store({label: known[label] for label in sorted(labels & known.keys())})
+            failures = {label: known[label] for label in sorted(labels & known.keys())}
+            check_replaceable(self.root, CROSSVAL, RUNS)
+            for name in (SCORES_FILE, PREDICTIONS_FILE):  # of the choice among an earlier grid
+                storage.remove(self.root.evaluations / CROSSVAL / name)
+            settings, selection = self.gather(failures)
+            facts = len(grid.seeds), dataset.official_split, dataset.simulated
+            results = SweepResults(*facts, settings, failures, grid.folds, selection)
+            results.save(self.root.path)
+        return results
 
     def _stored_failures(self) -> Mapping[str, str]:
         with suppress(MindCraftError, FileNotFoundError):
             return SweepResults.load(self.root.path).failures
         return {}
 
-    def work(self, job: Job, devices: Sequence[jax.Device], terminated: threading.Event) -> None:
-        if not is_done(job, self.data):
-            train_job(job, self.data, devices, terminated)
+    def work(self, job: Job, devices: Devices, terminated: threading.Event) -> None:
+        train_unless_done(self.data, job, devices, terminated)
 
     def home(self, setting: Setting) -> RunFolder:
         return RunFolder(self.root.path / setting.name)
-
-    def _store(self, failures: Mapping[str, str]) -> SweepResults:
-        check_replaceable(self.root, CROSSVAL, RUNS)
-        for name in (SCORES_FILE, PREDICTIONS_FILE):  # of the choice among an earlier grid
-            storage.remove(self.root.evaluations / CROSSVAL / name)
-        settings, selection = self.gather(failures)
-        dataset, seeds = self.data.dataset, len(self.grid.seeds)
-        results = SweepResults(
-            seeds, dataset.official_split, dataset.simulated, settings, failures, self.grid.folds, selection
-        )
-        results.save(self.root.path)
-        return results
 
     def check_folder(self, setting: Setting) -> None:
         raise NotImplementedError
@@ -173,7 +169,7 @@ class _OnSplits(_Sweep):
             for seed, label in labels.items()
         ]
 
-    def work(self, job: Job, devices: Sequence[jax.Device], terminated: threading.Event) -> None:
+    def work(self, job: Job, devices: Devices, terminated: threading.Event) -> None:
         super().work(job, devices, terminated)
         for split in self._splits(job.config):
             if not _verified(job.folder, split):
@@ -218,7 +214,7 @@ class _OnFolds(_Sweep):
         for setting in grid.settings:
             self.rivals.setdefault(questions_of(setting.config), []).append(setting.name)
         for first, *_ in self.rivals.values():
-            tell_left_out(self.plans[first].config, data)
+            warn_of_left_out_games(self.plans[first].config, data)
         most = max(len(self.jobs(setting, grid.seeds[:1])) for setting in grid.settings)
         check_run_count(len(grid.settings), len(grid.seeds), most)
 
@@ -251,7 +247,7 @@ class _OnFolds(_Sweep):
     def _select(
         self, whole: Mapping[str, tuple[CrossValidation, Evaluation]], failed: set[str]
     ) -> list[Selection]:
-        """A setting that failed is out of the running. One that is only unfinished is waited for."""
+        """A setting that has failed is left out of the choice. None is made while another is unfinished."""
         selection, parts = [], []
         for names in self.rivals.values():
             rivals = {name: whole[name] for name in names if name in whole}

@@ -25,7 +25,7 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, eq=False)
 class TextVectors:
-    """By the text as typed."""
+    """The vector of each text, looked up by the text as it was typed."""
 
     width: int
     _by_text: Mapping[str, np.ndarray]

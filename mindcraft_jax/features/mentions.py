@@ -6,9 +6,7 @@ import numpy as np
 from jaxtyping import Float32
 
 from mindcraft_jax.features.text_encoder import TextEncoder
-from mindcraft_jax.game.chat_rules import CUES as CUES
-from mindcraft_jax.game.chat_rules import find_cues
-from mindcraft_jax.game.chat_rules import find_roles as find_roles
+from mindcraft_jax.game.chat_rules import CUES, find_cues, find_roles
 from mindcraft_jax.game.vocabulary import MATERIALS
 
 ROLES = ("named", "product", "ingredient")

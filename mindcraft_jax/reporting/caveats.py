@@ -67,8 +67,8 @@ def notes(findings: Findings) -> Iterator[str]:
     if findings.kind == "Sweep" and len(findings.entries) > 1:
         basis = "validation" if any(entry.validation for entry in findings.entries) else findings.split
         chosen = "; ".join(f"{task_title(task)}: {entry.label}" for task, entry in findings.featured.items())
-        flattered = "" if basis == "validation" else " Having been chosen flatters its score."
-        yield f"Where a question shows one model, it is the best on {basis} ({chosen}).{flattered}"
+        bias = "" if basis == "validation" else " Its score is therefore optimistic."
+        yield f"Where a question shows one model, it is the best on {basis} ({chosen}).{bias}"
     if any(entry.config for entry in findings.entries):
         yield "In a model's name, D means that it reads the dialogue, and V that it sees the video."
     if any(task["baselines"].get("human", 0) is None for task in scores):

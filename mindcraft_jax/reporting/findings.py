@@ -78,7 +78,7 @@ class Findings:
     data_dir: str = ""
     """Where `games` are."""
     nested: Sequence[Scores] = ()
-    """Of choosing among a sweep's settings without the fold that is scored."""
+    """A sweep's scores by nested cross-validation."""
 
     @cached_property
     def evaluation(self) -> Evaluation | None:
@@ -101,7 +101,7 @@ class Findings:
 
     @cached_property
     def scored_games(self) -> list[Game]:
-        """By name. None without the dataset."""
+        """The scored games in order of name. The list is empty if the dataset is gone."""
         names = {one.game for entry in self.featured.values() for one in entry.predictions[0]}
         return [self.games[name] for name in sorted(names & self.games.keys())]
 
@@ -127,10 +127,9 @@ def gather(workdir: epath.PathLike, split: str | None, data_dir: epath.PathLike 
 
     # Any of these knows whether the split is the official one; a run's record, only for its own dataset.
     record = runs[0].record.dataset if runs else None
-    own_record = (
-        record if record and (not evaluation or record.fingerprint == evaluation.fingerprint) else None
-    )
-    source = dataset or sweep or own_record
+    if record and evaluation and record.fingerprint != evaluation.fingerprint:
+        record = None
+    source = dataset or sweep or record
     simulated = any(task["simulated"] for entry in entries for task in entry.scores.values())
     return Findings(
         kind,
@@ -210,7 +209,4 @@ def _dataset_of(evaluation: Evaluation | None, data_dir: epath.PathLike | None) 
     dataset = dataset_if_any(evaluation.data_dir)
     if dataset and dataset.fingerprint == evaluation.fingerprint:
         return dataset, ""
-    return (
-        None,
-        f"The dataset that was scored is no longer in {evaluation.data_dir}. Name it with --data-dir.",
-    )
+    return None, f"The scored dataset is no longer in {evaluation.data_dir}. Name it with --data-dir."

@@ -51,7 +51,7 @@ def replicate(tree: Any, mesh: Mesh) -> Any:
 
 
 def memory_bytes(mesh: Mesh) -> int:
-    """What each device can hold. CPU devices have the host's memory."""
+    """The memory of each device. CPU devices have the host's memory."""
     stats = mesh.local_devices[0].memory_stats() or {}
     return stats.get("bytes_limit") or os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 

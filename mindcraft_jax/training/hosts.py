@@ -18,7 +18,6 @@ from mindcraft_jax.errors import MindCraftError
 _EXPLICIT = ("MINDCRAFT_COORDINATOR", "MINDCRAFT_PROCESS_COUNT", "MINDCRAFT_PROCESS_ID")
 
 _log = logging.getLogger(__name__)
-_apart = False  # whether this process has taken a share of an experiment, and so joins no others
 
 
 def cluster_arguments(environment: Mapping[str, str]) -> dict[str, Any] | None:
@@ -94,63 +93,41 @@ def _slurm_gpus(environment: Mapping[str, str]) -> list[int] | None:
     return gpus[int(environment["SLURM_LOCALID"]) :: neighbours]
 
 
-def join_cluster(*, slurm: bool = True) -> None:
-    """Call before anything uses a device. Without `slurm`, the tasks of an `srun` each stay on their own."""
-    if _apart or jax.distributed.is_initialized():
+def join_cluster() -> None:
+    """Joins the processes that are to train one run together. Call it before anything uses a device."""
+    if jax.distributed.is_initialized():
         return
-    arguments = cluster_arguments(os.environ)
-    if arguments is None:
-        work_alone()
-    elif slurm or arguments.get("cluster_detection_method") != "slurm":
-        os.environ["XLA_FLAGS"] = cluster_xla_flags(os.environ.get("XLA_FLAGS", ""))
-        # JAX's own SIGTERM handler would hide the signal from the training loop.
-        jax.config.update("jax_enable_preemption_service", False)
-        _log.info("Waiting for the job's other processes. To work alone, set MINDCRAFT_PROCESS_COUNT=1.")
-        jax.distributed.initialize(**arguments)
+    if (arguments := cluster_arguments(os.environ)) is None:
+        work_apart()
+        return
+    # GPU processes tune their kernels together, and so hang unless all compile a program at the same time.
+    # They do not when only process 0, which alone writes the compilation cache, finds the program there.
+    if "xla_gpu_shard_autotuning" not in (flags := os.environ.get("XLA_FLAGS", "")):
+        os.environ["XLA_FLAGS"] = f"{flags} --xla_gpu_shard_autotuning=false".strip()
+    # JAX's own SIGTERM handler would hide the signal from the training loop.
+    jax.config.update("jax_enable_preemption_service", False)
+    _log.info("Waiting for the job's other processes. To work alone, set MINDCRAFT_PROCESS_COUNT=1.")
+    jax.distributed.initialize(**arguments)
 
 
 def work_apart() -> tuple[int, int]:
-    """Takes this process's own devices without joining the others, and gives its `process_number`.
+    """Takes this process's own devices without joining any others, and gives its `process_number`.
 
     Call it before anything uses a device.
     """
-    global _apart
-    if jax.distributed.is_initialized() and jax.process_count() > 1:
-        raise MindCraftError(
-            "This process has joined others to train one run, so it cannot also work on a sweep or "
-            "cross-validation. Start that as a command of its own."
-        )
     index, count = process_number(os.environ)
     if count > 1:
-        _apart = True
-        own = (
-            None
-            if _EXPLICIT[1] in os.environ or "SLURM_PROCID" not in os.environ
-            else _slurm_gpus(os.environ)
-        )
+        by_slurm = "SLURM_PROCID" in os.environ and _EXPLICIT[1] not in os.environ
+        own = _slurm_gpus(os.environ) if by_slurm else None
         if visible := os.environ.get("JAX_LOCAL_DEVICE_IDS") or ",".join(map(str, own or ())):
             jax.config.update("jax_cuda_visible_devices", visible)
             jax.config.update("jax_rocm_visible_devices", visible)
         if "TPU_HOST_BOUNDS" in os.environ:  # Kubernetes sets it to the whole slice
             os.environ["TPU_HOST_BOUNDS"] = "1,1,1"
-    work_alone()
-    return index, count
-
-
-def work_alone() -> None:
-    """Keeps one worker of a TPU slice from waiting for the others for ever. Other machines ignore it."""
+    # Otherwise one worker of a TPU slice would wait for the others for ever. Other machines ignore it.
     if not any(name in os.environ for name in ("TPU_PROCESS_BOUNDS", "TPU_HOST_BOUNDS")):
         os.environ["TPU_PROCESS_BOUNDS"] = "1,1,1"
-
-
-def cluster_xla_flags(given: str) -> str:
-    """GPU processes tune their kernels together, and so hang unless all compile a program at the same time.
-
-    They do not when only process 0, which alone writes the compilation cache, finds the program there.
-    """
-    return (
-        given if "xla_gpu_shard_autotuning" in given else f"{given} --xla_gpu_shard_autotuning=false".strip()
-    )
+    return index, count
 
 
 def warn_of_idle_devices(batch_size: int) -> None:

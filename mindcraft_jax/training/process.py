@@ -41,11 +41,8 @@ def _reuse_freed_memory() -> None:
     # with only one, the compiler's threads wait for each other.
     if platform.libc_ver()[0] == "glibc" and not any(name.startswith("MALLOC_") for name in os.environ):
         libc = ctypes.CDLL(None)
-        for option, value in (
-            (_M_MMAP_THRESHOLD, _LARGEST_KEPT_BYTES),
-            (_M_TRIM_THRESHOLD, 2 * _LARGEST_KEPT_BYTES),
-        ):
-            libc.mallopt(option, value)
+        libc.mallopt(_M_MMAP_THRESHOLD, _LARGEST_KEPT_BYTES)
+        libc.mallopt(_M_TRIM_THRESHOLD, 2 * _LARGEST_KEPT_BYTES)
         import jax.monitoring
 
         def give_back_compiler_memory(event: str, duration_secs: float, **_: str | int) -> None:

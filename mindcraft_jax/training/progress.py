@@ -14,7 +14,7 @@ from mindcraft_jax.data.feed import NO_VIEW
 @dataclass
 class Progress:
     step: int = 0
-    """Updates so far. It is stored under this name."""
+    """The number of updates so far. Checkpoints store it as `step`."""
     epoch_loss: float = 0.0
     """The sum of the losses of the unfinished epoch."""
     epoch_seconds: float = 0.0

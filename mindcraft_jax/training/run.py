@@ -69,7 +69,7 @@ class Run:
         return self._terminated.is_set() and not self._hosts.several
 
     def open(self, programs: Programs) -> TrainState:
-        """Takes the folder, and gives the state to go on from."""
+        """Locks the run's folder, and gives the restored or new training state."""
         self._hosts.as_leader(lambda: self._held.enter_context(self.folder.exclusive()))
         with self._hosts.failing_together():
             self.folder.check_continues(self.record)
@@ -79,7 +79,7 @@ class Run:
         return state
 
     def close(self) -> None:
-        """The folder is given up only once nothing more will be written to it."""
+        """The folder's lock is released only once nothing more will be written to it."""
         with self._held:
             self._writer.close()
 
@@ -111,7 +111,7 @@ class Run:
         if self._hosts.leads:
             _log.info("%s%s", self._label, self._describe_epoch())
         try:
-            self._hosts.as_leader(self._tell_of_epoch)
+            self._hosts.as_leader(self._call_on_epoch)
         except Exception:  # the user's code has failed, which must not cost the epoch
             self.save(state)
             raise
@@ -137,7 +137,7 @@ class Run:
         self._hosts.as_leader(lambda: self._writer.add(lambda: self._write(state, best, progress)))
         self._saved_update, self._saved_at = progress.step, time.monotonic()
 
-    def _tell_of_epoch(self) -> None:
+    def _call_on_epoch(self) -> None:
         if self._on_epoch:
             facts = {"workdir": str(self.folder.path), "finished": self.finished}
             self._on_epoch(self.progress.history[-1] | {"simulated": self._dataset.simulated} | facts)

@@ -4,7 +4,7 @@ import json
 import platform
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from importlib import metadata
@@ -35,6 +35,7 @@ _PACKAGES = (
 _FREE_TO_CHANGE = ("checkpoint_seconds", "fast_forms")
 STOPPING_RULE = ("epochs", "min_epochs", "patience")
 """Raising one of these extends a run."""
+_TURN_SECONDS = 6 * 3600
 _METRICS_KEYS = ("epoch", "step", "loss", "validation_f1", "seconds", "simulated")
 _RESULT_KEYS = ("format_version", "epochs", "steps", "best_epoch")
 
@@ -48,7 +49,7 @@ class DataRecord:
     training_games: Sequence[str]
     validation_games: Sequence[str]
     digests: Mapping[str, str] = field(default_factory=dict)
-    """Of those games' content, by name. The first release stored none."""
+    """A hash of each of those games' content, by name. An older `run.json` has none."""
 
 
 @dataclass(frozen=True)
@@ -118,7 +119,7 @@ class RunRecord:
     """None for imported weights."""
     versions: Mapping[str, str] = field(default_factory=_versions)
     ancestors: Sequence[Ancestor] = ()
-    """Along the chain of `init_from`, as they were when this run began. The first release stored none."""
+    """The runs along the chain of `init_from`, as they were when this run began."""
 
     @property
     def chooses_checkpoint(self) -> bool:
@@ -144,6 +145,10 @@ class RunFolder:
         with storage.locked(self.path, "", refusal):
             self._forget_record()
             yield
+
+    def taking_turns(self) -> AbstractContextManager[None]:
+        """Lets one process at a time pool an experiment's scores, so that fewer runs never replace more."""
+        return storage.locked(self.path, "", f"Another job is running in {self.path}.", wait=_TURN_SECONDS)
 
     def refuse_foreign_files(self) -> None:
         checkpoints = [
@@ -246,17 +251,11 @@ class RunFolder:
         return self.finished() is not None and not self.raised(config)
 
     def finished(self) -> dict[str, Any] | None:
-        """The summary of a run that has ended."""
-        try:
-            result = json.loads(storage.read_if_present(self.result) or b"")
-        except ValueError:  # absent, or cut short: the training command writes it again
-            return None
-        if not isinstance(result, dict) or "best_epoch" not in result:
-            raise own_files.not_ours(self.result)
-        return storage.read_versioned(self.result, FORMAT_VERSION)
+        """The summary of a run that has ended. If it is cut short, the training command writes it again."""
+        return own_files.read_record(self.result, _RESULT_KEYS, FORMAT_VERSION) or None
 
     def stamp(self, checkpoint: str) -> str | None:
-        """Tells the best or last weights from any others, without reading them. None if there are none."""
+        """The number and checksum of the best or last checkpoint, without reading its weights, or None."""
         folder = self.checkpoints / CHECKPOINTS[checkpoint]
         for number in reversed(checkpoint_numbers(folder)):
             facts = storage.read_if_present(folder / str(number) / "facts" / "metadata")

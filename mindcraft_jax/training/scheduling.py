@@ -7,7 +7,7 @@ they would all be padded to the longest view among them, and last as long as the
 import itertools
 import logging
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -21,8 +21,11 @@ from mindcraft_jax.training.preloading import preload
 from mindcraft_jax.training.process import termination_request
 from mindcraft_jax.training.train import Job
 
-Work = Callable[[Job, Sequence[jax.Device], threading.Event], None]
+Devices = Sequence[jax.Device]
+Work = Callable[[Job, Devices, threading.Event], None]
 """Does one job on the given devices. It saves and stops once the event is set."""
+Groups = Sequence[Sequence[Job]]
+"""Jobs, in groups that share compiled code."""
 
 POLL_SECONDS = 0.5
 
@@ -31,61 +34,56 @@ _log = logging.getLogger(__name__)
 
 
 class Workers:
-    """This process's devices. Of processes that a launcher started together, each takes a fixed share."""
+    """This process's devices.
+
+    Attributes:
+        share: This process's index among those that a launcher started together, and their count.
+    """
 
     def __init__(self) -> None:
-        self.index, self.count = hosts.work_apart()
+        if jax.distributed.is_initialized() and jax.process_count() > 1:  # Orbax would save only in the first
+            raise MindCraftError("This process trains one run with others. Start a sweep as its own command.")
+        self.share = hosts.work_apart()
 
     def call(self, function: Callable[..., _T], *arguments: Any) -> _T:
         """Calls a function once, in a process that has a device."""
         return function(*arguments)
 
-    def share(self, groups: Sequence[Sequence[Job]]) -> list[list[Job]]:
-        """This process's jobs. They are dealt out one by one, because groups differ widely in cost."""
-        turns = itertools.cycle(range(self.count))
-        return [[job for job in group if next(turns) == self.index] for group in groups]
-
-    def preload(self, data: PreparedData, groups: Sequence[Sequence[Job]]) -> None:
+    def preload(self, data: PreparedData, groups: Groups) -> None:
         """Call it before `run`, whose threads must not be the first to import anything."""
         preload(data, itertools.chain(*groups))
 
     def run(
-        self, work: Work, groups: Sequence[Sequence[Job]], *, at_once: int | None = None, keep_going: bool
+        self, work: Work, groups: Groups, at_once: int | None, *, keep_going: bool
     ) -> dict[str, Exception]:
         """Does the jobs, and gives the failures by label.
 
         Args:
             work: Does one job.
-            groups: The jobs. Those of a group share compiled code.
-            at_once: The most jobs in progress at a time. The default is one for each device.
+            groups: The jobs.
+            at_once: The most jobs in progress at a time. None gives each device one.
             keep_going: Whether more jobs are started after one has failed.
         """
-        jobs, devices = sum(map(len, groups)), jax.local_devices()
-        workers = max(min(len(devices), jobs, at_once or jobs), 1)
-        each = len(devices) // workers
-        failures: dict[str, Exception] = {}
+        jobs, failures = max(sum(map(len, groups)), 1), dict[str, Exception]()
         queues = [iter(list(group)) for group in groups]
         untouched = iter(queues)
 
-        def jobs_to_do() -> Iterator[Job]:
-            # A device takes whole groups while there are any, so that it compiles little. Then it helps out.
-            for queue in itertools.chain(untouched, queues):
-                yield from queue
-
-        def worker(own: Sequence[jax.Device]) -> None:
-            for job in jobs_to_do():
+        def worker(devices: Devices) -> None:
+            # It takes whole groups while there are any, so that it compiles little. Then it helps the others.
+            for job in itertools.chain.from_iterable(itertools.chain(untouched, queues)):
                 if terminated.is_set() or (failures and not keep_going):
                     return
                 try:
                     with suppress(Preempted):
-                        work(job, own, terminated)
+                        self._do(work, job, devices, terminated)
                 except Exception as error:
                     failures[job.label] = error
                     if keep_going:
-                        log_failure(job, error)
+                        _log.warning("%s failed: %s", job.label, describe_failure(error))
 
-        with termination_request() as terminated, ThreadPoolExecutor(workers) as threads:
-            running = [threads.submit(worker, devices[at * each :][:each]) for at in range(workers)]
+        slots = self._slots(min(jobs, at_once or jobs))
+        with termination_request() as terminated, ThreadPoolExecutor(len(slots)) as threads:
+            running = [threads.submit(worker, devices) for devices in slots]
             try:
                 while wait(running, POLL_SECONDS).not_done:  # a signal's handler runs only when this wakes
                     pass
@@ -96,10 +94,15 @@ class Workers:
                 raise
         return dict(sorted(failures.items()))
 
+    def _slots(self, most: int) -> list[Devices]:
+        """The devices of each job that can be in progress at one time."""
+        devices = jax.local_devices()
+        each = max(len(devices) // most, 1)
+        return [devices[at * each :][:each] for at in range(min(len(devices), most))]
+
+    def _do(self, work: Work, job: Job, devices: Devices, terminated: threading.Event) -> None:
+        work(job, devices, terminated)
+
 
 def describe_failure(error: Exception) -> str:
     return str(error) if isinstance(error, MindCraftError) else f"{type(error).__name__}: {error}"
-
-
-def log_failure(job: Job, error: Exception) -> None:
-    _log.warning("%s failed: %s", job.label, describe_failure(error))

@@ -8,7 +8,7 @@ import pytest
 
 from mindcraft_jax import MindCraftError, build, crossval, evaluate, read_games, train, write_transcript
 from mindcraft_jax.data.dataset import Dataset
-from mindcraft_jax.evaluation.leaks import met_before
+from mindcraft_jax.evaluation.leaks import seen_before
 from tests.small import build_small, random_game, small_config
 from tests.training.runs import train_words
 
@@ -89,4 +89,4 @@ def test_a_name_of_the_release_is_one_game_however_it_was_read(small_data, tmp_p
     name = "141_212_108_99_20210325_121618"
     game = replace(next(iter(read_games(small_data.parent / "games.jsonl"))), name=name)
     dataset = Dataset(dataset_of(tmp_path, game, random_game(1, split="train")))
-    assert met_before([name, "game1"], dataset, {name: "other", "game1": "other"}) == {name: name}
+    assert seen_before([name, "game1"], dataset, {name: "other", "game1": "other"}) == {name: name}

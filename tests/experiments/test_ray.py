@@ -16,13 +16,12 @@ APART = ["unshare", "--map-root-user", "--net", "--pid", "--mount-proc", "--kill
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("scenario", ["killed_node", "local"])
-def test_on_ray(scenario):
+def test_on_ray():
     if not (importlib.util.find_spec("ray") and shutil.which("ip") and shutil.which("unshare")):
         pytest.skip("needs Ray, ip and unshare")
     if subprocess.run([*APART, "true"]).returncode:
         pytest.skip("needs namespaces")
-    scenarios = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "-k", scenario]
+    scenarios = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
     command = [*APART, "sh", "-c", 'ip link set lo up && "$@"', "sh", *scenarios]
     environment = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
     done = subprocess.run(

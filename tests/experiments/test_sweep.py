@@ -9,7 +9,7 @@ from sklearn.metrics import f1_score, log_loss
 from mindcraft_jax import MindCraftError, Preempted, compare, evaluate, load_config, sweep
 from mindcraft_jax.config_files import PRESETS, read_settings
 from mindcraft_jax.evaluation.stored import Evaluation
-from mindcraft_jax.experiments import sweep as sweeping
+from mindcraft_jax.experiments import cross_validation
 from mindcraft_jax.experiments.grid import make_grid
 from mindcraft_jax.experiments.seed_table import SettingResult, SweepResults, published
 from mindcraft_jax.models.network import Network
@@ -54,7 +54,8 @@ def test_shards_cover_every_run_once(workers, first):
     shares = [table2(shard=f"{index}/{workers}").share() for index in range(first, first + workers)]
     runs = [(setting.name, seed) for share in shares for setting, seeds in share for seed in seeds]
     assert len(runs) == len(set(runs)) == 180
-    assert all(shares)
+    assert {sum(len(seeds) for _, seeds in share) for share in shares} == {180 // workers}
+    assert workers != 18 or all(len(share) == 1 for share in shares)
 
 
 @pytest.mark.parametrize(
@@ -71,7 +72,7 @@ def test_workers_share_a_sweep_and_finished_runs_are_skipped(small_data, tmp_pat
     half = sweep("transformer", small_data, tmp_path, **settings, shard="0/2")
     assert "1 of 2 runs are not finished" in str(half)
     sweep("transformer", small_data, tmp_path, **settings, shard="1/2")
-    monkeypatch.delattr(sweeping, "train_job")
+    monkeypatch.delattr(cross_validation, "train_job")
     whole = sweep("transformer", small_data, tmp_path, **settings)
     assert not whole.failures
     alone = [evaluate(tmp_path / "default" / f"seed{seed}")["task"]["weighted_f1"] for seed in (0, 1)]

@@ -148,8 +148,7 @@ def test_a_cancelled_job_has_time_to_save_and_stays_cancelled(slurm):
     assert "saved" in log and "Requeueing" not in log, log
 
 
-@pytest.mark.parametrize("options", ["--shards=2", "--ntasks=2"])
-def test_an_array_or_a_jobs_tasks_share_out_a_sweep(slurm, mindcraft, small_data, tmp_path, options):
+def test_an_array_shares_out_a_sweep(slurm, mindcraft, small_data, tmp_path):
     words = [
         "sweep",
         "transformer",
@@ -160,7 +159,7 @@ def test_an_array_or_a_jobs_tasks_share_out_a_sweep(slurm, mindcraft, small_data
         *SMALL_OVERRIDES,
         "seeds=3",
     ]
-    log = slurm.finish(slurm.submit(options, [sys.executable, "-m", "mindcraft_jax", *words]))
+    log = slurm.finish(slurm.submit("--shards=2", [sys.executable, "-m", "mindcraft_jax", *words]))
     assert sorted(re.findall(r"seed(\d)\S* epoch 2: loss", log)) == ["0", "1", "2"], log
     assert json.loads((tmp_path / "sweep.json").read_text())["settings"][0]["seeds"] == [0, 1, 2]
     pooled = mindcraft(*words, "--json")

@@ -67,10 +67,8 @@ def dropped(game: Game, protocol: str) -> dict[str, int]:
     """Counts the utterances that no view has, and the reports that are a target in neither view."""
     views = [make_view(game, player, protocol) for player in PLAYERS]
     if protocol == "paper":
-        cause, counted = (
-            "unpaired_reports",
-            [report for pair in reference_pairs(game.reports) for report in pair],
-        )
+        paired = [report for pair in reference_pairs(game.reports) for report in pair]
+        cause, counted = "unpaired_reports", paired
     else:
         cause, counted = "repeated_reports", without_repeats(game.reports)
     targets = Counter(question.partner for view in views for question in view.questions)

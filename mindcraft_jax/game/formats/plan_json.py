@@ -72,10 +72,8 @@ class _PlanReader:
         for index, value in enumerate(self._lists[key]):
             where = f"{self._where}, {key}[{index}]"
             node = mapping(value, where, ("make", "tools"))
-            material, tool = (
-                self._name("materials", index, where),
-                self._tool(node["tools"], f"{where}.tools"),
-            )
+            material = self._name("materials", index, where)
+            tool = self._tool(node["tools"], f"{where}.tools")
             if recipes := sequence(node["make"], f"{where}.make"):
                 nodes.append(PlanNode(material, tool, self._ingredients(recipes, f"{where}.make")))
             else:

@@ -67,10 +67,6 @@ def _read_and_change(
     return change(read(options))
 
 
-def failing_source(name: str, location: str, files: tuple[Path, ...], message: str) -> GameSource:
-    return GameSource(name, location, files, partial(_fail, message), "")
-
-
 def refusing_shared_names(sources: Sequence[GameSource]) -> list[GameSource]:
     """The same sources, where each that shares its name fails when it is read."""
     by_name = defaultdict(list)
@@ -176,7 +172,8 @@ class Search:
         try:
             entries = list(list_entries(path, self.options))
         except MindCraftError as error:
-            self.sources.append(failing_source(path.name, root.show(path), (path,), f"{prefix}{error}"))
+            fail = partial(_fail, str(error))
+            self.sources.append(GameSource(path.name, root.show(path), (path,), fail, prefix))
             return
         for entry in entries:
             videos = filter(os.path.isfile, entry.video_files)
