@@ -142,7 +142,7 @@ def save_run(folder, data_dir, config, losses=(2.0, 1.0, 0.5)):
         for epoch, loss in enumerate(losses, 1)
     ]
     storage.write_json_lines(run.metrics, lines)
-    storage.write_json(run.result, {"format_version": 1, "best_epoch": 2})
+    storage.write_json(run.result, {"format_version": 1, "epochs": 2, "steps": 2, "best_epoch": 2})
 
 
 def save_sweep(folder, data_dir, settings, seeds=2):
