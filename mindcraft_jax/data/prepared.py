@@ -29,6 +29,7 @@ class PreparedData:
         self.dataset = Dataset(data_dir)
         self.path = storage.absolute(data_dir)
         self._vectors: dict[tuple[str, str, str], TextVectors] = {}
+        self._trained_with: set[tuple[str, str, str]] = set()
         self._frames: dict[str, FrameMemory] = {}
         self._encoding = threading.Lock()
         self.device_cache = DeviceCache()
@@ -54,9 +55,10 @@ class PreparedData:
             return None
         name, pooling = viewpoint.text_encoder, viewpoint.text_pooling
         key = (name, pooling, viewpoint.protocol)
+        if training and key not in self._trained_with:
+            self._trained_with.add(key)
+            warn_of_untrained_pooler(name, pooling)
         if key not in self._vectors:
-            if training:
-                warn_of_untrained_pooler(name, pooling)
             texts = viewpoint.texts(viewpoint.views(self.dataset.games()))
             self._vectors[key] = text_vectors(name, texts, self.dataset.text_cache_dir, pooling)
         return self._vectors[key]

@@ -54,7 +54,7 @@ def find_workers(address: str | None, device: str | None, workdir: epath.Path) -
     try:
         import ray
     except ImportError as error:
-        raise MindCraftError("--ray needs Ray: pip install 'mindcraft-jax[ray]'.") from error
+        raise MindCraftError("--ray needs Ray: run pip install '.[ray]' in the checkout.") from error
 
     with ExitStack() as stack:
         stack.enter_context(redirect_stdout(sys.stderr))  # Ray prints its news, and the workers' output

@@ -38,4 +38,4 @@ def test_without_ray_the_message_names_the_extra(mindcraft, small_data, tmp_path
     monkeypatch.setitem(sys.modules, "ray", None)
     monkeypatch.setattr(os, "environ", dict(os.environ))
     result = mindcraft("sweep", *train_words(small_data, tmp_path)[1:], "--ray", "local")
-    assert (result.code, "mindcraft-jax[ray]" in result.err) == (2, True)
+    assert (result.code, ".[ray]" in result.err) == (2, True)
