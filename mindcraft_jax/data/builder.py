@@ -239,7 +239,9 @@ class Mindcraft(tfds.core.ShardBasedBuilder):
     ) -> None:
         """Replaces the dataset in `data_dir`, or leaves it untouched."""
         if request.file_format.value == layout.TFRECORD and not find_spec("tensorflow"):
-            raise MindCraftError("TensorFlow writes TFRecord files: run pip install '.[tfds]' in the checkout.")
+            raise MindCraftError(
+                "TensorFlow writes TFRecord files: run pip install '.[tfds]' in the checkout."
+            )
         with ExitStack() as unpacked:
             corpora = [unpacked.enter_context(find_games(path, request.options)) for path in request.games]
             found = _survey(corpora, request)

@@ -3,8 +3,8 @@
 import hashlib
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from functools import cached_property, partial
+from contextlib import contextmanager
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -91,8 +91,7 @@ class ModelFiles:
         if not index.is_file():
             raise self.error(
                 f"it has no {_WEIGHTS}. Pickled weights are never read; transformers' "
-                "`save_pretrained` writes a model as safetensors. "
-                "A Hub model that is cached in part needs the network."
+                "`save_pretrained` writes a model as safetensors."
             )
         shards = sorted(set(self._read_json(index).get("weight_map", {}).values()))
         folder = self._folder_with(*([shard] for shard in shards))
@@ -122,17 +121,18 @@ class ModelFiles:
         """
         if self._local:
             return self._local
-        from huggingface_hub import errors, snapshot_download
+        from huggingface_hub import hf_hub_download, list_repo_files, try_to_load_from_cache
 
-        wanted = ["config.json", *chain(*needs), *optional]
-        download = partial(snapshot_download, self.name, allow_patterns=wanted)
         with self._asking_the_hub():
-            with suppress(errors.LocalEntryNotFoundError):
-                # This gives the folder even if another program fetched only a part of the model.
-                cached = Path(download(local_files_only=True))
-                if all(any((cached / name).is_file() for name in need) for need in needs):
-                    return cached
-            return Path(download())
+            if isinstance(config := try_to_load_from_cache(self.name, "config.json"), str):
+                folder = Path(config).parent
+                if all(any((folder / name).is_file() for name in need) for need in needs):
+                    return folder
+            # File by file, as transformers does: some mirrors of the Hub cannot list a whole snapshot.
+            folder = Path(hf_hub_download(self.name, "config.json")).parent
+            for name in sorted({*chain(*needs), *optional} & set(list_repo_files(self.name))):
+                hf_hub_download(self.name, name, revision=folder.name)
+            return folder
 
     @contextmanager
     def _asking_the_hub(self) -> Iterator[None]:

@@ -197,10 +197,15 @@ assert "torch" not in sys.modules
 def test_a_partly_cached_model_is_completed(tiny, folder, monkeypatch, absent):
     wanted, on_the_hub = tiny.encode(SHORT), (folder / absent).rename(folder / "elsewhere")
 
-    def snapshot_download(name, allow_patterns, local_files_only=False):
-        if absent in allow_patterns and not local_files_only:
+    def download(name, filename, revision=None):
+        if filename == absent and on_the_hub.exists():
             on_the_hub.rename(folder / absent)
-        return folder
+        return str(folder / filename)
 
-    monkeypatch.setattr("huggingface_hub.snapshot_download", snapshot_download)
+    def cached(name, filename):
+        return str(folder / filename) if (folder / filename).exists() else None
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", cached)
+    monkeypatch.setattr("huggingface_hub.list_repo_files", lambda name: ["config.json", absent])
     np.testing.assert_array_equal(load_text_encoder("somebody/bert", "pooler").encode(SHORT), wanted)
