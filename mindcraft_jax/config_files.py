@@ -38,7 +38,12 @@ _log = logging.getLogger(__name__)
 
 
 def load_config(source: str | os.PathLike[str], /, **overrides: Any) -> Config:
-    """The config of a preset's name or a YAML file, with `overrides` applied."""
+    """Reads a run's settings, and warns of any that have no effect.
+
+    Args:
+        source: A preset's name or a YAML file.
+        **overrides: Settings to change, such as `width=256`.
+    """
     layers = read_settings(source), overrides
     config = make_config(*layers)
     warn_of_unused(layers, [config])

@@ -2,11 +2,13 @@
 
 import ast
 import graphlib
+import inspect
 import subprocess
 import sys
 
 import pytest
 
+import mindcraft_jax
 from tests.paths import ROOT
 
 FOLDERS = ["game", "sim", "play", "tasks", "features", "data", "models", "training", "evaluation"]
@@ -51,6 +53,17 @@ def test_no_private_name_is_imported_from_another_library():
         if "._" in imported and not imported.startswith("mindcraft_jax") and ".estimation." not in name
     ]
     assert not private
+
+
+def test_public_functions_describe_every_argument():
+    functions = filter(inspect.isfunction, (getattr(mindcraft_jax, name) for name in mindcraft_jax.__all__))
+    lacking = {
+        function.__name__
+        for function in functions
+        for argument in inspect.signature(function).parameters
+        if f"{argument}: " not in (function.__doc__ or "")
+    }
+    assert not lacking
 
 
 @pytest.mark.slow

@@ -63,6 +63,11 @@ class LiveObserver:
     """Takes the seat of `player`, who holds `plan`. Seconds count from the game's start and never go back.
 
     A question is a `Belief` with no answer, in the wording that the *partner* is given.
+
+    Args:
+        workdir: The folder of a run that was trained under `causal`.
+        player: The observer, 1 or 2.
+        plan: The nodes of the observer's own plan.
     """
 
     def __init__(self, workdir: epath.PathLike, player: int, plan: Sequence[PlanNode] = ()) -> None:

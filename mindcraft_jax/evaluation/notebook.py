@@ -22,7 +22,11 @@ from mindcraft_jax.training.run_folder import RunFolder, RunRecord
 
 
 def load_model(source: epath.PathLike) -> Model:
-    """The NNX module of a run folder's best checkpoint, or of a file that `export_weights` wrote."""
+    """Gives a trained model as a Flax NNX module, in evaluation mode.
+
+    Args:
+        source: A run folder, whose best weights are used, or a file that `export_weights` wrote.
+    """
     record = _record(source)
     network = Network(record.config, record.text_width)
     if _is_file(source):
@@ -42,7 +46,12 @@ def batches(
 ) -> Iterator[Example]:
     """One pass over the views that have answers, as `(batch, targets)`.
 
-    `source` is a config, or a run folder or exported file that has one. Its `batch_size` is the default.
+    Args:
+        source: A config, or a run folder or exported file that has one.
+        data_dir: The dataset that `build` wrote.
+        split: `train`, `validation` or `test`.
+        batch_size: Player views in a batch. The default is the config's.
+        shuffle_seed: Shuffles the views. Without it, they come in the dataset's order.
     """
     config = source if isinstance(source, Config) else _record(source).config
     rows = config.batch_size if batch_size is None else batch_size
@@ -62,7 +71,10 @@ def batches(
 def export_weights(workdir: epath.PathLike, file: weights_file.File, *, model: Model | None = None) -> None:
     """Writes a run's config and best weights to one safetensors file.
 
-    `model` gives other weights for that config, as after training what `load_model` gave.
+    Args:
+        workdir: The run's folder.
+        file: The file to write. An earlier export is replaced, and any other file is not.
+        model: A model whose weights are stored instead, such as one that you trained further.
     """
     record = _record(workdir)
     network = Network(record.config, record.text_width)

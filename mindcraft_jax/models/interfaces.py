@@ -31,7 +31,13 @@ class _Stepwise(nnx.Module):
 
 
 class Model(_Stepwise):
-    """Made as `cls(config, text_width, rngs)`."""
+    """The base class of a model. It is made as `cls(config, text_width, rngs)`.
+
+    Args:
+        config: The run's settings.
+        text_width: The size of a line's text vector, or 0 without dialogue.
+        rngs: The random streams for its initial weights.
+    """
 
     def __call__(self, batch: Batch, keys: PRNGKeyArray | None = None) -> Logits:
         """Logits for each task. `keys` has a key a view in training, and is None in evaluation."""
@@ -43,7 +49,13 @@ class Model(_Stepwise):
 
 
 class Core(_Stepwise):
-    """The standard model's sequence layer, `config.width` wide. Made as `cls(config, widths, rngs)`."""
+    """The standard model's sequence layer. It is made as `cls(config, widths, rngs)`.
+
+    Args:
+        config: The run's settings. The core's output is `config.width` wide.
+        widths: The sizes of a step's dialogue, question and frame parts.
+        rngs: The random streams for its initial weights.
+    """
 
     def __call__(self, timeline: Timeline) -> Float[Array, "view question width"]:
         """The output at each question's step, from that step and earlier ones."""
@@ -57,7 +69,12 @@ class Core(_Stepwise):
 
 
 class FrameEncoder(nnx.Module):
-    """Turns each frame into `width` values. Made as `cls(config, rngs)`."""
+    """Turns each frame into `width` values. It is made as `cls(config, rngs)`.
+
+    Args:
+        config: The run's settings.
+        rngs: The random streams for its initial weights.
+    """
 
     width: int
 

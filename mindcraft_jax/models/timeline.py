@@ -20,9 +20,15 @@ class Widths(NamedTuple):
 
 
 class Timeline(NamedTuple):
+    """What a `Core` reads. `dense()` gives it as one vector for each step.
+
+    Attributes:
+        batch: The batch, whose chat and questions are listed with their steps.
+        seen: The encoded frames, then any features. With neither, its view and step axes have size 1.
+    """
+
     batch: Batch
     seen: Float[Array, "view step frame"]
-    """The encoded frames, then any features. With neither, it has axes of size 1 for view and step."""
 
     def with_features(self) -> "Timeline":
         """The batch's features go beside the frame, so that every core takes them."""

@@ -10,8 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, get_args
 
-from filelock import FileLock, Timeout
-
+from mindcraft_jax import storage
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.types import PERSON, SCRIPT
 from mindcraft_jax.play.events import Event
@@ -138,11 +137,8 @@ def open_study(out: Path, asked: Mapping[str, Any]) -> Iterator[Study]:
     if lock_file.is_symlink() or (lock_file.exists() and lock_file.stat().st_size):
         raise MindCraftError(f"{lock_file}: `mindcraft play` did not write this file. Give another folder.")
     journal.path.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(lock_file).acquire(blocking=False)
-    except Timeout:
-        raise MindCraftError(f"Another `mindcraft play` is serving {out}. Stop it first.") from None
-    with lock:
+    refusal = f"Another `mindcraft play` is serving {out}. Stop it first."
+    with storage.locked(storage.absolute(lock_file.parent), lock_file.stem, refusal):
         stored, settings = _settings(journal, asked)
         study = Study(out, settings)
         if journal.version < FORMAT_VERSION:

@@ -36,6 +36,15 @@ def import_weights(
     """Stores weights as a run's checkpoint, and gives its config.
 
     A file that `export_weights` wrote has its own settings. The authors' state dicts need to be told theirs.
+
+    Args:
+        file: An exported file, or a state dict as `.torch`, `.npz` or `.safetensors`.
+        workdir: The new run's folder.
+        task: The task that the authors' weights were trained for.
+        inputs: The inputs that they were trained on: `D`, `V` or `D+V`.
+        plan: Whether they were trained with plans.
+        camera: `first` or `third`, for the video that they were trained on.
+        text_encoder: The text encoder's Hub name or folder.
     """
     settings = {"task": task, "inputs": inputs, "plan": plan, "camera": camera, "text_encoder": text_encoder}
     read = _from_export if weights_file.is_export(file) else _from_authors
