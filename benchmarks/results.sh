@@ -22,8 +22,7 @@ real() {
 # The server must offer SmolLM2-135M-Instruct as smollm2-135m.
 language_model() {
   mindcraft build "$1" --data-dir "$2/data"
-  mindcraft ask --endpoint "$3" --model smollm2-135m --data-dir "$2/data" --split crossval --workdir "$2/smollm2" \
-    --set max_tokens=10
+  mindcraft ask --endpoint "$3" --model smollm2-135m --data-dir "$2/data" --split crossval --workdir "$2/smollm2"
 }
 
 moves() {

@@ -95,6 +95,8 @@ def _names(answer: Answer | None) -> Sequence[str]:
 
 def _bars(prediction: Prediction) -> list[str]:
     """Of many answers: the likeliest, the predicted and the right ones."""
+    if not prediction.probabilities:
+        return []
     task = find_task(prediction.task)
     answers = task.choices if isinstance(task, ChoiceTask) else task.possible(prediction.context)
     if len(answers) <= _LIKELIEST:
