@@ -12,7 +12,7 @@ from unittest import mock
 import mindcraft_jax
 from benchmarks.workers import end_turn
 from benchmarks.workload import TEXT_ENCODER, peak_host_megabytes
-from mindcraft_jax.config_files import parse_overrides
+from mindcraft_jax.settings.files import parse_overrides
 
 
 def main() -> None:

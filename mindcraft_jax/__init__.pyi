@@ -1,8 +1,6 @@
 # The public API. Type checkers read this file, and `__init__.py` imports each of its names on first use.
 from .analysis.corpus import analyze as analyze
 from .asking.interview import ask as ask
-from .config import Config as Config
-from .config_files import load_config as load_config
 from .data.batch import Batch as Batch
 from .data.builder import build as build
 from .data.dataset import Dataset as Dataset
@@ -40,6 +38,8 @@ from .models.interfaces import FrameEncoder as FrameEncoder
 from .models.interfaces import Model as Model
 from .models.timeline import Timeline as Timeline
 from .reporting.report import report as report
+from .settings.config import Config as Config
+from .settings.files import load_config as load_config
 from .sim.simulation import simulate as simulate
 from .sim.simulation import simulate_game as simulate_game
 from .tasks.choice import ChoiceTask as ChoiceTask

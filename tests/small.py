@@ -6,7 +6,6 @@ import jax
 import numpy as np
 
 import mindcraft_jax
-from mindcraft_jax.config_files import make_config
 from mindcraft_jax.data.encoding import ViewEncoder, Viewpoint
 from mindcraft_jax.evaluation.trained import TrainedModel
 from mindcraft_jax.features.cache import text_vectors
@@ -14,6 +13,7 @@ from mindcraft_jax.game.formats.writing import write_transcript
 from mindcraft_jax.game.types import FRAME_SHAPE, Belief, Game, Plan, PlanNode, Report, Utterance, Video
 from mindcraft_jax.game.vocabulary import ANSWERS, KINDS, MATERIALS, MINES, TOOLS, WORDINGS
 from mindcraft_jax.models.network import Weights
+from mindcraft_jax.settings.files import make_config
 from tests.reference import SampleText
 
 

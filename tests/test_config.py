@@ -7,10 +7,10 @@ import attrs
 import pytest
 
 from mindcraft_jax import Config, MindCraftError, load_config
-from mindcraft_jax.config_files import parse_overrides, read_settings
 from mindcraft_jax.errors import did_you_mean, suggest
 from mindcraft_jax.experiments.grid import make_grid
 from mindcraft_jax.models.paper import Transformer
+from mindcraft_jax.settings.files import parse_overrides, read_settings
 from mindcraft_jax.settings.listing import settings_table
 from mindcraft_jax.settings.options import BUILT_IN_OPTIONS
 from mindcraft_jax.settings.parts import BUILT_IN_PARTS, find_part

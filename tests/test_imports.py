@@ -11,8 +11,8 @@ import pytest
 import mindcraft_jax
 from tests.paths import ROOT
 
-FOLDERS = ["game", "sim", "play", "tasks", "features", "data", "models", "training", "evaluation"]
-FOLDERS += ["experiments", "asking", "estimation", "pages", "analysis", "reporting", "cli"]
+FOLDERS = ["game", "sim", "play", "tasks", "features", "settings", "data", "models", "training"]
+FOLDERS += ["evaluation", "experiments", "asking", "estimation", "pages", "analysis", "reporting", "cli"]
 
 
 def test_a_folder_imports_only_from_earlier_ones():

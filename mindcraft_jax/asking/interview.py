@@ -19,7 +19,6 @@ from mindcraft_jax.asking.prompts import MAX_FRAMES, File, Prompt
 from mindcraft_jax.asking.questionnaire import Examples, Item, answered_items, conversations
 from mindcraft_jax.asking.replies import Origin, Reply, Request, chat_text
 from mindcraft_jax.asking.sending import send_all
-from mindcraft_jax.config import Config
 from mindcraft_jax.data.prepared import PreparedData
 from mindcraft_jax.errors import MindCraftError, suggest
 from mindcraft_jax.evaluation.evaluate import default_split
@@ -28,6 +27,7 @@ from mindcraft_jax.experiments.cross_validation import answered_games, assign_fo
 from mindcraft_jax.experiments.outside import check_destination, score_outside
 from mindcraft_jax.game.vocabulary import ANSWERS, KINDS
 from mindcraft_jax.own_files import refuse_foreign
+from mindcraft_jax.settings.config import Config
 from mindcraft_jax.tasks.scores import Scores
 
 FORMAT_VERSION = 1

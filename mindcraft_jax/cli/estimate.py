@@ -24,8 +24,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     os.environ.update(JAX_PLATFORMS="cpu", JAX_ENABLE_COMPILATION_CACHE="false", HF_HUB_OFFLINE="1")
-    from mindcraft_jax.config_files import parse_overrides, read_settings
     from mindcraft_jax.experiments.grid import make_grid
+    from mindcraft_jax.settings.files import parse_overrides, read_settings
 
     grid = make_grid(read_settings(args.config), parse_overrides(args.overrides))
     device = CHIPS[args.device].device()

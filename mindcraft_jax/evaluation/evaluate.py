@@ -9,7 +9,6 @@ import jax
 from etils import epath
 
 from mindcraft_jax import storage
-from mindcraft_jax.config import FIELDS, Config
 from mindcraft_jax.data.feed import Feed
 from mindcraft_jax.data.prepared import PreparedData, answered_views
 from mindcraft_jax.errors import MindCraftError
@@ -18,6 +17,7 @@ from mindcraft_jax.evaluation.lookup import place_for, stored_evaluation
 from mindcraft_jax.evaluation.stored import Evaluation, ScoredWeights, Source
 from mindcraft_jax.evaluation.summary import score_split
 from mindcraft_jax.evaluation.trained import TrainedModel
+from mindcraft_jax.settings.config import FIELDS, Config
 from mindcraft_jax.tasks.scores import Scores
 from mindcraft_jax.training import hosts
 from mindcraft_jax.training.ancestry import lineage

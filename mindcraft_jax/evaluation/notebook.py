@@ -7,7 +7,6 @@ import jax.numpy as jnp
 import numpy as np
 from etils import epath
 
-from mindcraft_jax.config import Config
 from mindcraft_jax.data.batch import Example
 from mindcraft_jax.data.encoding import ViewEncoder
 from mindcraft_jax.data.prepared import PreparedData
@@ -16,6 +15,7 @@ from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.views import View
 from mindcraft_jax.models.interfaces import Model
 from mindcraft_jax.models.network import Network
+from mindcraft_jax.settings.config import Config
 from mindcraft_jax.training import weights_file
 from mindcraft_jax.training.checkpoints import load_best
 from mindcraft_jax.training.run_folder import RunFolder, RunRecord

@@ -12,7 +12,6 @@ from functools import partial
 from etils import epath
 
 from mindcraft_jax import storage
-from mindcraft_jax.config import Config
 from mindcraft_jax.data.prepared import PreparedData, answered_views
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.evaluation.evaluate import run_warnings
@@ -23,6 +22,7 @@ from mindcraft_jax.evaluation.summary import make_evaluation
 from mindcraft_jax.evaluation.trained import TrainedModel
 from mindcraft_jax.experiments.grid import check_run_count, fixed_share
 from mindcraft_jax.game.types import Game
+from mindcraft_jax.settings.config import Config
 from mindcraft_jax.tasks.beliefs import TASKS
 from mindcraft_jax.tasks.predictions import Prediction, answered_cases
 from mindcraft_jax.tasks.scores import Scores

@@ -8,10 +8,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from mindcraft_jax.config import Config
-from mindcraft_jax.config_files import flattened, make_config, warn_of_unused
-from mindcraft_jax.conversion import typed
 from mindcraft_jax.errors import MindCraftError
+from mindcraft_jax.settings.config import Config
+from mindcraft_jax.settings.conversion import typed
+from mindcraft_jax.settings.files import flattened, make_config, warn_of_unused
 from mindcraft_jax.settings.unused import why_unused
 
 # Every worker looks at every run's folder before it starts, so a mistyped count would look like a hang.

@@ -10,7 +10,6 @@ from typing import Any
 from etils import epath
 
 from mindcraft_jax import storage
-from mindcraft_jax.config import Config
 from mindcraft_jax.data.prepared import PreparedData, answered_views
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.evaluation.answer_files import read_answers
@@ -23,6 +22,7 @@ from mindcraft_jax.game.formats.logs import QUESTIONS
 from mindcraft_jax.game.formats.writing import line_to_json
 from mindcraft_jax.game.views import Question, View
 from mindcraft_jax.game.vocabulary import KINDS
+from mindcraft_jax.settings.config import Config
 from mindcraft_jax.tasks.beliefs import TASKS
 from mindcraft_jax.tasks.predictions import Case, Prediction, make_case
 from mindcraft_jax.tasks.scores import Scores

@@ -11,8 +11,6 @@ import jax
 from etils import epath
 
 from mindcraft_jax import storage
-from mindcraft_jax.config import Config
-from mindcraft_jax.config_files import read_settings
 from mindcraft_jax.data.prepared import PreparedData, answered_views
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.evaluation.evaluate import evaluate_run, pool_seeds
@@ -34,6 +32,8 @@ from mindcraft_jax.experiments.seed_table import (
     refuse_foreign_sweep,
 )
 from mindcraft_jax.experiments.selection import inner_jobs, joined, nested_evaluation
+from mindcraft_jax.settings.config import Config
+from mindcraft_jax.settings.files import read_settings
 from mindcraft_jax.training.callbacks import OnEpoch, find_callback
 from mindcraft_jax.training.devices import make_mesh
 from mindcraft_jax.training.on_ray import find_workers

@@ -7,7 +7,6 @@ from functools import cached_property
 from etils import epath
 
 from mindcraft_jax import storage
-from mindcraft_jax.config import Config
 from mindcraft_jax.data.dataset import Dataset
 from mindcraft_jax.errors import MindCraftError, suggest
 from mindcraft_jax.evaluation.current import current_evaluation, dataset_if_any
@@ -17,6 +16,7 @@ from mindcraft_jax.experiments.seed_table import SCORED_SPLITS, SWEEP_FILE, Swee
 from mindcraft_jax.game.formats.display import printable
 from mindcraft_jax.game.formats.origin import NOT_MINECRAFT_NOTE
 from mindcraft_jax.game.types import Game
+from mindcraft_jax.settings.config import Config
 from mindcraft_jax.tasks.choice import ChoiceTask
 from mindcraft_jax.tasks.predictions import Prediction
 from mindcraft_jax.tasks.registry import find_task

@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from mindcraft_jax.config import SECTIONS
+from mindcraft_jax.settings.config import SECTIONS
 from mindcraft_jax.settings.declaring import describe
 from mindcraft_jax.settings.parts import BUILT_IN_PARTS
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from mindcraft_jax.config import Config
-from mindcraft_jax.conversion import declared_types
+from mindcraft_jax.settings.config import Config
+from mindcraft_jax.settings.conversion import declared_types
 from mindcraft_jax.settings.options import BUILT_IN_OPTIONS, OPTION, full_name, ignored_by_model
 
 

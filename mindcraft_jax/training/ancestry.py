@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
-from mindcraft_jax.config import Config
 from mindcraft_jax.data.dataset import Dataset
 from mindcraft_jax.errors import MindCraftError
+from mindcraft_jax.settings.config import Config
 from mindcraft_jax.training.run_folder import Ancestor, DataRecord, RunFolder
 
 

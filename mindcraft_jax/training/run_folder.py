@@ -14,10 +14,10 @@ from typing import TYPE_CHECKING, Any
 from etils import epath
 
 from mindcraft_jax import own_files, storage
-from mindcraft_jax.config import Config
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.features.encoders import settled_pooling
 from mindcraft_jax.game.types import Game
+from mindcraft_jax.settings.config import Config
 from mindcraft_jax.settings.options import with_part_options
 from mindcraft_jax.training.checkpoint_files import checkpoint_numbers, foreign_file
 

@@ -13,11 +13,11 @@ import numpy as np
 from etils import epath
 from jax.sharding import Mesh
 
-from mindcraft_jax.config import Config
 from mindcraft_jax.data.feed import Feed, bytes_of
 from mindcraft_jax.data.prepared import PreparedData
 from mindcraft_jax.game.types import Game
 from mindcraft_jax.models.network import Network
+from mindcraft_jax.settings.config import Config
 from mindcraft_jax.tasks.scores import mean_score
 from mindcraft_jax.training import hosts
 from mindcraft_jax.training.callbacks import OnEpoch, find_callback

@@ -10,9 +10,9 @@ import safetensors
 import safetensors.numpy
 
 from mindcraft_jax import storage
-from mindcraft_jax.config import Config
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.models.network import Network, Weights
+from mindcraft_jax.settings.config import Config
 from mindcraft_jax.training.run_folder import RunRecord
 
 FORMAT_VERSION = 1

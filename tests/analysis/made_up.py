@@ -6,7 +6,6 @@ from dataclasses import replace
 from etils import epath
 
 from mindcraft_jax import storage
-from mindcraft_jax.config import Config
 from mindcraft_jax.data.dataset import Dataset
 from mindcraft_jax.evaluation.stored import Evaluation
 from mindcraft_jax.experiments.seed_table import SettingResult, SweepResults
@@ -15,6 +14,7 @@ from mindcraft_jax.game.views import make_view
 from mindcraft_jax.game.vocabulary import MATERIALS
 from mindcraft_jax.reporting.findings import Entry, Findings
 from mindcraft_jax.reporting.guesses import viewer_parts
+from mindcraft_jax.settings.config import Config
 from mindcraft_jax.tasks.predictions import Prediction, answered_cases
 from mindcraft_jax.tasks.registry import answers_of, find_task
 from mindcraft_jax.tasks.scores import score

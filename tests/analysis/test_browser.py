@@ -16,12 +16,12 @@ from selenium.webdriver.common.by import By
 from selenium.webdriver.support.ui import Select, WebDriverWait
 
 from mindcraft_jax.analysis.corpus import corpus_document
-from mindcraft_jax.config import Config
 from mindcraft_jax.pages.document import Document, Plot, Table
 from mindcraft_jax.pages.output import write_document
 from mindcraft_jax.reporting.findings import gather
 from mindcraft_jax.reporting.report import report, report_document
 from mindcraft_jax.reporting.side_by_side import side_by_side_document
+from mindcraft_jax.settings.config import Config
 from tests.analysis.made_up import (
     ODD_CHAT,
     ODD_NAME,

@@ -6,7 +6,6 @@ from dataclasses import replace
 import pytest
 
 from mindcraft_jax import compare
-from mindcraft_jax.config import Config
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.evaluation.stored import Evaluation, Source
 from mindcraft_jax.game.types import OUR_WORLD, PERSON
@@ -16,6 +15,7 @@ from mindcraft_jax.reporting.figures import curve_panels
 from mindcraft_jax.reporting.findings import gather
 from mindcraft_jax.reporting.report import report_document
 from mindcraft_jax.reporting.side_by_side import side_by_side_document
+from mindcraft_jax.settings.config import Config
 from mindcraft_jax.training.run_folder import RunFolder
 from tests.analysis.made_up import (
     ODD_CHAT,

@@ -8,7 +8,6 @@ import pytest
 from PIL import Image
 
 from mindcraft_jax import Dataset, LiveObserver
-from mindcraft_jax.config import Config
 from mindcraft_jax.game.types import FRAME_SHAPE, Plan
 from mindcraft_jax.game.vocabulary import KINDS
 from mindcraft_jax.pages import sheets
@@ -17,6 +16,7 @@ from mindcraft_jax.pages.sheets import make_sheet
 from mindcraft_jax.reporting.findings import gather
 from mindcraft_jax.reporting.guesses import viewer_parts
 from mindcraft_jax.reporting.traces import Tracer
+from mindcraft_jax.settings.config import Config
 from mindcraft_jax.training.run_folder import RunFolder
 from tests.analysis.made_up import NODES, findings_of, game, plan, popup, save_run, save_scores, viewer_of
 

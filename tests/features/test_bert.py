@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file, save_file
 
-from mindcraft_jax.config import Config
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.features import bert
 from mindcraft_jax.features.encoders import load_text_encoder
 from mindcraft_jax.features.model_files import ModelFiles
+from mindcraft_jax.settings.config import Config
 from tests.paths import TINY_BERT
 
 TEXTS = [

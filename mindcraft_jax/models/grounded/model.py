@@ -5,7 +5,6 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from mindcraft_jax.config import Config
 from mindcraft_jax.data.batch import Batch
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game import one_hots
@@ -23,6 +22,7 @@ from mindcraft_jax.models.grounded.sight import ColourDetector
 from mindcraft_jax.models.interfaces import Logits, Model
 from mindcraft_jax.models.layers import arithmetic, linear
 from mindcraft_jax.models.ops import Compute
+from mindcraft_jax.settings.config import Config
 from mindcraft_jax.settings.parts import GroundedSettings
 from mindcraft_jax.tasks.beliefs import TASKS, BeliefTask
 

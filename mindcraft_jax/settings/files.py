@@ -13,14 +13,14 @@ from typing import Any
 
 import yaml
 
-from mindcraft_jax.config import FIELDS, INPUTS, SECTIONS, Config
-from mindcraft_jax.conversion import is_null, typed
 from mindcraft_jax.errors import MindCraftError, did_you_mean
 from mindcraft_jax.game.formats.textfiles import read_text
+from mindcraft_jax.settings.config import FIELDS, INPUTS, SECTIONS, Config
+from mindcraft_jax.settings.conversion import is_null, typed
 from mindcraft_jax.settings.options import BUILT_IN_OPTIONS, OPTION, with_part_options
 from mindcraft_jax.settings.unused import contested, why_unused
 
-_PACKAGE = Path(__file__).parent
+_PACKAGE = Path(__file__).parents[1]
 # A wheel has the presets inside the package; a checkout has them beside it.
 PRESETS = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
 
