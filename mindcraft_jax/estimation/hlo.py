@@ -15,7 +15,11 @@ from mindcraft_jax.models.kernels.loops import LOOP_NAME
 _COMPUTATION = re.compile(r"^(ENTRY )?%(\S+) [^\n]*\{\n(.*?)^\}", re.MULTILINE | re.DOTALL)
 _INSTRUCTION = re.compile(r"^ +(?:ROOT )?%(\S+) = (.*?) ([a-z][\w-]*)\((.*?)\)(, .*|)$", re.MULTILINE)
 _ARRAY = re.compile(r"\b(?:pred|[a-z]+(\d+)\w*)\[([\d,]*)\]")
-_NO_KERNEL = {"parameter", "constant", "tuple", "get-tuple-element", "bitcast", "after-all", "add-dependency"}
+_NO_KERNEL = {
+    *("parameter", "constant", "tuple", "get-tuple-element", "bitcast", "after-all", "add-dependency"),
+    "fusion-done",
+}
+_FUSIONS = ("fusion", "fusion-start")
 
 
 class Loop(NamedTuple):
@@ -86,7 +90,7 @@ def kernels(text: str) -> list[Kernel]:
             elif one.opcode == "call":
                 yield from walk(computations[one.find(r"to_apply=%([\w.-]+)")], repeats, loop)
             elif one.opcode not in _NO_KERNEL:
-                fused = computations.get(one.find(r"calls=%([\w.-]+)")) if one.opcode == "fusion" else None
+                fused = computations.get(one.find(r"calls=%([\w.-]+)")) if one.opcode in _FUSIONS else None
                 moved = _fused_traffic(fused) if fused else _traffic(one, computation)
                 cycles = int(one.find(r'"estimated_cycles":"(\d+)"') or 0)
                 yield Kernel(moved, _flops(one, computation), cycles, repeats, loop)

@@ -73,6 +73,13 @@ def test_a_loop_counts_its_trips_and_only_the_rows_that_it_touches():
     ]
 
 
+def test_a_fusion_that_runs_in_the_background_is_one_kernel():
+    started = "(f32[100,8], f32[100,8], u32[]) fusion-start(%x), calls=%copy_row"
+    assert read(f"{started}\n  %done = f32[100,8] fusion-done(%last)") == [
+        Kernel(8 * 2 + 8 * 4 + 4, 0, 0, 1, None)
+    ]
+
+
 def test_a_compiled_loop_keeps_its_name():
     def doubled(trips, x):
         return partial_loop("frames", trips, 4, lambda _, x: 2 * x, x)
