@@ -61,7 +61,7 @@ def stages(cells: list[str]) -> list[Stage]:
 def run_stage(stage: Stage, settings: dict[str, Any], seconds: float) -> Iterator[tuple[str, dict[str, Any]]]:
     """Each job and its result. The process is killed after `seconds`."""
     environment = os.environ | {
-        "XLA_FLAGS": f"{os.environ.get('XLA_FLAGS', '')} {stage.xla_flags}",
+        "XLA_FLAGS": f"{os.environ.get('XLA_FLAGS', '')} {stage.xla_flags}".strip(),
         "XLA_PYTHON_CLIENT_PREALLOCATE": "false",  # PyTorch shares the device
     }
     command = [sys.executable, "-m", "benchmarks.device_jobs", json.dumps(settings), *stage.jobs]
