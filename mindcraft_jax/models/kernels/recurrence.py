@@ -90,8 +90,8 @@ def _scan(
 ) -> tuple:
     """`lax.scan` over the chunks of steps that hold the first `needed`. The other chunks give zeros."""
     body = jax.jit(body)  # so that it is lowered once, however often it is unrolled
-    if needed is None:
-        return lax.scan(body, carry, steps, reverse=reverse, unroll=options.unrolled_steps)
+    if needed is None:  # unrolling all 21 steps of a plan's GRU would triple the time to compile an update
+        return lax.scan(body, carry, steps, reverse=reverse, unroll=min(options.unrolled_steps, 3))
     length = len(jax.tree.leaves(steps)[0])
     size = max(size for size in range(1, options.unrolled_steps + 1) if length % size == 0)
     chunks = jax.tree.map(lambda leaf: leaf.reshape(-1, size, *leaf.shape[1:]), steps)
