@@ -8,6 +8,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from mindcraft_jax.analysis.agreement import answer_pairs
+from mindcraft_jax.data.release import release_of
+from mindcraft_jax.data.release_check import are_the_papers, check_release
 from mindcraft_jax.game.pairing import without_repeats
 from mindcraft_jax.game.types import MINECRAFT, OUR_WORLD, PERSON, SCRIPT, Game, Plan
 from mindcraft_jax.game.vocabulary import ANSWERS, KINDS, answer_class
@@ -60,7 +62,7 @@ def overview_parts(games: Sequence[Game]) -> list[Part]:
     }
     drawn = {name: known[name] for name in ("Minutes", "Utterances", "Reports")}
     return [
-        _summary(known),
+        _summary(known, games),
         Plot(
             "games",
             "How games vary",
@@ -120,7 +122,7 @@ def _short(value: float) -> str:
     return f"{value:,}" if isinstance(value, int) else f"{value:,.1f}"
 
 
-def _summary(known: Mapping[str, Sequence[float]]) -> Table:
+def _summary(known: Mapping[str, Sequence[float]], games: Sequence[Game]) -> Table:
     summaries = (fmean, lambda values: float(median(values)), min, max, sum)
     rows = [
         [name, len(values), *(one(values) if values else None for one in summaries), _PUBLISHED.get(name)]
@@ -129,11 +131,18 @@ def _summary(known: Mapping[str, Sequence[float]]) -> Table:
     columns = [Column(title, _short) for title in ("Games", "Mean", "Median", "Min", "Max", "Total")]
     caption = (
         "A report is one player's answers to one popup. Materials and steps come from plans. The last column "
-        "is from Bara et al. (2021), and is not comparable unless these are their games."
+        f"is from Bara et al. (2021). {_beside_the_paper(games)}"
     )
     return Table(
         "corpus", "The corpus", caption, [Column("In a game"), *columns, Column("The paper's games")], rows
     )
+
+
+def _beside_the_paper(games: Sequence[Game]) -> str:
+    if not (year := release_of(game.name for game in games)):
+        return "It is not comparable, since these are other games."
+    verdict = check_release(games, year, with_video=False).verdict
+    return verdict if are_the_papers(games) else f"It is not comparable with these. {verdict}"
 
 
 def _answers(games: Sequence[Game]) -> Table:

@@ -8,6 +8,7 @@ from jaxtyping import Float
 from scipy import stats
 
 from mindcraft_jax.tasks.intervals import CONFIDENCE, RESAMPLES, Interval
+from mindcraft_jax.tasks.multiple_tests import adjusted as adjusted
 
 PERMUTATIONS = 20_000
 """Enough to try all 12,870 ways to split two of the pilot study's groups of eight."""
@@ -52,13 +53,6 @@ def p_between_games(first: Rate, second: Rate) -> float | None:
         rng=0,
     )
     return float(test.pvalue)
-
-
-def adjusted(p_values: Sequence[float | None]) -> list[float | None]:
-    """Benjamini and Hochberg's adjustment, over the tests that could be made."""
-    made = [p_value for p_value in p_values if p_value is not None]
-    results = iter(np.atleast_1d(stats.false_discovery_control(made)).tolist() if made else ())
-    return [None if p_value is None else next(results) for p_value in p_values]
 
 
 def _games(rate: Rate) -> int:

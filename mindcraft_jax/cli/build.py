@@ -15,7 +15,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--data-dir", required=True, metavar="D", help="a folder, or a gs:// path, for the dataset"
     )
-    parser.add_argument("--splits", metavar="FILE", help="a file like the authors' dataset_splits.json")
+    parser.add_argument(
+        "--splits",
+        metavar="FILE",
+        help="a file like the authors' dataset_splits.json, or 2021 or 2023 for that release alone",
+    )
     parser.add_argument("--moves", metavar="FILE", help="a file like the authors' dialogue_move_labels.json")
     parser.add_argument(
         "--text-encoder", metavar="NAME", help="also cache this encoder's vectors of the chat"

@@ -1,15 +1,18 @@
 """List every problem with the games, and everything that a protocol drops.
 
-Exits with 2 if a game, or the split file among them, cannot be read.
+Games that have the names of the authors' release are also compared with what is known of it. Exits with 2 if
+they differ from it, or if a game, or the split file among them, cannot be read.
 """
 
 import argparse
 import json
+import sys
 from collections.abc import Iterator
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 from mindcraft_jax.cli._reading import add_reading_arguments, read_options
+from mindcraft_jax.data.release import RELEASES, release_of
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.formats.origin import origin_in_words
 
@@ -20,18 +23,27 @@ if TYPE_CHECKING:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_reading_arguments(parser)
     parser.add_argument("--json", action="store_true", help="print one line of JSON for each game")
+    parser.add_argument(
+        "--release", choices=RELEASES, help="the release that these should be (default: by the games' names)"
+    )
+    parser.add_argument(
+        "--save", metavar="FILE", help="write the comparison with the release as JSON, with no chat in it"
+    )
 
 
 def run(args: argparse.Namespace) -> None:
+    from mindcraft_jax.data.release_check import check_release
     from mindcraft_jax.data.splits import read_split_file
     from mindcraft_jax.game.formats.audit import audit
     from mindcraft_jax.game.formats.fields import printable
     from mindcraft_jax.game.formats.reading import find_games
 
-    options, audits = read_options(args), []
+    options, audits, games = read_options(args), [], []
     with find_games(args.games, options) as corpus:
         for source in corpus.sources:
-            audits.append(found := audit(source, options))
+            found, game = audit(source, options)
+            audits.append(found)
+            games += [game] if game else []
             lines = [json.dumps(asdict(found))] if args.json else map(printable, _lines(found))
             print(*lines, sep="\n", flush=True)
         errors = [found.error for found in audits if found.error]
@@ -40,6 +52,18 @@ def run(args: argparse.Namespace) -> None:
             print(f"\nGames: {len(audits)}. With an error: {len(errors)}. With warnings: {warned}.")
         if corpus.split_file:
             read_split_file(corpus.split_file, {found.game for found in audits})
+    if year := args.release or release_of(found.game for found in audits):
+        check = check_release(games, year, unreadable=[found.game for found in audits if found.error])
+        # With --json, standard output keeps to a line for each game.
+        shown = [*check.details(), *[check.verdict] * check.passed]
+        print("\n" + "\n\n".join(shown), file=sys.stderr if args.json else sys.stdout, flush=True)
+        if args.save:
+            check.save(args.save)
+        if not check.passed:
+            advice = f"{args.save} has" if args.save else "--save FILE writes"
+            raise MindCraftError(f"{check.verdict} {advice} a report with no chat in it, for a bug report.")
+    elif args.save:
+        raise MindCraftError("No game has a name of the authors' release, so there is nothing for --save.")
     if errors:
         raise MindCraftError(f"{len(errors)} of {len(audits)} games cannot be read. The first: {errors[0]}")
 

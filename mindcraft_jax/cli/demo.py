@@ -8,9 +8,9 @@ from pathlib import Path
 from mindcraft_jax.tasks.tables import score_table
 from mindcraft_jax.training.process import tune_process
 
-_NEXT = """To run on the real dataset, with dataset_splits.json from https://github.com/sled-group/MindCraft:
+_NEXT = """To run on the real dataset:
   mindcraft download games
-  mindcraft build games --data-dir data --splits dataset_splits.json
+  mindcraft build games --data-dir data
   mindcraft train paper_transformer --data-dir data --workdir runs/status task=status inputs=V
   mindcraft evaluate runs/status"""
 _QUIET = {"TRANSFORMERS_VERBOSITY": "error", "HF_HUB_VERBOSITY": "error", "HF_HUB_DISABLE_PROGRESS_BARS": "1"}

@@ -20,9 +20,11 @@ from tqdm import tqdm
 from mindcraft_jax import storage
 from mindcraft_jax.data import layout
 from mindcraft_jax.data.dataset import Dataset
-from mindcraft_jax.data.records import Record, content_digest, fingerprint, game_features
+from mindcraft_jax.data.records import Record, content_digest, fingerprint, from_record, game_features
+from mindcraft_jax.data.release import RELEASES, release_of
+from mindcraft_jax.data.release_check import ReleaseCheck, check_release
 from mindcraft_jax.data.shards import Shard, write_on_threads, write_with_beam
-from mindcraft_jax.data.splits import RELEASE_NAME, WHERE_TO_GET, Splits, read_split_file, splits_of_games
+from mindcraft_jax.data.splits import Splits, official_splits, read_split_file, splits_of_games
 from mindcraft_jax.data.staging import staged
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.features.cache import text_vectors
@@ -31,7 +33,7 @@ from mindcraft_jax.game.formats.moves import read_label_file
 from mindcraft_jax.game.formats.options import DEFAULT_OPTIONS, ReadOptions
 from mindcraft_jax.game.formats.origin import NOT_MINECRAFT_NOTE
 from mindcraft_jax.game.formats.reading import Corpus, GameSource, find_games, joined
-from mindcraft_jax.game.types import OUR_WORLD, Game
+from mindcraft_jax.game.types import NO_FRAMES, OUR_WORLD, Game
 from mindcraft_jax.game.vocabulary import SPLITS
 
 # An hour of play is at most 300 MB of frames. Shards are the same however many workers write them.
@@ -48,16 +50,21 @@ class BuildSummary:
     metadata: layout.Metadata
     text_encoder: str | None = None
     texts: int = 0
+    release_check: ReleaseCheck | None = None
 
     def __str__(self) -> str:
         facts = self.metadata
         counts = ", ".join(f"{facts['games'].get(split, 0)} {split}" for split in SPLITS)
-        year = facts["official_split"]
-        verdict = f"the official split of {year}." if year else f"not the official split. {WHERE_TO_GET}"
+        year, check = facts["official_split"], self.release_check
+        verdict = f"the official split of {year}" if year else "not the official split"
+        if year and check and not check.passed:
+            verdict = f"the official split of {year} in name only"
         lines = [
             f"Built {'simulated ' if facts['simulated'] else ''}games into {self.data_dir}: {counts}.",
-            f"Splits come from {facts['split_method']}. This is {verdict}",
+            f"Splits come from {facts['split_method']}. This is {verdict}.",
         ]
+        if check:
+            lines.append(check.verdict if check.passed else f"{check.verdict} {_advice(check)}")
         if facts.get("outside_minecraft"):
             lines.append(NOT_MINECRAFT_NOTE)
         if facts["left_out"]:
@@ -69,6 +76,10 @@ class BuildSummary:
         if self.text_encoder:
             lines.append(f"Texts cached for {self.text_encoder}: {self.texts}.")
         return "\n".join(map(printable, [*lines, f"Fingerprint: {facts['fingerprint']}"]))
+
+
+def _advice(check: ReleaseCheck) -> str:
+    return f"`mindcraft check GAMES --release {check.release}` lists every difference."
 
 
 def _describe_moves(moves: layout.MoveCounts) -> list[str]:
@@ -101,7 +112,8 @@ def build(
     Args:
         games: A folder of games, a transcript file or a zip, or a list of these.
         data_dir: A folder or `gs://` path for the dataset.
-        splits: A file like the authors' `dataset_splits.json`. The default is the games' own splits.
+        splits: A file like the authors' `dataset_splits.json`, or `"2021"` or `"2023"` for that release's
+            games alone. The default is the games' own splits, and the official one for the release's games.
         moves: A file of dialogue moves, like the authors' `dialogue_move_labels.json`.
         text_encoder: An encoder whose vectors of the chat are then cached in the dataset.
         skip_invalid: Leaves out games that cannot be read. Otherwise one such game stops the build.
@@ -114,28 +126,27 @@ def build(
     """
     if workers is not None and workers < 1:
         raise MindCraftError(f"A build needs at least one worker, not {workers}.")
-    split_file = None if splits is None else Path(splits)
+    named = None if splits is None else official_splits(str(splits)) if splits in RELEASES else Path(splits)
     paths = (Path(games),) if isinstance(games, str | os.PathLike) else tuple(map(Path, games))
     if not paths:
         raise MindCraftError("No games were given.")
     label_file = None if moves is None else Path(moves)
-    request = BuildRequest(
-        paths, split_file, skip_invalid, options, workers, _supported(file_format), label_file
-    )
+    request = BuildRequest(paths, named, skip_invalid, options, workers, _supported(file_format), label_file)
     Mindcraft.build(request, data_dir)
     dataset = Dataset(data_dir)
+    summary = BuildSummary(os.fspath(data_dir), dataset.metadata, release_check=dataset.release_check)
     if text_encoder is None:
-        return BuildSummary(os.fspath(data_dir), dataset.metadata)
+        return summary
     _log.info("The dataset is built. Filling its text cache.")
     texts = (line.text for game in dataset.games() for line in game.utterances)
     vectors = text_vectors(text_encoder, texts, dataset.text_cache_dir)
-    return BuildSummary(os.fspath(data_dir), dataset.metadata, text_encoder, len(vectors))
+    return dataclasses.replace(summary, text_encoder=text_encoder, texts=len(vectors))
 
 
 @dataclass(frozen=True)
 class BuildRequest:
     games: tuple[Path, ...]
-    split_file: Path | None = None
+    splits: Splits | Path | None = None
     skip_invalid: bool = False
     options: ReadOptions = DEFAULT_OPTIONS
     workers: int | None = None
@@ -163,9 +174,11 @@ def _survey(corpora: Sequence[Corpus], request: BuildRequest) -> Survey:
     names = {source.name for source in sources}
     labels = read_label_file(request.label_file) if request.label_file else {}
     sources = [one.changed_by(labels[one.name].attach) if one.name in labels else one for one in sources]
-    split_files = [request.split_file] if request.split_file else [one.split_file for one in corpora]
-    from_files = [read_split_file(path, names) for path in split_files if path]
-    from_file = max(from_files, key=lambda splits: len(names & splits.by_game.keys()), default=None)
+    sources_of_splits = [request.splits] if request.splits else [one.split_file for one in corpora]
+    lists = [
+        read_split_file(one, names) if isinstance(one, Path) else one for one in sources_of_splits if one
+    ]
+    from_file = max(lists, key=lambda splits: len(names & splits.by_game.keys()), default=None)
     readable, invalid = _read_logs(sources, request.options)
     splits = from_file or splits_of_games([game for _, game in readable])
     shards = {
@@ -274,7 +287,8 @@ class Mindcraft(tfds.core.ShardBasedBuilder):
         self.build(request, self.data_dir_root, config)
         self.info.set_file_format(file_format, override=True, override_if_initialized=True)
         self.info.read_from_directory(self.data_dir)
-        _log.info("%s", BuildSummary(str(self.data_dir_root), self.info.metadata))
+        check = Dataset(self.data_dir_root).release_check
+        _log.info("%s", BuildSummary(str(self.data_dir_root), self.info.metadata, release_check=check))
 
     def is_prepared(self) -> bool:
         """TFDS's own check takes brackets in the folder's name for a pattern."""
@@ -333,6 +347,10 @@ class Mindcraft(tfds.core.ShardBasedBuilder):
         if not records:
             paths = " and ".join(map(str, self._request.games))
             raise MindCraftError(f"None of the games in {paths} is named by {self._survey.splits.method}.")
+        if self._request.options.strict and (year := release_of(record["name"] for record in records)):
+            check = check_release((from_record(record, lambda _: NO_FRAMES) for record in records), year)
+            if not check.passed:
+                raise MindCraftError(f"{check.verdict} {_advice(check)} (An error under --strict.)")
 
     def _name_shards(self, split: str, shards: Sequence[Shard]) -> tfds.core.SplitInfo:
         """Names hold the number of shards, which is known only now: skipping may have emptied some."""
@@ -420,9 +438,8 @@ def _log_warnings(metadata: layout.Metadata, records: Sequence[Record]) -> None:
             else "It counts more than once"
         )
         _log.warning("One game has several names: %s. %s.", games, harm)
-    if not metadata["official_split"] and any(RELEASE_NAME.fullmatch(record["name"]) for record in records):
+    if not metadata["official_split"] and release_of(record["name"] for record in records):
         _log.warning(
-            "These are games of the authors' release, but their split is not known as an official one, so "
-            "scores may not be comparable with published ones. The dataset_splits.json at the top of the "
-            "2023 repository is not official: it trains on official test games."
+            "The authors' release has some of these games, but this is not its official split, so scores are "
+            "not comparable with published ones. `--splits 2021` or `--splits 2023` gives the official one."
         )

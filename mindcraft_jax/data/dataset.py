@@ -17,6 +17,8 @@ from etils import epath
 from mindcraft_jax import storage
 from mindcraft_jax.data import layout
 from mindcraft_jax.data.records import Record, content_digest, from_record
+from mindcraft_jax.data.release import release_of
+from mindcraft_jax.data.release_check import ReleaseCheck, check_release
 from mindcraft_jax.errors import MindCraftError, suggest
 from mindcraft_jax.game.types import FRAME_SHAPE, Frames, Game
 from mindcraft_jax.game.vocabulary import SPLITS
@@ -48,7 +50,6 @@ class Dataset:
                 "Try again, or run `mindcraft build` again."
             )
         self.fingerprint = self.metadata["fingerprint"]
-        self.official_split = self.metadata["official_split"]
         self.simulated = self.metadata["simulated"]
         self.outside_minecraft = self.metadata.get("outside_minecraft", False)
 
@@ -57,6 +58,18 @@ class Dataset:
         if split is not None and split not in SPLITS:
             raise MindCraftError(f"Unknown split {split!r}. {suggest(split, SPLITS)}")
         return [game for game in self._games if split in (None, game.split)]
+
+    @cached_property
+    def release_check(self) -> ReleaseCheck | None:
+        """Internal. None if no game has a name of the authors' release."""
+        year = release_of(game.name for game in self._games)
+        return check_release(self._games, year) if year else None
+
+    @property
+    def official_split(self) -> str | None:
+        """The official split's label. Games that only have the release's names are in no official split."""
+        label = self.metadata["official_split"]
+        return label if label and self.release_check and self.release_check.passed else None
 
     @cached_property
     def content_digests(self) -> dict[str, str]:

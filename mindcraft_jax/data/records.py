@@ -15,6 +15,7 @@ import numpy as np
 from mindcraft_jax.game.types import (
     CAMERAS,
     FRAME_SHAPE,
+    NO_FRAMES,
     Belief,
     Frames,
     Game,
@@ -33,7 +34,6 @@ Record = dict[str, Any]
 
 PLAN_PARTS = ("full", "player1", "player2")
 _CHAT_COLUMNS = ("second", "player", "text")
-_NO_FRAMES = np.zeros((0, *FRAME_SHAPE), np.uint8)
 _UNRECORDED_ORIGIN: Record = {"played_by": ["", ""], "played_in": ""}
 """Early datasets lack these features."""
 
@@ -104,7 +104,7 @@ def to_example(record: Record, frames: Mapping[str, Frames]) -> Record:
     """The record with its frames, ready for `game_features`."""
     example = _with_bytes(record)
     for camera, video in example["videos"].items():
-        video["frames"] = frames.get(camera, _NO_FRAMES)
+        video["frames"] = frames.get(camera, NO_FRAMES)
     return example
 
 

@@ -1,26 +1,18 @@
 """Which game goes into which split."""
 
-import hashlib
 import logging
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from mindcraft_jax.data.release import release_of, released_games
 from mindcraft_jax.errors import MindCraftError, suggest
 from mindcraft_jax.game.formats.textfiles import read_json
 from mindcraft_jax.game.pairing import reference_pairs
 from mindcraft_jax.game.types import Game
 from mindcraft_jax.game.vocabulary import SPLITS
 
-OFFICIAL_SPLITS = {
-    "353ad6fc14cf8e598d5e5cb5fd34481953e32440e85a2fbfa84ca74c3ed4c901": "2021",
-    "fcdb48dc1cbc386faa729ddccbf85575073ddeb7ef4446410b50498731a3b0e6": "2023",
-}
-WHERE_TO_GET = (
-    "The official files, for --splits, are dataset_splits.json in github.com/sled-group/MindCraft (2021) and "
-    "config/dataset_splits_new.json in github.com/sled-group/collab-plan-acquisition (2023)."
-)
 RELEASE_NAME = re.compile(r"(141_212|172_31)_\d+_\d+_202[12]\d{4}_\d{6}")
 """The address of one of the authors' servers, and a time in 2021 or 2022."""
 _FILE_KEYS = {"training": "train", "val": "validation", "valid": "validation", "testing": "test"} | {
@@ -39,28 +31,41 @@ class Splits:
 
     def official(self, built: Collection[str]) -> str | None:
         """The official split's year, with a count if only some of its games were built."""
-        if year := OFFICIAL_SPLITS.get(split_hash({name: self.by_game[name] for name in built})):
-            return year
-        if year := OFFICIAL_SPLITS.get(split_hash(self.by_game)):
-            return f"{year} ({len(built)} of {len(self.by_game)} games)"
-        return None
+        year = release_of(built)
+        official = official_splits(year).by_game if year else {}
+        if any(official.get(name) != self.by_game[name] for name in built):
+            return None
+        return year if len(built) == len(official) else f"{year} ({len(built)} of {len(official)} games)"
 
 
-def split_hash(by_game: Mapping[str, str]) -> str:
-    lines = sorted(f"{game} {split}" for game, split in by_game.items())
-    return hashlib.sha256("\n".join(lines).encode(errors="replace")).hexdigest()
+def official_splits(year: str) -> Splits:
+    return Splits("the built-in list", {name: game.split for name, game in released_games(year).items()})
 
 
 def splits_of_games(games: Sequence[Game]) -> Splits:
-    """By the games' own `split` keys if any has one, else by the authors' rule."""
-    if stated := {game.name: game.split for game in games if game.split}:
-        return Splits("the games' split keys", stated)
+    """By a game's own `split` key, else the official split, else the authors' rule if no game has a key."""
+    stated = {game.name: game.split for game in games if game.split}
+    released, unstated = released_games(), [game for game in games if not game.split]
+    by_method = {
+        "the games' split keys": stated,
+        "the built-in list": {
+            game.name: released[game.name].split for game in unstated if game.name in released
+        },
+        "the authors' rule": {}
+        if stated
+        else _by_rule([game for game in games if game.name not in released]),
+    }
+    method = " and ".join(method for method, some in by_method.items() if some)
+    return Splits(method, {name: split for some in by_method.values() for name, split in some.items()})
+
+
+def _by_rule(games: Sequence[Game]) -> dict[str, str]:
     by_game: dict[str, str] = {}
     for extension in (False, True):
         group = [game for game in games if (game.collection == "new_logs") == extension]
         group.sort(key=lambda game: (-len(reference_pairs(game.reports)), f"{game.collection}/{game.name}"))
         by_game |= {game.name: _RULE_CYCLE[at % len(_RULE_CYCLE)] for at, game in enumerate(group)}
-    return Splits("the authors' rule", by_game)
+    return by_game
 
 
 def read_split_file(path: Path, names: Collection[str]) -> Splits:

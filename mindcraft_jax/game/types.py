@@ -14,6 +14,7 @@ PERSON, SCRIPT = "person", "script"
 MINECRAFT, OUR_WORLD = "minecraft", "mindcraft-jax"
 
 Frames = UInt8[np.ndarray, "step 96 96 3"]
+NO_FRAMES: Frames = np.zeros((0, *FRAME_SHAPE), np.uint8)
 
 
 def partner_of(player: int) -> int:

@@ -1,10 +1,10 @@
-"""Weighted F1 from Bara, CH-Wang and Chai, "MindCraft", EMNLP 2021."""
+"""Figures from Bara, CH-Wang and Chai, "MindCraft", EMNLP 2021."""
 
 from typing import NamedTuple
 
 
 class Published(NamedTuple):
-    """Means of ten runs, each with the half-width of its interval."""
+    """Weighted F1: means of ten runs, each with the half-width of its interval."""
 
     test: float
     test_margin: float
@@ -36,3 +36,24 @@ TABLE_2 = {
 
 HUMAN = {"status": 0.672, "knowledge": 0.587, "task": 0.452}
 """The human lines of the paper's Figure 5."""
+
+AGREEMENT = {"status": 0.662, "knowledge": 0.613, "task": 0.362}
+"""The share of pairs in which both players gave one answer, as the authors' plotting script has it."""
+
+
+class Configuration(NamedTuple):
+    """Means over the eight pilot games of one configuration."""
+
+    utterances: float
+    seconds: float
+    agreement: tuple[float, float, float]
+    """On status, knowledge and task."""
+
+
+TABLE_1 = {
+    ("shared", "shared"): Configuration(10, 265, (0.706, 0.529, 0.176)),
+    ("shared", "disparate"): Configuration(15, 412, (0.654, 0.731, 0.231)),
+    ("disparate", "shared"): Configuration(22, 485, (0.778, 0.593, 0.444)),
+    ("disparate", "disparate"): Configuration(28, 469, (0.654, 0.385, 0.308)),
+}
+"""By skills, then knowledge."""

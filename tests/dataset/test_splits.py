@@ -1,4 +1,3 @@
-import hashlib
 import json
 import shutil
 from dataclasses import replace
@@ -47,7 +46,6 @@ def test_one_game_alone_builds(mindcraft, tmp_path, data_dir):
     assert assignment(data_dir) == {"a": "test"}
     assert "the authors' rule" in done.out
     assert "not the official split" in done.out
-    assert "sled-group/MindCraft" in done.out
     assert "No game is in the train split" in done.err
 
 
@@ -89,21 +87,6 @@ def test_a_split_may_go_by_its_usual_names(tmp_path, data_dir, keys):
     assert assignment(data_dir) == {"a": "train", "b": "validation", "c": "test"}
 
 
-def test_only_the_releases_games_in_another_split_give_a_warning(mindcraft, tmp_path, data_dir, monkeypatch):
-    def warned(name, split):
-        done = mindcraft("build", transcript(tmp_path, game(name, split)), "--data-dir", data_dir)
-        assert ("config/dataset_splits_new.json" in done.out) != ("official split of" in done.out)
-        return "not known as an official one" in done.err
-
-    released = "141_212_0_0_20220401_120000"
-    monkeypatch.setitem(splits.OFFICIAL_SPLITS, splits.split_hash({released: "test"}), "2023")
-    assert [warned(released, "train"), warned(released, "test"), warned("mine", "train")] == [
-        True,
-        False,
-        False,
-    ]
-
-
 def test_a_game_without_a_split_key_among_games_with_one_is_left_out(tmp_path, data_dir):
     assert build(transcript(tmp_path, game("a"), game("b", None)), data_dir).metadata["left_out"] == ["b"]
 
@@ -131,17 +114,6 @@ def test_a_bad_split_file_is_named_and_nothing_is_written(mindcraft, tmp_path, d
     assert not data_dir.parent.exists()
 
 
-def test_an_official_split_is_known_by_its_hash_and_a_part_says_so(tmp_path, data_dir, monkeypatch):
-    digest = hashlib.sha256(b"a train\nb test").hexdigest()
-    monkeypatch.setitem(splits.OFFICIAL_SPLITS, digest, "1999")
-    summary = build(transcript(tmp_path, game("b", "test"), game("a")), data_dir)
-    assert Dataset(data_dir).official_split == "1999"
-    assert "This is the official split of 1999." in str(summary)
-    file = split_file(tmp_path / "s.json", training=["a"], test=["b"])
-    build(transcript(tmp_path, game("a")), data_dir, splits=file)
-    assert Dataset(data_dir).official_split == "1999 (1 of 2 games)"
-
-
 def test_a_release_folder_follows_its_own_split_file(tmp_path, data_dir):
     games = copy_samples(tmp_path / "games")
     paths = [f"saved_logs/{path.name}" for path in (games / "saved_logs").iterdir()]
@@ -162,7 +134,7 @@ def test_the_real_games_in_another_split_give_a_warning(mindcraft, real_games, t
     official = json.loads((real_games / "dataset_splits.json").read_text())
     file = split_file(tmp_path / "s.json", training=official["validation"], test=official["training"])
     done = mindcraft("build", real_games / "games.jsonl", "--data-dir", data_dir, "--splits", file)
-    assert "not known as an official one" in done.err
+    assert "not its official split" in done.err
     assert Dataset(data_dir).metadata["copies"] == []
 
 

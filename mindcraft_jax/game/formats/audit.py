@@ -1,14 +1,14 @@
 """What a game lacks, and what each protocol leaves out of it."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.formats.options import ReadOptions
 from mindcraft_jax.game.formats.reading import GameSource
 from mindcraft_jax.game.formats.video import DecodedVideo
 from mindcraft_jax.game.pairing import reference_pairs, without_repeats
-from mindcraft_jax.game.types import CAMERAS, PLAYERS, Game
+from mindcraft_jax.game.types import CAMERAS, NO_FRAMES, PLAYERS, Game, Video
 from mindcraft_jax.game.views import PROTOCOLS, make_view
 
 
@@ -31,11 +31,12 @@ class Audit:
     played_in: str | None = None
 
 
-def audit(source: GameSource, options: ReadOptions) -> Audit:
+def audit(source: GameSource, options: ReadOptions) -> tuple[Audit, Game | None]:
+    """Also gives the game, if it can be read, with its frames left out to save memory."""
     try:
         game = source.read(options)
     except MindCraftError as error:
-        return Audit(source.name, source.location, str(error))
+        return Audit(source.name, source.location, str(error)), None
     no_video = [f"{camera} video" for camera in CAMERAS if camera not in game.videos]
     reporters = {report.player for report in game.reports}
     missing = [
@@ -44,7 +45,7 @@ def audit(source: GameSource, options: ReadOptions) -> Audit:
         *(f"player{player} reports" for player in PLAYERS if player not in reporters),
         *no_video,
     ]
-    return Audit(
+    found = Audit(
         game=game.name,
         location=source.location,
         warnings=(*game.warnings, *([f"missing {', '.join(no_video)}."] if no_video else [])),
@@ -61,6 +62,7 @@ def audit(source: GameSource, options: ReadOptions) -> Audit:
         played_by=game.played_by,
         played_in=game.played_in,
     )
+    return found, replace(game, videos=dict.fromkeys(game.videos, Video.of(NO_FRAMES)))
 
 
 def dropped(game: Game, protocol: str) -> dict[str, int]:
