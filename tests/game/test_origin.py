@@ -17,6 +17,11 @@ def in_our_world(*played_by):
     [
         (("person", "person"), "played by two people"),
         (("script", "person"), "simulated, played by a script (player 1) and a person (player 2)"),
+        (("llm:Qwen3:8b",) * 2, "simulated, played by the language model Qwen3:8b in both seats"),
+        (
+            ("person", "agent:my:Bot"),
+            "simulated, played by a person (player 1) and the agent my:Bot (player 2)",
+        ),
     ],
 )
 @pytest.mark.parametrize("command", ["inspect", "check"])
@@ -25,11 +30,11 @@ def test_commands_say_who_played_and_where(tmp_path, capsys, command, played_by,
     main([command, str(tmp_path)])
     printed = capsys.readouterr().out
     assert f"{words}, in this project's world, not Minecraft" in printed
-    assert ("simulated" in printed) == ("script" in played_by)
+    assert ("simulated" in printed) == ("simulated" in words)
     main([command, str(tmp_path), "--json"])
     found = json.loads(capsys.readouterr().out)
     assert (found["played_by"], found["played_in"]) == (list(played_by), "mindcraft-jax")
-    assert found["simulated"] == ("script" in played_by)
+    assert found["simulated"] == ("simulated" in words)
 
 
 def test_the_analysis_of_people_in_our_world_is_not_simulated_and_not_minecraft(tmp_path):
@@ -56,3 +61,17 @@ def test_a_scripted_seat_makes_a_game_simulated_whatever_its_file_says(tmp_path)
 def test_an_unknown_origin_is_refused(tmp_path, keys):
     with pytest.raises(MindCraftError, match=f"line 1, {next(iter(keys))}: "):
         read_one(transcript(tmp_path, **keys))
+
+
+@pytest.mark.parametrize("write", [lambda game, path: write_transcript([game], path), write_release_game])
+@pytest.mark.parametrize("played_by", [("gpt", "gpt"), ("person",), ("llm:", "person"), ("llm:a\nb",) * 2])
+def test_an_origin_that_could_not_be_read_is_not_written(tmp_path, write, played_by):
+    with pytest.raises(MindCraftError, match="played_by: "):
+        write(in_our_world(*played_by), tmp_path / "games")
+    assert not list(tmp_path.iterdir())
+
+
+def test_nor_is_any_other_transcript_that_could_not_be_read(tmp_path):
+    game = clean_game()
+    with pytest.raises(MindCraftError, match=r"reports\[0\].status.answer"):
+        write_transcript([replace(game, reports=(game.reports[0].mirrored(),))], tmp_path / "games.jsonl")

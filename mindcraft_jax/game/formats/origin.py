@@ -11,11 +11,16 @@ NOT_MINECRAFT_NOTE = (
     "Games here were played in this project's own world, not in Minecraft, "
     "so results on them are not comparable with the paper's."
 )
+LLM, AGENT = "llm:", "agent:"
+"""In `played_by`, these come before the name of a language model, and of any other program."""
 _WORLDS = {MINECRAFT: "in Minecraft", OUR_WORLD: "in this project's world, not Minecraft"}
 
 
 def origin_to_json(game: Game) -> dict[str, Any]:
-    origin = {"simulated": game.simulated, "played_by": game.played_by, "played_in": game.played_in}
+    """The keys as they will be read back. Raises an error if they could not be."""
+    seats = list(game.played_by) if isinstance(game.played_by, tuple) else game.played_by
+    given = {"simulated": game.simulated, "played_by": seats, "played_in": game.played_in}
+    origin = origin_from_json(given, f"Game {game.name!r}")
     return {key: value for key, value in origin.items() if value}
 
 
@@ -26,7 +31,8 @@ def origin_from_json(value: Mapping[str, Any], where: str) -> dict[str, Any]:
         at = f"{where}, played_by"
         if len(fields.sequence(seats, at)) != len(PLAYERS):
             raise MindCraftError(f"{at}: expected one entry for each player, not {fields.shown(seats)}.")
-        origin["played_by"] = tuple(fields.known_name(seat, (PERSON, SCRIPT), "player", at) for seat in seats)
+        origin["played_by"] = tuple(_player(seat, at) for seat in seats)
+        origin["simulated"] |= set(origin["played_by"]) != {PERSON}
     if world := value.get("played_in"):
         origin["played_in"] = fields.known_name(world, tuple(_WORLDS), "world", f"{where}, played_in")
     return origin
@@ -36,6 +42,31 @@ def origin_in_words(simulated: bool, played_by: tuple[str, str] | None, played_i
     """Phrases to follow a game's name. There are none for a game of the release."""
     phrases = ["simulated"] if simulated else []
     if played_by:
-        both = {(PERSON, PERSON): "two people", (SCRIPT, SCRIPT): "two scripts"}.get(played_by)
-        phrases.append("played by " + (both or "a {} (player 1) and a {} (player 2)".format(*played_by)))
+        phrases.append(f"played by {team_in_words(played_by)}")
     return [*phrases, _WORLDS[played_in]] if played_in else phrases
+
+
+def team_in_words(played_by: tuple[str, str]) -> str:
+    """Both seats as one phrase, such as `two people`."""
+    first, second = map(_player_in_words, played_by)
+    if first != second:
+        return f"{first} (player 1) and {second} (player 2)"
+    return {PERSON: "two people", SCRIPT: "two scripts"}.get(played_by[0], f"{first} in both seats")
+
+
+def _player_in_words(seat: str) -> str:
+    kind, _, name = seat.partition(":")
+    return f"the {'language model' if seat.startswith(LLM) else kind} {name}" if name else f"a {seat}"
+
+
+def _player(seat: Any, where: str) -> str:
+    """A machine has a prefix, so that a misspelt `person` is not taken for its name."""
+    kind, _, name = (part.strip() for part in str(seat).partition(":"))
+    if isinstance(seat, str) and f"{kind.lower()}:" in (LLM, AGENT) and name and name.isprintable():
+        return f"{kind.lower()}:{name}"
+    if isinstance(seat, str) and seat.strip().lower() in (PERSON, SCRIPT):
+        return seat.strip().lower()
+    raise MindCraftError(
+        f"{where}: unknown player {fields.shown(seat)}. Use {PERSON}, {SCRIPT}, {LLM}NAME for a language "
+        f"model, or {AGENT}NAME for any other program."
+    )

@@ -20,9 +20,11 @@ from mindcraft_jax import storage
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.formats.logs import COLOUR_CODE, DAY, QUESTIONS, clock_text
 from mindcraft_jax.game.formats.moves import label_to_json, moves_to_json
+from mindcraft_jax.game.formats.options import ReadOptions
 from mindcraft_jax.game.formats.origin import origin_to_json
 from mindcraft_jax.game.formats.plan_json import plan_to_json
 from mindcraft_jax.game.formats.release import video_prefixes
+from mindcraft_jax.game.formats.transcript import Entry, read_entry
 from mindcraft_jax.game.types import FRAME_SHAPE, Frames, Game, Report, Utterance
 from mindcraft_jax.game.vocabulary import KINDS, POPUP_SECONDS
 from mindcraft_jax.own_files import FileList
@@ -30,6 +32,7 @@ from mindcraft_jax.own_files import FileList
 _COPIES = 6
 """Of each frame in an `.npz`: the lowest rate that the authors' rule knows."""
 _NPZ_COMMENT = b"mindcraft-jax"
+_ANY_SIZE = ReadOptions(limit_scale=1e6, video=False)
 _WEB_LOG_START = "App now running on port 8080"
 
 
@@ -85,6 +88,8 @@ def write_transcript(games: Iterable[Game], path: str | os.PathLike[str]) -> Non
                 files[name] = Path(scratch, Path(name).name)
                 write_npz(game.videos[camera].load()[: game.seconds], files[name])
             lines.append(json.dumps(_transcript_entry(game, videos), ensure_ascii=False))
+            # What the reader would refuse is not written.
+            read_entry(Entry(path.parent, f"Game {game.name!r}", json.loads(lines[-1])), _ANY_SIZE)
         _write_lines(lines, transcript := Path(scratch, "transcript"))
         FileList(storage.absolute(path.parent), path.name).replace(files | {path.name: transcript})
 
