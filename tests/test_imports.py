@@ -11,7 +11,7 @@ import pytest
 import mindcraft_jax
 from tests.paths import ROOT
 
-FOLDERS = ["game", "sim", "play", "tasks", "features", "settings", "data", "models", "training"]
+FOLDERS = ["game", "llm", "sim", "play", "tasks", "features", "settings", "data", "models", "training"]
 FOLDERS += ["evaluation", "experiments", "asking", "estimation", "pages", "analysis", "reporting", "cli"]
 
 

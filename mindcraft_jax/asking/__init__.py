@@ -1,5 +1,1 @@
-"""Puts the questions to a language model behind an OpenAI-compatible server.
-
-`interview.py`, `questionnaire.py`, `prompts.py`, `outcomes.py` and `migration.py` know the game. The other
-modules work for any chat request.
-"""
+"""Puts the questions about recorded games to a language model, and scores its answers."""

@@ -2,33 +2,25 @@
 
 import base64
 import io
-import os
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from jinja2 import StrictUndefined, TemplateSyntaxError
-from jinja2.sandbox import ImmutableSandboxedEnvironment
 from PIL import Image
 
-from mindcraft_jax.asking.parsing import answer_json
-from mindcraft_jax.asking.replies import Message
-from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.game.formats.textfiles import read_text
 from mindcraft_jax.game.types import Frames
 from mindcraft_jax.game.vocabulary import POPUP_SECONDS
+from mindcraft_jax.llm.parsing import answer_json
+from mindcraft_jax.llm.replies import Message
+from mindcraft_jax.llm.templates import File, Template, read_prompt
 
-File = str | os.PathLike[str]
 Exported = Mapping[str, Any]
 """A line of `mindcraft export`. It holds no answer."""
 
 MAX_FRAMES = POPUP_SECONDS
 
 _HERE = Path(__file__).parent
-_CONTROL_TOKEN = re.compile(r"<(?=[|\uff5c]|/?s>|\w{1,20}\|>|(?:start|end)_of_turn>)|\[(?=/?INST\])")
-"""The first character of a token that starts or ends a turn in a common chat template."""
 
 
 class Prompt:
@@ -40,18 +32,9 @@ class Prompt:
     """
 
     def __init__(self, template: File | None = None, rules: File | None = None) -> None:
-        self._path = Path(template or _HERE / "prompt.jinja").expanduser()
-        self.source, self.rules = _text(self._path), _text(Path(rules or _HERE / "rules.txt").expanduser())
-        environment = ImmutableSandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True)
-        try:
-            self._template = environment.from_string(self.source)
-        except TemplateSyntaxError as error:
-            raise MindCraftError(f"{self._path}, line {error.lineno}: {error.message}") from error
-        if "{{" not in self.source and "{%" not in self.source:
-            raise MindCraftError(
-                f"{self._path} would be the same for every question. Name a question's fields in double "
-                "braces, such as {{ question }}."
-            )
+        path = template or _HERE / "prompt.jinja"
+        self.source, self.rules = read_prompt(path), read_prompt(rules or _HERE / "rules.txt")
+        self._template = Template(self.source, str(path))
 
     def messages(
         self, question: Exported, examples: Sequence[tuple[Exported, str]] = (), pictures: Sequence[dict] = ()
@@ -72,24 +55,7 @@ class Prompt:
         return [*messages, {"role": "user", "content": content}]
 
     def _render(self, question: Exported) -> str:
-        chat = [line | {"text": _as_one_line(line["text"])} for line in question["chat"]]
-        try:
-            text = self._template.render(question, chat=chat)
-        except Exception as error:  # A template is a program, which may fail in any way.
-            raise MindCraftError(
-                f"{self._path} fails on {question['id']}: {error}. A question has {', '.join(question)}."
-            ) from error
-        # Half an emoji, which JSON can hold, cannot be sent.
-        return text.strip().encode(errors="replace").decode()
-
-
-def _as_one_line(typed: str) -> str:
-    """What a player typed, changed so that it cannot pass for another player's line or another turn."""
-    return _CONTROL_TOKEN.sub(r"\g<0> ", " ".join(typed.splitlines()))
-
-
-def _text(path: Path) -> str:
-    return read_text(path).replace("\r\n", "\n").strip()
+        return self._template.render(question, question["id"])
 
 
 def picture_parts(frames: Frames, step: int, count: int) -> list[dict]:

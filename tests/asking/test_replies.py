@@ -4,10 +4,10 @@ import math
 
 import pytest
 
-from mindcraft_jax.asking.parsing import find_choice
-from mindcraft_jax.asking.probabilities import after_reasoning, choice_probabilities
-from mindcraft_jax.asking.replies import Reply
 from mindcraft_jax.game.vocabulary import ANSWERS
+from mindcraft_jax.llm.parsing import find_choice
+from mindcraft_jax.llm.probabilities import after_reasoning, choice_probabilities
+from mindcraft_jax.llm.replies import Reply
 
 
 def probabilities(task, *steps, text=None):

@@ -5,13 +5,16 @@ import threading
 from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from typing import TypeVar
 
 from tqdm import tqdm
 
-from mindcraft_jax.asking.client import Cancelled, Client, PromptRefused
-from mindcraft_jax.asking.kept import KeptReplies
-from mindcraft_jax.asking.replies import Reply, Request, chat_text
-from mindcraft_jax.asking.truncation import check_by_shortening, check_token_count
+from mindcraft_jax.llm.client import Cancelled, Client, PromptRefused
+from mindcraft_jax.llm.kept import KeptReplies
+from mindcraft_jax.llm.replies import Reply, Request, chat_text
+from mindcraft_jax.llm.truncation import check_by_shortening, check_token_count
+
+_Job = TypeVar("_Job")
 
 
 def send_all(
@@ -59,29 +62,32 @@ def send_all(
         while waiting and send(waiting.pop(), first=True).refused:
             pass
         # Prompts that begin alike go one after another, so that a server can reuse its work on them.
-        _in_threads(send, deque(sorted(waiting, key=texts.__getitem__)), workers, client.cancel)
+        in_threads(send, deque(sorted(waiting, key=texts.__getitem__)), workers, client.cancel)
 
 
-def _in_threads(
-    work: Callable[[str], object], names: deque[str], count: int, cancel: Callable[[], None]
+def in_threads(
+    work: Callable[[_Job], object], jobs: deque[_Job], count: int, cancel: Callable[[], None]
 ) -> None:
-    """The threads are daemons. Python would wait for those of a ThreadPoolExecutor even after Ctrl-C."""
+    """Does `work` on each of `jobs`, in `count` threads. An error calls `cancel`, and is raised here.
+
+    The threads are daemons. Python would wait for those of a ThreadPoolExecutor even after Ctrl-C.
+    """
     errors: queue.SimpleQueue[Exception] = queue.SimpleQueue()
 
     def run() -> None:
         while True:
             try:
-                name = names.popleft()
+                job = jobs.popleft()
             except IndexError:
                 return
             try:
                 with suppress(Cancelled):
-                    work(name)
+                    work(job)
             except Exception as error:
                 errors.put(error)
                 cancel()
 
-    threads = [threading.Thread(target=run, daemon=True) for _ in range(min(count, len(names)))]
+    threads = [threading.Thread(target=run, daemon=True) for _ in range(min(count, len(jobs)))]
     try:
         for thread in threads:
             thread.start()

@@ -13,10 +13,10 @@ from urllib.parse import urlsplit
 
 import tenacity
 
-from mindcraft_jax.asking.completions import error_text, read_completion
-from mindcraft_jax.asking.failures import Change, Failure
-from mindcraft_jax.asking.replies import Origin, Reply, Request
 from mindcraft_jax.errors import MindCraftError
+from mindcraft_jax.llm.completions import error_text, read_completion
+from mindcraft_jax.llm.failures import Change, Failure
+from mindcraft_jax.llm.replies import Origin, Reply, Request
 
 KEY_VARIABLE = "OPENAI_API_KEY"
 
