@@ -14,6 +14,7 @@ from mindcraft_jax.pages.sheets import Sheet, first_person, game_sheets
 from mindcraft_jax.pages.viewer import Asking, Json, make_viewer
 from mindcraft_jax.reporting.findings import Entry, Findings, Models, is_right
 from mindcraft_jax.tasks.choice import ChoiceTask
+from mindcraft_jax.tasks.moves import MoveTask
 from mindcraft_jax.tasks.predictions import Prediction
 from mindcraft_jax.tasks.registry import find_task
 from mindcraft_jax.tasks.task import Answer, Case
@@ -60,15 +61,17 @@ class Guesser:
         if not (waiting := self._waiting.get(question_key(case))):
             return None
         prediction = waiting.popleft()
-        predicted, chances = prediction.predicted, prediction.probabilities
-        named = _names(predicted)
+        # A file of bare answers is stored with all the probability on each.
+        bare = self.entry.config is None and set(prediction.probabilities.values()) <= {0, 1}
+        predicted, chances = prediction.predicted, {} if bare else prediction.probabilities
         guess = {
             "predicted": predicted,
+            "choice": choice_of(prediction),
             "right": is_right(prediction),
-            "confidence": _ten_thousandths(
-                min((chances[name] for name in named if name in chances), default=None)
-            ),
-            "bars": [(answer, _ten_thousandths(chances.get(answer, 0.0))) for answer in _bars(prediction)],
+            "confidence": _ten_thousandths(_confidence(prediction)) if chances else None,
+            "bars": [
+                (name, _ten_thousandths(chances.get(name, 0.0))) for name in _bars(prediction) if chances
+            ],
         }
         if (trace := self._traces.get((case.game, case.view), {}).get(case.task)) is not None:
             answers = find_task(case.task).answers
@@ -84,6 +87,20 @@ def question_key(case: Case) -> tuple:
     return case.game, case.task, case.view, case.step, case.answer
 
 
+def choice_of(prediction: Prediction) -> Answer | None:
+    """The part of the predicted answer that is scored. Two models disagree if this differs."""
+    task, predicted = find_task(prediction.task), prediction.predicted
+    return task.choice_in(predicted) if isinstance(task, ChoiceTask) else predicted
+
+
+def _confidence(prediction: Prediction) -> float | None:
+    """The probability of the answer's least likely part."""
+    task, chances, names = find_task(prediction.task), prediction.probabilities, _names(prediction.predicted)
+    if isinstance(task, MoveTask):
+        return min(task.chances_of_parts(chances, names))
+    return min((chances[name] for name in names if name in chances), default=None)
+
+
 def _ten_thousandths(probability: float | None) -> int | None:
     """Cut, not rounded, so that the page's percentage is rounded only once."""
     return None if probability is None else int(round(10_000 * probability, 6))
@@ -95,8 +112,6 @@ def _names(answer: Answer | None) -> Sequence[str]:
 
 def _bars(prediction: Prediction) -> list[str]:
     """Of many answers: the likeliest, the predicted and the right ones."""
-    if not prediction.probabilities:
-        return []
     task = find_task(prediction.task)
     answers = task.choices if isinstance(task, ChoiceTask) else task.possible(prediction.context)
     if len(answers) <= _LIKELIEST:
@@ -153,7 +168,7 @@ def _sheets(games: Sequence[Game]) -> dict[tuple[str, int], Sheet]:
 
 
 def _notes(entries: Sequence[Entry], games: int, traced_games: int) -> Iterator[str]:
-    yield "Bars are the model's probabilities, and the green one is the answer given."
+    yield "Bars are the model's probabilities. ▸ marks its prediction, and the green bar is the answer given."
     if any(len(entry.predictions) > 1 for entry in entries):
         yield "They are the first seed's."
     if {"own_missing", "partner_missing"} & {task for entry in entries for task in entry.scores}:

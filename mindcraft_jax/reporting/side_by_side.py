@@ -25,10 +25,11 @@ from mindcraft_jax.pages.document import (
 from mindcraft_jax.reporting import caveats
 from mindcraft_jax.reporting.figures import figure_5, learning_curves
 from mindcraft_jax.reporting.findings import Entry, Findings, Models, is_right
-from mindcraft_jax.reporting.guesses import VIEWER, question_key, viewer_parts
+from mindcraft_jax.reporting.guesses import VIEWER, choice_of, question_key, viewer_parts
 from mindcraft_jax.reporting.reliability import calibration_parts
 from mindcraft_jax.reporting.score_tables import other_score_tables, table_2
 from mindcraft_jax.reporting.stages import stage_parts
+from mindcraft_jax.tasks.registry import find_task
 from mindcraft_jax.tasks.scores import select
 from mindcraft_jax.tasks.tables import metric_notes, metric_title, number, span
 
@@ -149,9 +150,15 @@ def _disagreement_table(models: Models) -> Table:
         both = list(zip(ours, theirs, strict=True))
         right = Counter((is_right(a), is_right(b)) for a, b in both)
         counts = (right[a, b] for a in (True, False) for b in (True, False))
-        rows.append([task_title(task), len(both), sum(a.predicted != b.predicted for a, b in both), *counts])
+        rows.append(
+            [task_title(task), len(both), sum(choice_of(a) != choice_of(b) for a, b in both), *counts]
+        )
     titles = ("Answers", "They disagree", "Both right", "Only A right", "Only B right", "Both wrong")
     caption = "Counts for each one's first seed. The list under the game viewer has the questions themselves."
+    if "move" in models:
+        caption += " Two predictions of one move agree, whatever their items."
+    if any(find_task(task).at == "tenth" for task in models):
+        caption += " Missing recipes are counted at the end of the game."
     return Table(
         "disagreements",
         "Where they disagree",

@@ -95,6 +95,19 @@ class MoveTask(ChoiceTask):
             return move, *_likeliest_recipe(*slots)
         return move, *takewhile(NO_ITEM.__ne__, items)
 
+    def chances_of_parts(self, probabilities: Mapping[str, float], answer: Sequence[str]) -> list[float]:
+        """Of the move and of each item. A whole recipe's ingredients count in either order."""
+        move, *items = answer
+        whole = move == RECIPE_MOVE and len(items) == SLOTS
+        slots = ((1,), (2, 3), (2, 3)) if whole else ((1,), (2,), (3,))
+        return [
+            probabilities.get(move, 0.0),
+            *(
+                sum(probabilities.get(f"{slot}:{item}", 0.0) for slot in some)
+                for item, some in zip(items, slots, strict=False)
+            ),
+        ]
+
     def ratios(self, case: Case, predicted: Any) -> Ratios:
         move, *items = tuple(case.answer or ())
         whole = move == RECIPE_MOVE and len(items) == SLOTS and set(items) <= set(MATERIALS)

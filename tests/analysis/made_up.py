@@ -76,6 +76,11 @@ def guess(case, right):
     return Prediction(**vars(case), probabilities=chances)
 
 
+def bare_guess(case, right):
+    """As `score` stores an answer that came with no probabilities."""
+    return Prediction(**vars(case), probabilities={guess(case, right).predicted: 1.0})
+
+
 def findings_of(games, config=None, right=lambda case: case.step < 60, predict=guess):
     """As `gather` gives them for a run that is `right` on some cases, with nothing on disk."""
     config = config or Config(inputs="D")

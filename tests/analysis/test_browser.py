@@ -25,6 +25,7 @@ from mindcraft_jax.settings.config import Config
 from tests.analysis.made_up import (
     ODD_CHAT,
     ODD_NAME,
+    bare_guess,
     findings_of,
     game,
     plan,
@@ -351,6 +352,9 @@ def test_the_strip_shows_which_line_moved_the_model_and_keeps_its_question(page,
             "Popup 2 of 2, at 0:50",
         )
         page.browser.refresh()
+    page.press(Keys.HOME)
+    page.one("#strip-time").send_keys(Keys.END)
+    assert page.one("#popup-title").text == "Popup 2 of 2, at 0:50"
 
 
 def test_page_down_moves_a_popup_after_a_click_on_a_mark_or_a_button(page):
@@ -358,6 +362,50 @@ def test_page_down_moves_a_popup_after_a_click_on_a_mark_or_a_button(page):
         page.click(selector)
         webdriver.ActionChains(page.browser).send_keys(Keys.PAGE_DOWN).perform()
         assert page.place[1] == "1:15"
+
+
+def test_the_arrows_home_and_end_work_after_a_click_on_anything(page, tmp_path):
+    def times_after_a_click(selector):
+        page.click(selector)
+        for key in (Keys.END, Keys.LEFT, Keys.HOME, Keys.RIGHT):
+            webdriver.ActionChains(page.browser).send_keys(key).perform()
+            yield page.place[1]
+
+    for selector in ("#next", ".guess", "#chat", "#plan-1", "#popup-title"):
+        assert list(times_after_a_click(selector)) == ["1:39", "1:38", "0:00", "0:01"], selector
+        page.press(Keys.PAGE_DOWN)
+    page.open_viewer(viewer_of(plan_findings()), tmp_path)
+    assert list(times_after_a_click("#chat .label")) == ["1:40", "1:39", "0:00", "0:01"]
+
+
+def test_a_card_marks_the_prediction_with_or_without_probabilities(page, tmp_path):
+    page.press(Keys.PAGE_DOWN)
+    assert (page.texts(".chosen .option.predicted"), page.texts(".chosen .option.true")) == (
+        ["yes"],
+        ["maybe"],
+    )
+    findings = findings_of([game("g", popup(10))], Config(task="status"), predict=bare_guess)
+    page.open_viewer(
+        viewer_of(replace(findings, entries=[replace(findings.entries[0], config=None)])), tmp_path
+    )
+    assert (page.texts(".chosen .predicted"), page.texts(".percent")) == (["yes"], [])
+
+
+def test_two_models_disagree_on_the_same_moves_and_recipes_in_the_table_and_the_list(page, tmp_path):
+    first, second = plan_findings(), plan_findings()
+    predictions = second.entries[0].predictions[0]
+    for one in predictions:  # other items on every line, another move on one, and other recipes throughout
+        changes = {"1:BLUE_WOOL": 2, "AnsAff": 0.9 * (one.step == 30)} if one.task == "move" else {}
+        one.probabilities.update(changes | ({"RED_WOOL": 0.0} if one.task == "partner_missing" else {}))
+    page.open(side_by_side_document(first, second, 0), tmp_path)
+    assert page.texts("#table-disagreements td:nth-child(3)") == ["1", "0", "1"]
+    assert page.column(3) == ["Dialogue move", "Partner's missing recipes"]
+    page.filter(wording="70%")
+    assert page.column(2) == ["1:10"] and page.texts("#arrows [class^=model]") == ["A", "B"]
+    page.press(Keys.HOME)
+    assert "line 1" not in page.one("#popup").text
+    page.press(Keys.RIGHT * 10)
+    assert "line 1" in page.one("#popup").text
 
 
 @in_both_browsers

@@ -18,7 +18,18 @@ from mindcraft_jax.reporting.guesses import viewer_parts
 from mindcraft_jax.reporting.traces import Tracer
 from mindcraft_jax.settings.config import Config
 from mindcraft_jax.training.run_folder import RunFolder
-from tests.analysis.made_up import NODES, findings_of, game, plan, popup, save_run, save_scores, viewer_of
+from tests.analysis.made_up import (
+    NODES,
+    bare_guess,
+    findings_of,
+    game,
+    plan,
+    plan_findings,
+    popup,
+    save_run,
+    save_scores,
+    viewer_of,
+)
 
 
 def shown(one, task="status", protocol="causal"):
@@ -64,6 +75,23 @@ def test_two_reports_in_one_second_keep_their_own_guesses():
 def test_an_unlikely_right_answer_is_still_among_the_bars():
     bars = shown(game("g", popup(10)), "task")["questions"][0]["guesses"][0]["bars"]
     assert (len(bars), bars[0], bars[-1]) == (3, ("SOUL_SAND", 7000), ("RED_WOOL", 142))
+
+
+def test_an_answer_that_came_with_no_probabilities_has_no_bars_and_no_confidence():
+    findings = findings_of([game("g", popup(10))], Config(task="status"), predict=bare_guess)
+    outside = replace(findings, entries=[replace(findings.entries[0], config=None)])
+    (guess,) = viewer_of(outside).data["games"][0]["questions"][0]["guesses"]
+    assert (guess["predicted"], guess["confidence"], guess["bars"]) == ("YES", None, [])
+
+
+def test_a_moves_confidence_is_that_of_its_least_likely_part_with_ingredients_in_either_order():
+    findings = plan_findings()
+    moves = [one for one in findings.entries[0].predictions[0] if one.task == "move"]
+    moves[0].probabilities.update({"1:RED_WOOL": 0.07})
+    ingredients = {f"{slot}:{name}": 0.4 for slot in (2, 3) for name in ("BLUE_WOOL", "LIME_WOOL")}
+    moves[1].probabilities.update({"Statement-Recipe": 0.97, "2:IGNORE": 0, "3:IGNORE": 0, **ingredients})
+    questions = viewer_of(findings).data["games"][0]["questions"]
+    assert [one["guesses"][0]["confidence"] for one in questions if "line" in one] == [700, 8000, 6000]
 
 
 @pytest.mark.parametrize(("protocol", "lines"), [("causal", [0, 1, 2, 3]), ("paper", [1, 3])])

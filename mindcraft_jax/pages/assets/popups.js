@@ -55,15 +55,17 @@ function drawOtherTask([task, questions]) {
 function drawGuesses(question, lead = "") {
   if (!MODELS) return null;
   const title = `${lead}${MODELS === 1 ? "Model" : "Models"} at ${clock(question.second)}, as player ${question.view}`;
-  const drawGuess = ({ bars }, at) => {
+  const drawGuess = ({ bars, predicted }, at) => {
     const rows = bars.flatMap(([answer, chance]) => {
       const mark = [question.answer].flat().includes(answer) ? " true" : "";
+      const chosen = [predicted].flat().includes(answer) ? " predicted" : "";
       return [
-        html("span", { class: `option${mark}`, title: plain(answer) }, ...answerLabel(answer)),
+        html("span", { class: `option${mark}${chosen}`, title: plain(answer) }, ...answerLabel(answer)),
         html("span", { class: `track${mark}` }, html("i", { style: `width: ${chance / 100}%` })),
         html("span", { class: `percent${mark}` }, percent(chance)),
       ];
     });
+    if (!rows.length) rows.push(html("span", { class: "option predicted" }, ...answerLabel(predicted)));
     return html("span", { class: "kind" in question ? "bars" : "bars long" }, MODELS > 1 && html("span", { class: "head" }, modelName(at), verdict(question, at)), ...rows);
   };
   const button = html(

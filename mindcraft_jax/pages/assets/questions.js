@@ -10,7 +10,7 @@ const OUTCOMES = {
   all: () => true,
   wrong: isMistake,
   right: (question) => !isMistake(question),
-  disagree: ({ guesses }) => String(guesses[0].predicted) !== String(guesses[1].predicted),
+  disagree: ({ guesses }) => String(guesses[0].choice) !== String(guesses[1].choice),
   "only-a": (question) => rightOnes(question) === "A",
   "only-b": (question) => rightOnes(question) === "B",
   neither: (question) => rightOnes(question) === "",
@@ -18,11 +18,16 @@ const OUTCOMES = {
 
 const agreement = (question) => ({ true: "agree", false: "differ" })[cardOf(question)?.agree] ?? "";
 
+// A task that is predicted at each tenth of a game is scored at the last.
+const isScored = (question) => DATA.tasks[question.task].at !== "tenth" || question.about === "100%";
+
 // These filters also choose the mistakes that the viewer marks and steps through.
 function ofInterest() {
   const { task, wording, players } = Object.fromEntries(new FormData(filters));
   return (question) =>
-    (!task || question.task === task) && (!wording || question.about === wording) && (!players || agreement(question) === players);
+    (!task || question.task === task) &&
+    (wording ? question.about === wording : isScored(question)) &&
+    (!players || agreement(question) === players);
 }
 
 function filterQuestions() {

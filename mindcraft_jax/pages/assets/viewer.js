@@ -11,6 +11,7 @@ function redraw(id, sources, draw) {
   const before = drawn.get(id);
   if (before?.length === sources.length && before.every((source, at) => source === sources[at])) return false;
   drawn.set(id, sources);
+  if (byId(id).querySelector(":focus")) slider.focus({ preventScroll: true }); // or the keys would go with it
   byId(id).replaceChildren(...draw());
   return true;
 }
@@ -79,7 +80,8 @@ function shownQuestions() {
   const { game, second, popup, question } = place;
   const others = Map.groupBy(game.questions.filter((one) => !("popup" in one)), (one) => `${one.task} ${one.view}`);
   const latest = (some) => (some.includes(question) ? question : (some.findLast((one) => one.second <= second) ?? some[0]));
-  return [...game.questions.filter((one) => one.popup === popup), ...[...others.values()].map(latest)];
+  const isSaid = (one) => !("line" in one) || one.second <= second;
+  return [...game.questions.filter((one) => one.popup === popup), ...[...others.values()].map(latest).filter(isSaid)];
 }
 
 function showAnswers() {
@@ -167,6 +169,10 @@ function playOrPause() {
 }
 
 const KEYS = {
+  ArrowLeft: () => goTo(place.second - 1),
+  ArrowRight: () => goTo(place.second + 1),
+  Home: () => goTo(0),
+  End: () => goTo(lastSecond(place.game)),
   PageUp: () => goToPopup(previousPopup()),
   PageDown: () => goToPopup(place.popup + 1),
   m: () => goToMistake(1),
@@ -174,18 +180,25 @@ const KEYS = {
   " ": playOrPause,
 };
 
+// The keys that a control has its own use for.
+function isTaken({ key, target }) {
+  if (target.matches("select")) return true;
+  if (target.matches("input")) return ["ArrowLeft", "ArrowRight", "Home", "End"].includes(key);
+  if (target.matches("#chat")) return ["PageUp", "PageDown", " "].includes(key);
+  if (target.matches(".plan")) return key.startsWith("Arrow") && target.scrollWidth > target.clientWidth;
+  return key === " " && target.matches("button");
+}
+
 byId("viewer").onkeydown = (event) => {
   keyHeld = event.repeat;
-  const taken = event.target.matches("select, #chat") || (event.key === " " && event.target.matches("button"));
-  if (!Object.hasOwn(KEYS, event.key) || event.ctrlKey || event.metaKey || event.altKey || taken) return;
+  if (!Object.hasOwn(KEYS, event.key) || event.ctrlKey || event.metaKey || event.altKey || isTaken(event)) return;
   event.preventDefault();
   KEYS[event.key]();
-  if (!byId("viewer").contains(document.activeElement)) slider.focus({ preventScroll: true });
 };
 addEventListener("keyup", () => (keyHeld = false));
 byId("marks").onclick = () => slider.focus({ preventScroll: true });
 slider.oninput = () => goTo(Number(slider.value), "soon");
-stripSlider.oninput = () => go({ ...place, second: Number(stripSlider.value) }, "soon");
+stripSlider.oninput = () => go(placeAt(place.game, Number(stripSlider.value), place.question?.popup, place.question), "soon");
 slider.onchange = stripSlider.onchange = () => go(place);
 picker.onchange = () => go(openingOf(DATA.games[picker.selectedIndex]), keyHeld ? "soon" : "push");
 byId("previous").onclick = KEYS.PageUp;
