@@ -61,4 +61,4 @@ def _draw(figure: Figure, panels: Mapping[str, tuple[Curves, Curves]]) -> None:
         axes.update_datalim([(0, 0), (0, 1)])
         axes.set(xlabel="Share of the game seen", xticks=range(0, len(STAGES), 2))
         axes.grid(axis="y")
-        axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=3)
+        axes.legend(loc="upper center", bbox_to_anchor=(0.5, 0), borderaxespad=3.5, ncols=2)

@@ -77,6 +77,14 @@ def test_a_figure_draws_a_name_as_it_is_whatever_the_users_settings():
     assert files["pdf"].startswith(b"%PDF")
 
 
+def test_a_pdf_has_its_panels_stacked_in_one_column_of_a_paper():
+    drawn = []
+    files = render(Plot("p", "", "", (11, 3), lambda figure: drawn.append(figure.subplots(1, 3))), False)
+    assert b"/MediaBox [ 0 0 218.16 " in files["pdf"]  # points
+    page, column = ([axes.get_position() for axes in panels] for panels in drawn)
+    assert page[0].x1 < page[1].x0 and column[0].y0 > column[1].y1 > column[2].y1 and column[0].width > 0.7
+
+
 def write(folder, **files):
     replace_files(epath.Path(folder), {f"tables/{name}": text for name, text in files.items()}, "list")
 
