@@ -38,6 +38,7 @@ from .models.interfaces import FrameEncoder as FrameEncoder
 from .models.interfaces import Model as Model
 from .models.timeline import Timeline as Timeline
 from .reporting.report import report as report
+from .reporting.reproduction import reproduce as reproduce
 from .settings.config import Config as Config
 from .settings.files import load_config as load_config
 from .sim.simulation import simulate as simulate

@@ -59,6 +59,13 @@ def small_run(small_data, tmp_path_factory):
 
 
 @pytest.fixture
+def hub(monkeypatch, tmp_path):
+    from tests.hub import serve
+
+    yield from serve(monkeypatch, tmp_path)
+
+
+@pytest.fixture
 def real_games():
     if not REAL_GAMES.is_dir():
         pytest.skip("the real games are not beside this checkout")

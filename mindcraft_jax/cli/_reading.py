@@ -13,6 +13,10 @@ def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--gif-delays", action="store_true", help="time GIFs by their delays, not by a guessed frame rate"
     )
+    add_limit_argument(parser)
+
+
+def add_limit_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--limit-scale", type=float, default=1.0, metavar="X", help="multiply the limits on input size by X"
     )

@@ -23,6 +23,10 @@ def add_experiment_arguments(parser: argparse.ArgumentParser) -> None:
     """Those of `sweep` and `crossval`."""
     add_training_arguments(parser)
     add_json_argument(parser)
+    add_ray_arguments(parser)
+
+
+def add_ray_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--ray",
         metavar="ADDRESS",

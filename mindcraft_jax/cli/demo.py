@@ -8,11 +8,7 @@ from pathlib import Path
 from mindcraft_jax.tasks.tables import score_table
 from mindcraft_jax.training.process import tune_process
 
-_NEXT = """To run on the real dataset:
-  mindcraft download games
-  mindcraft build games --data-dir data
-  mindcraft train paper_transformer --data-dir data --workdir runs/status task=status inputs=V
-  mindcraft evaluate runs/status"""
+_NEXT = "To train the paper's Table 2 on the real dataset:\n  mindcraft reproduce paper"
 _QUIET = {"TRANSFORMERS_VERBOSITY": "error", "HF_HUB_VERBOSITY": "error", "HF_HUB_DISABLE_PROGRESS_BARS": "1"}
 
 

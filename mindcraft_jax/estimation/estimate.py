@@ -122,7 +122,7 @@ class Estimator:
         programs = programs_for(with_decay_updates(config, len(training.views)), text_width, self._mesh)
         views, epochs, room = (
             len(training.views),
-            _fewest_epochs(config, bool(validation.views)),
+            fewest_epochs(config, bool(validation.views)),
             self._chip.usable_bytes,
         )
         needed = sum(map(training.encoder.steps, training.views))
@@ -203,7 +203,7 @@ class Estimator:
         return _Totals(most.held_bytes, *np.sum(by_batch, 0).tolist())
 
 
-def _fewest_epochs(config: Config, validated: bool) -> int:
+def fewest_epochs(config: Config, validated: bool) -> int:
     if not (validated and config.early_stopping):
         return config.epochs
     progress = Progress()
