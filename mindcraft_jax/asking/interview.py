@@ -21,10 +21,10 @@ from mindcraft_jax.evaluation.stored import CROSSVAL, Source
 from mindcraft_jax.experiments.cross_validation import answered_games, assign_folds
 from mindcraft_jax.experiments.outside import check_destination, score_outside
 from mindcraft_jax.game.vocabulary import ANSWERS, KINDS
-from mindcraft_jax.llm.client import Client, endpoint_name
+from mindcraft_jax.llm.client import RETRIES, TIMEOUT, Client, endpoint_name
 from mindcraft_jax.llm.kept import KeptReplies, request_name
 from mindcraft_jax.llm.parsing import answer_schema
-from mindcraft_jax.llm.replies import Origin, Reply, Request, chat_text
+from mindcraft_jax.llm.replies import Origin, Reply, Request, chat_text, check_parameters
 from mindcraft_jax.llm.sending import send_all
 from mindcraft_jax.own_files import refuse_foreign
 from mindcraft_jax.settings.config import Config
@@ -34,7 +34,6 @@ FORMAT_VERSION = 1
 KIND = "ask"
 DEFAULT_PARAMETERS = {"temperature": 0, "logprobs": True, "top_logprobs": 20}
 _REPLY_KEYS = ("format_version", "id", "reply", "predicted", "answer")
-_FIXED_PARAMETERS = {"model", "messages", "stream"}
 
 _log = logging.getLogger(__name__)
 
@@ -58,8 +57,8 @@ class AskOptions:
     """Added to each request. A value of None leaves a default out."""
     workers: int = 4
     """How many requests are open at once."""
-    retries: int = 6
-    timeout: float = 600.0
+    retries: int = RETRIES
+    timeout: float = TIMEOUT
     """The seconds to wait for each reply."""
     reuse_replies: bool = False
     """Whether to use kept replies that came from another endpoint or model."""
@@ -75,8 +74,7 @@ class AskOptions:
         for task in self.tasks or [""]:
             if task not in KINDS:
                 raise MindCraftError(f"A language model cannot be asked {task!r}. {suggest(task, KINDS)}")
-        if fixed := _FIXED_PARAMETERS & self.parameters.keys():
-            raise MindCraftError(f"The parameter {min(fixed)} cannot be set.")
+        check_parameters(self.parameters)
 
     def parameters_for(self, task: str) -> dict[str, Any]:
         """The parameters of a request about `task`: the defaults and its schema, with the user's changes."""

@@ -1,8 +1,57 @@
-"""The arguments that replace a language model's prompt."""
+"""The arguments of the commands that use a language model."""
 
 import argparse
+import json
+from contextlib import suppress
+from typing import Any
 
 
-def add_prompt_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--prompt", metavar="FILE", help="a Jinja template, filled from an exported question")
+def add_prompt_arguments(parser: argparse.ArgumentParser, filled_from: str = "an exported question") -> None:
+    parser.add_argument("--prompt", metavar="FILE", help=f"a Jinja template, filled from {filled_from}")
     parser.add_argument("--rules", metavar="FILE", help="the system message; an empty file sends none")
+
+
+def add_parameter_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--set",
+        type=_parameter,
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="a parameter of each request, such as reasoning_effort=low; null leaves one out",
+    )
+
+
+def add_sending_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--retries", type=int, metavar="N", help="after a failure that may pass (default: 6)")
+    add("--timeout", type=float, metavar="SECONDS", help="for each reply (default: 600)")
+    add("--reuse-replies", action="store_true", help="use kept replies of another endpoint or model too")
+
+
+def add_playing_arguments(parser: argparse.ArgumentParser) -> None:
+    """For a language model in a seat."""
+    add_prompt_arguments(parser, "what the model's seat has seen")
+    add_parameter_argument(parser)
+    parser.add_argument(
+        "--max-requests",
+        type=int,
+        metavar="N",
+        help="for a model in one game, which then ends (default: 100)",
+    )
+
+
+def playing_options(args: argparse.Namespace) -> dict[str, Any]:
+    """Those of `add_playing_arguments` that were given."""
+    given = {name: getattr(args, name) for name in ("prompt", "rules", "max_requests")}
+    given["parameters"] = dict(args.set) or None
+    return {name: value for name, value in given.items() if value is not None}
+
+
+def _parameter(word: str) -> tuple[str, Any]:
+    key, equals, value = word.partition("=")
+    if not (key and equals):
+        raise argparse.ArgumentTypeError(f"{word!r} is not KEY=VALUE")
+    with suppress(ValueError):
+        return key, json.loads(value.lower() if value in ("True", "False") else value)
+    return key, value

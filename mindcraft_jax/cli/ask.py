@@ -5,10 +5,9 @@ The key, if the server needs one, comes from the environment variable OPENAI_API
 
 import argparse
 import json
-from contextlib import suppress
 from typing import Any
 
-from mindcraft_jax.cli._prompting import add_prompt_arguments
+from mindcraft_jax.cli._prompting import add_parameter_argument, add_prompt_arguments, add_sending_arguments
 from mindcraft_jax.cli._running import add_json_argument, add_question_arguments, print_scores
 from mindcraft_jax.game.formats.fields import printable
 from mindcraft_jax.plugins import listed_names
@@ -30,30 +29,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--examples", type=int, metavar="N", help="first show N answered questions of training games")
     add("--seed", type=int, metavar="N", help="chooses the examples (default: 0)")
     add("--frames", type=int, metavar="N", help="show N frames of the observer's video, at most 75")
-    add(
-        "--set",
-        type=_parameter,
-        action="append",
-        default=[],
-        metavar="KEY=VALUE",
-        help="a parameter of each request, such as reasoning_effort=low; null leaves one out",
-    )
+    add_parameter_argument(parser)
     add("--workers", type=int, metavar="N", help="requests at once (default: 4)")
-    add("--retries", type=int, metavar="N", help="after a failure that may pass (default: 6)")
-    add("--timeout", type=float, metavar="SECONDS", help="for each reply (default: 600)")
-    add("--reuse-replies", action="store_true", help="use kept replies of another endpoint or model too")
+    add_sending_arguments(parser)
     add("--keep-going", action="store_true", help="give a score even if most replies are no answer")
     add("--dry-run", action="store_true", help="show a prompt and the number of requests, and send none")
     add_json_argument(parser)
-
-
-def _parameter(word: str) -> tuple[str, Any]:
-    key, equals, value = word.partition("=")
-    if not (key and equals):
-        raise argparse.ArgumentTypeError(f"{word!r} is not KEY=VALUE")
-    with suppress(ValueError):
-        return key, json.loads(value.lower() if value in ("True", "False") else value)
-    return key, value
 
 
 def run(args: argparse.Namespace) -> None:

@@ -1,4 +1,4 @@
-"""Let two people play in their browsers, and write their games in the release layout.
+"""Let people play in their browsers, with each other or with a machine, and write their games.
 
 Prints a link for each seat, or one public link with --open, and one for the experimenter. After any stop,
 the same command carries the study on with the same links.
@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
 from mindcraft_jax.cli._plans import add_plan_arguments
+from mindcraft_jax.cli._prompting import add_playing_arguments, playing_options
 from mindcraft_jax.errors import MindCraftError
 
 if TYPE_CHECKING:
@@ -24,7 +25,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--host", default="127.0.0.1", metavar="H", help="default: this machine only")
     parser.add_argument("--url", metavar="U", help="the address that volunteers use, behind a TLS proxy")
     parser.add_argument(
-        "--partner", choices=("person", "scripted"), help="who takes seat 2 (default: person)"
+        "--partner",
+        metavar="SPEC",
+        help="seat 2: person (the default), scripted, module:Class or llm:MODEL@URL",
     )
     parser.add_argument(
         "--pairs", type=int, metavar="N", help="make links for N pairs (default: 1, or none with --open)"
@@ -36,6 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--seed", type=int, metavar="S", help="fixes plans and questions (default: at random)"
     )
     parser.add_argument("--observer", metavar="RUN", help="show the experimenter this model's live beliefs")
+    add_playing_arguments(parser)
     recruiting = parser.add_argument_group("recruiting")
     recruiting.add_argument("--open", action="store_true", help="let people join by one public link")
     recruiting.add_argument("--max-people", type=int, metavar="N", help="how many may join (default: 20)")
@@ -56,7 +60,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from mindcraft_jax.play.server import serve
+    from mindcraft_jax.sim.agents.model_server import ModelOptions
 
+    model = playing_options(args)
     settings = {
         "partner": args.partner,
         "games": args.games,
@@ -68,6 +74,7 @@ def run(args: argparse.Namespace) -> None:
         "wait": args.wait,
         "completion": args.completion,
         "released_completion": args.released_completion,
+        "model": ModelOptions.from_files(**model) if model else None,
     }
     given = {name: value for name, value in settings.items() if value is not None}
     with redirect_stdout(_LossyStream(sys.stdout)), redirect_stderr(_LossyStream(sys.stderr)):
@@ -112,7 +119,7 @@ def _consent(path: str) -> str:
 def _announce(live: "LiveStudy") -> None:
     settings, links = live.study.settings, live.links()
     games = f"{settings.games} game{'s' * (settings.games > 1)} a pair"
-    partner = ", with a scripted partner" if settings.partner == "scripted" else ""
+    partner = f", with {settings.machine} as the partner" if settings.machine else ""
     places = f", open to {live.places_left} more" if live.is_open else ""
     print(f"Serving {live.study.out}: {games}{partner}{places}. Ctrl-C stops.")
     for holder, link in links.items():

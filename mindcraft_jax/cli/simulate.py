@@ -1,11 +1,13 @@
 """Write simulated games in the release layout.
 
-A seed always gives the same games. OUT may hold some of them already, and no other games.
+A seed always gives the same deals. OUT may hold some of the games already, and no others. A player is
+scripted, module:Class, or llm:MODEL@URL for a language model behind an OpenAI-compatible server.
 """
 
 import argparse
 
 from mindcraft_jax.cli._plans import add_plan_arguments
+from mindcraft_jax.cli._prompting import add_playing_arguments, add_sending_arguments, playing_options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,13 +17,41 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--no-video", action="store_true", help="write no frames")
     add_plan_arguments(parser, usual="tree")
     parser.set_defaults(plans="tree")
+    add = parser.add_argument
+    for seat in ("--player1", "--player2"):
+        add(seat, default="scripted", metavar="SPEC", help="who takes this seat (default: scripted)")
+    add("--gaps", type=int, nargs=2, metavar=("N1", "N2"), help="how many recipes each player lacks")
+    add(
+        "--talk-budget",
+        type=int,
+        nargs="+",
+        metavar="WORDS",
+        help="for each player, or one number for each seat",
+    )
+    add("--workers", type=int, metavar="N", help="games at once (default: 4 with a language model, else 1)")
+    add_playing_arguments(parser)
+    add_sending_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     from mindcraft_jax.sim.simulation import simulate
 
-    complexity = args.complexity and tuple(args.complexity)
+    budget = args.talk_budget
+    sending = {name: value for name in ("retries", "timeout") if (value := getattr(args, name)) is not None}
     simulate(
-        args.out, args.games, seed=args.seed, video=not args.no_video, plans=args.plans, complexity=complexity
+        args.out,
+        args.games,
+        seed=args.seed,
+        video=not args.no_video,
+        plans=args.plans,
+        complexity=args.complexity and tuple(args.complexity),
+        player1=args.player1,
+        player2=args.player2,
+        gaps=args.gaps and tuple(args.gaps),
+        talk_budget=budget and (tuple(budget) if budget[1:] else budget[0]),
+        workers=args.workers,
+        reuse_replies=args.reuse_replies,
+        **sending,
+        **playing_options(args),
     )
     print(f"{args.out} holds {args.games} simulated game{'s' * (args.games > 1)} of seed {args.seed}.")

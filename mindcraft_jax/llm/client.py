@@ -19,6 +19,7 @@ from mindcraft_jax.llm.failures import Change, Failure
 from mindcraft_jax.llm.replies import Origin, Reply, Request
 
 KEY_VARIABLE = "OPENAI_API_KEY"
+RETRIES, TIMEOUT = 6, 600.0
 
 _PAUSES = tenacity.wait_exponential_jitter(initial=1, max=30, jitter=0.5)
 _LONGEST_PAUSE, _LISTING_TIMEOUT = 300.0, 10.0
@@ -35,6 +36,10 @@ _log = logging.getLogger(__name__)
 
 class PromptRefused(MindCraftError):
     """The server refused one prompt for its length or its content. Other prompts may succeed."""
+
+    def __init__(self, said: str, too_long: bool = False) -> None:
+        super().__init__(said)
+        self.too_long = too_long
 
 
 class Cancelled(Exception):
@@ -62,6 +67,10 @@ class Client:
     def __init__(self, endpoint: str, *, retries: int, timeout: float) -> None:
         import openai
 
+        if not (retries >= 0 and timeout >= 1):
+            raise MindCraftError(
+                f"retries must be at least 0 and timeout at least 1, not {retries} and {timeout}."
+            )
         self.name = endpoint_name(endpoint)  # Given an empty endpoint, the library would turn to OpenAI's.
         self._key, self._retries = os.environ.get(KEY_VARIABLE, "").strip(), retries
         # The library's own retries would repeat a request for which there is no quota, and miss an error
@@ -147,7 +156,7 @@ class Client:
         if failure.out_of_quota:
             raise self._error("says that the quota or the credit is used up", failure.said) from None
         if failure.of_the_prompt:
-            raise PromptRefused(self._shown(failure.said)) from None
+            raise PromptRefused(self._shown(failure.said), failure.too_long) from None
         if failure.status is None:
             raise self._error("did not answer", failure.said) from None
         if (change := failure.remedy(sent)) is None:

@@ -72,6 +72,11 @@ class Failure(Exception):
         """Whether this prompt was refused for its length or its content, so that others may succeed."""
         return self.status == 413 or (self.status in (400, 403, 422) and self._says(f"{_LENGTH}|{_CONTENT}"))
 
+    @property
+    def too_long(self) -> bool:
+        """Whether a refused prompt was refused for its length."""
+        return self.status == 413 or self._says(_LENGTH)
+
     def remedy(self, sent: Mapping[str, Any]) -> Change | None:
         """A change to the parameters in `sent` that the error calls for, if there is one."""
         if self.status not in (400, 403, 404, 422):

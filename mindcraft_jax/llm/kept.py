@@ -51,6 +51,11 @@ class KeptReplies:
         self._note(reply.origin)
         return reply
 
+    def read_any(self) -> Reply | None:
+        """One of the replies, if there are any. Like `read`, it raises an error if it is another server's."""
+        name = min((name for name in self._files if name.endswith(".json")), default="")
+        return self.read(name.removesuffix(".json"))
+
     def write(self, name: str, reply: Reply) -> None:
         """Keeps `reply` as the one to the request of that name."""
         for other in self._origins:
@@ -67,6 +72,6 @@ class KeptReplies:
     def _refuse(self, conflict: str | None) -> None:
         if conflict and not self._any_origin:
             raise MindCraftError(
-                f"The replies in {self.folder} came from the {conflict}. Use another --workdir, or give "
+                f"The replies in {self.folder} came from the {conflict}. Use another folder, or give "
                 "--reuse-replies if they count as the same model."
             )

@@ -5,7 +5,8 @@ Every pattern here either has bounded repetition or cannot backtrack, so the tim
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 _REASONING = r"think|thought|reason|analysis|reflect|scratch"
@@ -30,6 +31,7 @@ _WORD_END = r"(?![^\W_])"
 _SENTENCE_END = rf"{_DECORATION}(?:[.!](?![\w.])|\n|\Z|,? ?(?:because|since)\b)"
 # Only a choice in capitals may be explained after a comma. In "No, wait" it is just the English word.
 _EXPLANATION = r'(?<=(?-i:[A-Z]))[*`"]{0,3}(?:[,;:]| [(\u2013\u2014-])(?! ?(?:or|if|unless)\b)'
+_LONGEST_OBJECT = 4000
 _LEAD_IN = r"(?:(?:so|but|thus|hence|therefore|the|my|final),? ){0,4}"
 
 
@@ -47,13 +49,18 @@ def answer_json(choice: str) -> str:
 
 def answer_schema(choices: Sequence[str]) -> dict[str, Any]:
     """The `response_format` that allows nothing but one of `choices`."""
+    return object_schema("answer", {"answer": {"enum": list(choices)}})
+
+
+def object_schema(name: str, strings: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
+    """The `response_format` called `name`, of an object of `strings`: each key, with its limits."""
     schema = {
         "type": "object",
-        "properties": {"answer": {"type": "string", "enum": list(choices)}},
-        "required": ["answer"],
+        "properties": {key: {"type": "string", **limits} for key, limits in strings.items()},
+        "required": list(strings),
         "additionalProperties": False,
     }
-    return {"type": "json_schema", "json_schema": {"name": "answer", "strict": True, "schema": schema}}
+    return {"type": "json_schema", "json_schema": {"name": name, "strict": True, "schema": schema}}
 
 
 def reasoning_end(text: str) -> int:
@@ -76,6 +83,17 @@ def conclusion(text: str) -> str:
 def letters(text: str) -> str:
     """The letters and digits of `text`, in capitals, so that `Red wool` equals `RED_WOOL`."""
     return re.sub(r"[\W_]", "", text).upper()
+
+
+def final_object(text: str) -> dict[str, Any]:
+    """The JSON object with which the conclusion of the reply `text` ends. It is empty if there is none."""
+    end = conclusion(text).rstrip()[-_LONGEST_OBJECT:]
+    for opening in re.finditer(r'\{\s{0,20}"', end):
+        with suppress(ValueError, RecursionError):
+            found, stop = json.JSONDecoder(strict=False).raw_decode(end, opening.start())
+            if not letters(end[stop:]):
+                return found
+    return {}
 
 
 def find_choice(text: str, choices: Sequence[str]) -> Found | None:

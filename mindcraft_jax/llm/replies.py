@@ -4,6 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from mindcraft_jax.errors import MindCraftError
+
+_FIXED_PARAMETERS = {"model", "messages", "stream"}
+
 Message = dict[str, Any]
 Token = tuple[str, Mapping[str, float]]
 """A token's text, and the log-probabilities of it and of the likeliest alternatives, by their text."""
@@ -54,6 +58,12 @@ class Reply:
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
     """These include any hidden reasoning."""
+
+
+def check_parameters(parameters: Mapping[str, Any]) -> None:
+    """Raises an error if a user's `parameters` would replace a part of the request that is ours."""
+    if fixed := _FIXED_PARAMETERS & parameters.keys():
+        raise MindCraftError(f"The parameter {min(fixed)} cannot be set.")
 
 
 def message_text(message: Message) -> str:

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
+from mindcraft_jax.sim.actions import Action
+from mindcraft_jax.sim.mind import Beliefs
 from mindcraft_jax.sim.plans import Deal
 from mindcraft_jax.sim.room import Move
-from mindcraft_jax.sim.world import Action
 
 
 @dataclass(frozen=True)
@@ -14,7 +15,7 @@ class Started:
     name: str
     deal: Deal
     seed: str
-    """Of the questions, and of a scripted partner."""
+    """Of the questions, and of a machine in seat 2."""
     people: tuple[int, ...]
     """The numbers of the people who play it, in the order of their seats."""
 
@@ -52,7 +53,23 @@ class Ticked:
     """A second of game time has passed."""
 
     scripted: Action | None = None
-    """What a scripted partner did in it."""
+    """What a machine in seat 2 did in it. None if it was still thinking."""
+    beliefs: Beliefs | None = None
+    """The machine's, if they have changed."""
+    counts: dict[str, int] | None = None
+    """The machine's figures, if they have changed."""
+
+
+@dataclass(frozen=True)
+class Passed:
+    """A machine leaves the open popup unanswered."""
+
+    player: int
+
+
+@dataclass(frozen=True)
+class Resigned:
+    """A machine gives the game up, as a model does that has used all its requests."""
 
 
 @dataclass(frozen=True)
@@ -87,4 +104,4 @@ class Erased:
     """When it was first written to `main_logs`, if it ever was."""
 
 
-Event = Started | Moved | Said | Answered | Ticked | Held | Abandoned | Exported | Erased
+Event = Started | Moved | Said | Answered | Ticked | Passed | Resigned | Held | Abandoned | Exported | Erased

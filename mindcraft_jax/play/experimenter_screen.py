@@ -13,8 +13,8 @@ from mindcraft_jax.play.match import Match
 from mindcraft_jax.play.people import Ending, Person
 from mindcraft_jax.play.people_table import person_row, utc_text
 from mindcraft_jax.play.screens import scene_of
+from mindcraft_jax.sim.observation import in_words, mines_of
 from mindcraft_jax.sim.recording import COLLECTION
-from mindcraft_jax.sim.world import in_words, mines_of
 
 
 def study_screen(live: LiveStudy) -> Screen:
@@ -26,6 +26,8 @@ def study_screen(live: LiveStudy) -> Screen:
         "places_left": live.places_left,
         "disk_fault": live.disk_fault,
         "file_fault": live.file_fault,
+        "machine": live.study.settings.machine,
+        "machine_fault": next(filter(None, (pair.machine_fault for pair in live.pairs.values())), None),
         "pairs": list(map(_pair_summary, live.pairs.values())),
         "people": [_person_summary(live, person) for person in people],
         "withdrawals": [_withdrawal(live, person) for person in people if person.ending == Ending.WITHDRAWN],

@@ -11,14 +11,14 @@ from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.formats.reading import read_games
 from mindcraft_jax.game.types import OUR_WORLD
 from mindcraft_jax.play.journal import make_durable
-from mindcraft_jax.play.match import FINISHED, Match
-from mindcraft_jax.play.study import Study
-from mindcraft_jax.sim.recording import COLLECTION, write_game
+from mindcraft_jax.play.match import Match
+from mindcraft_jax.play.study import UNFINISHED, Study
+from mindcraft_jax.sim.recording import COLLECTION, FINISHED, write_game
 
 EXPORT_VERSION = 2
 """Version 1 gave a line that followed a popup the popup's second, and shared any game whose goal was made."""
 
-_UNFINISHED, _CORRECTED, _STAGING = "unfinished", "corrected", "staging"
+_CORRECTED, _STAGING = "corrected", "staging"
 _FILE_KINDS = ("plan", "mcc", "web", "truth", "moves", "play1", "play2", "third")
 
 _log = logging.getLogger(__name__)
@@ -47,7 +47,7 @@ def export(match: Match, study: Study) -> Path:
     so a kill leaves no part of a game in the folder that is shared.
     """
     shared = study.out / COLLECTION / match.name
-    folder = shared if match.outcome == FINISHED else study.folder / _UNFINISHED / match.name
+    folder = shared if match.outcome == FINISHED else study.folder / UNFINISHED / match.name
     staged = _staged(match, study)
     if _wrongly_shared(match) and shared.exists():
         _move(shared, folder)
@@ -66,13 +66,15 @@ def export(match: Match, study: Study) -> Path:
         _log.warning("%s needs correcting, but was edited or moved. The right version is %s.", folder, copy)
         folder = copy
     shutil.rmtree(study.folder / _STAGING)
+    shutil.rmtree(study.replies_folder(match.name), ignore_errors=True)
     return folder
 
 
 def erase(match: Match, study: Study) -> None:
     """Removes every file that `study` has of `match`. A file that someone else put beside them stays."""
-    with suppress(FileNotFoundError):
-        shutil.rmtree(study.folder / _STAGING)
+    for scratch in (study.folder / _STAGING, study.replies_folder(match.name)):
+        with suppress(FileNotFoundError):
+            shutil.rmtree(scratch)
     for folder in folders_of(match, study):
         for kind in _FILE_KINDS:
             for file in folder.glob(f"{kind}_{match.name}.*"):
@@ -84,14 +86,14 @@ def erase(match: Match, study: Study) -> None:
 
 def folders_of(match: Match, study: Study) -> list[Path]:
     """The folders in `study` that bear the name of `match`."""
-    collections = (study.out / COLLECTION, study.folder / _UNFINISHED, study.folder / _CORRECTED)
+    collections = (study.out / COLLECTION, study.folder / UNFINISHED, study.folder / _CORRECTED)
     return [folder for collection in collections if (folder := collection / match.name).is_dir()]
 
 
 def remove_hidden_copies(matches: list[Match], study: Study) -> None:
     """Removes the half-written copies of `matches` that a kill during a version 1 export left in `study`."""
     names = {match.name for match in matches}
-    for collection in (study.out / COLLECTION, study.folder / _UNFINISHED):
+    for collection in (study.out / COLLECTION, study.folder / UNFINISHED):
         for copy in list(collection.glob(".partial-*/played_*")):
             if copy.name in names:
                 shutil.rmtree(copy.parent)

@@ -3,12 +3,14 @@
 import asyncio
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-from mindcraft_jax.play.events import Abandoned, Erased, Event, Said, Started
+from mindcraft_jax.play.events import Abandoned, Erased, Event, Said, Started, Ticked
 from mindcraft_jax.play.export import shared_at
 from mindcraft_jax.play.journal import Entry, entry_of
-from mindcraft_jax.play.match import Match
+from mindcraft_jax.play.machine import Machine, MachineSeat
+from mindcraft_jax.play.match import MACHINE_SEAT, Match
 from mindcraft_jax.play.messages import RateLimit, Refused, from_experimenter, from_player
 from mindcraft_jax.play.pair import Pair
 from mindcraft_jax.play.people import Person
@@ -36,6 +38,12 @@ class LivePair:
         self.pair, self.seats = Pair(number, study.settings), seats
         self.recorder = Recorder(study.pair_journal(number), self._apply, lambda: changed(self))
         self._line_limits = {player: RateLimit(each_second=1, burst=6) for player in seats}
+        self._machine_seat = MachineSeat(study) if study.settings.has_machine else None
+        self._changed = partial(changed, self)
+        self.machine_fault: str | None = None
+        """Why the machine in seat 2 has stopped, if it has."""
+        self.machine_delay = 0.0
+        """The seconds on end for which the machine has kept the clock still."""
 
     @property
     def pause(self) -> str | None:
@@ -49,7 +57,17 @@ class LivePair:
             return "experimenter"
         if self._absent() or self._lost_a_player(live):
             return "absence"
+        if self.machine_fault:
+            return "machine"
         return "questions" if live.unanswered else None
+
+    @property
+    def awaits_machine(self) -> bool:
+        """Whether the clock stands still only because the machine has failed or has not answered."""
+        live, pause = self.pair.live, self.pause
+        if not live or not self._machine_seat:
+            return False
+        return pause == "machine" or (pause == "questions" and list(live.unanswered) == [MACHINE_SEAT])
 
     def awaited(self) -> list[Person]:
         """The people who are holding the pair up: by being away, or else by not being ready or answering."""
@@ -103,14 +121,17 @@ class LivePair:
                 elapsed, then = elapsed + (min((now - then) / SECOND, 1) if running else 0), now
                 if not await self.recorder.recover():
                     continue
+                machine = self._follow(live)
                 if live and running and elapsed >= 1:
                     elapsed -= 1
-                    await self.recorder.record(live.next_tick)
-                elif event := self._due():
+                    await self.recorder.record(machine.tick if machine else Ticked())
+                elif event := self._due() or (machine and machine.due):
                     await self.recorder.record(event)
+                self._follow(self.pair.live)
         async with self.recorder.lock:
+            self._follow(None)
             while (live := self.pair.live) and live.world.finished:
-                if not await self.recorder.record(live.next_tick):
+                if not await self.recorder.record(Ticked()):
                     break
 
     async def erase_from_journal(self, matches: list[Match]) -> None:
@@ -133,6 +154,16 @@ class LivePair:
             for person in self.seats.values():
                 person.ready = False
 
+    def _follow(self, live: Match | None) -> Machine | None:
+        """Lets the machine, if there is one, get on with the game `live`."""
+        if not (seat := self._machine_seat):
+            return None
+        seat.follow(live, attended=not self._absent())
+        if seat.fault != self.machine_fault:
+            self.machine_fault = seat.fault
+            self._changed()
+        return seat.machine
+
     def _absent(self) -> list[Person]:
         return [person for person in self.seats.values() if person.ending or not person.present]
 
@@ -143,9 +174,7 @@ class LivePair:
         """What happens next with nobody's doing."""
         if live := self.pair.live:
             # Nobody takes over another's game, whose record would then be of two people in one seat.
-            return (
-                Abandoned() if self._lost_a_player(live) and not live.world.finished else live.scripted_answer
-            )
+            return Abandoned() if self._lost_a_player(live) and not live.world.finished else None
         if self.pair.done or self.awaited():
             return None
         return self.pair.next_game(tuple(person.number for person in self.seats.values()))

@@ -248,7 +248,7 @@ class LiveStudy:
         self.recruiter_ids[event.link_id] = event.id
 
     def _consent(self, person: int, browser: str) -> Consented:
-        return Consented(person, self.study.settings.consent, browser, round(time.time(), 3))
+        return Consented(person, self.study.settings.consent_text, browser, round(time.time(), 3))
 
     async def _watch_people(self) -> None:
         """Counts each person's time, pairs those who wait, and releases those who have waited too long."""

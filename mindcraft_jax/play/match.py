@@ -1,10 +1,9 @@
 """One game between a pair, as it is played: its world, its questions and its record."""
 
-from collections import deque
-from dataclasses import replace
+from itertools import pairwise
 
 from mindcraft_jax.game.types import Report, Utterance
-from mindcraft_jax.game.vocabulary import KINDS, POPUP_SECONDS
+from mindcraft_jax.game.vocabulary import POPUP_SECONDS
 from mindcraft_jax.play.events import (
     Abandoned,
     Answered,
@@ -13,22 +12,25 @@ from mindcraft_jax.play.events import (
     Exported,
     Held,
     Moved,
+    Passed,
+    Resigned,
     Said,
     Started,
     Ticked,
 )
+from mindcraft_jax.sim.actions import Action
 from mindcraft_jax.sim.chance import Chance
-from mindcraft_jax.sim.player import ScriptedPlayer
-from mindcraft_jax.sim.popups import answered, random_popup
-from mindcraft_jax.sim.recording import Moment, Recording
-from mindcraft_jax.sim.world import Action, World
+from mindcraft_jax.sim.mind import Beliefs
+from mindcraft_jax.sim.observation import Observation
+from mindcraft_jax.sim.player import Answers, report_of
+from mindcraft_jax.sim.popups import random_popup
+from mindcraft_jax.sim.recording import ABANDONED, FINISHED, GAVE_UP, OUT_OF_TIME, Moment, Recording
+from mindcraft_jax.sim.world import World
 
 CLOSING_SECONDS = 5
 LONGEST_GAME_SECONDS = 60 * 60
-FINISHED, ABANDONED, OUT_OF_TIME, WITHDRAWN = "finished", "abandoned", "out of time", "withdrawn"
-_SCRIPTED_SEAT = 2
-_SCRIPTED_PAUSE_SECONDS = 3.0
-"""Far brisker than in `simulate`, since a person is waiting."""
+WITHDRAWN = "withdrawn"
+MACHINE_SEAT = 2
 
 
 class Match:
@@ -36,11 +38,11 @@ class Match:
 
     Args:
         start: The event that begins the game.
-        scripted: Whether a script has seat 2.
+        machine: Whether a machine has seat 2.
     """
 
-    def __init__(self, start: Started, scripted: bool) -> None:
-        self.name, self.people = start.name, start.people
+    def __init__(self, start: Started, machine: bool) -> None:
+        self.name, self.people, self.seed = start.name, start.people, start.seed
         self.world = World(*start.deal)
         self.recording = Recording(start.deal)
         self.unanswered: dict[int, Report] = {}
@@ -53,13 +55,17 @@ class Match:
         self.erased: Erased | None = None
         self.lines_after_popups: list[int] = []
         """The place in the chat of each line that was sent in a popup's second, after the answers."""
-        self.next_tick = Ticked()
-        self.scripted_answer: Answered | None = None
+        self.asked: list[Observation | Report] = []
+        """All that a machine has been given to act on or to answer. The journal decides what that is."""
+        self.open_turn: int | None = None
+        """The place in `asked` of the observation for which no move has come yet."""
+        self.open_popup: int | None = None
         self._chance = Chance(start.seed)
         self._last_second = LONGEST_GAME_SECONDS
         self._popup_second: int | None = None
-        self._unread: deque[str] = deque()
-        self._script = self._scripted_player(start.seed) if scripted else None
+        self._machine = machine
+        self._unread: list[str] = []
+        self._beliefs: Beliefs | None = None
         self._begin_second()
 
     @property
@@ -77,11 +83,12 @@ class Match:
                 self._hear(player, text)
             case Answered():
                 self._answer(event)
-            case Ticked(scripted):
-                if scripted and scripted.say:
-                    self._hear(_SCRIPTED_SEAT, scripted.say)
-                self.world.step(Action(), scripted or Action())
-                self._begin_second()
+            case Passed(player):
+                self._close_popup(player)
+            case Ticked():
+                self._tick(event)
+            case Resigned():
+                self._end(GAVE_UP)
             case Held(paused):
                 self.held = paused
             case Abandoned():
@@ -93,12 +100,20 @@ class Match:
     def popups(self) -> list[tuple[Report, Report]]:
         """Player 1's and player 2's answers to each popup that both have answered."""
         reports = self.recording.reports
-        return list(zip(reports[::2], reports[1::2], strict=False))
+        return [(first, second) for first, second in pairwise(reports) if first.second == second.second]
 
-    def _scripted_player(self, seed: str) -> ScriptedPlayer:
-        script = ScriptedPlayer(self.world.observe(_SCRIPTED_SEAT), seed, remakes=True)
-        script.habits = replace(script.habits, pause=_SCRIPTED_PAUSE_SECONDS)
-        return script
+    def _tick(self, tick: Ticked) -> None:
+        if tick.scripted:
+            self.open_turn = None
+            if tick.scripted.say:
+                self._hear(MACHINE_SEAT, tick.scripted.say)
+        if tick.beliefs:
+            self._beliefs = tick.beliefs
+            self.recording.truth[-1] = self.recording.truth[-1]._replace(beliefs=(None, tick.beliefs))
+        if tick.counts:
+            self.recording.counts = ({}, tick.counts)
+        self.world.step(Action(), tick.scripted or Action())
+        self._begin_second()
 
     def _hear(self, player: int, text: str) -> None:
         second, chat = self.world.second, self.recording.utterances
@@ -107,23 +122,26 @@ class Match:
             self.lines_after_popups.append(len(chat))
             second += 1
         chat.append(Utterance(second, player, text))
-        if self._script and player != _SCRIPTED_SEAT:
+        if self._machine and player != MACHINE_SEAT:
             self._unread.append(text)
 
     def _answer(self, event: Answered) -> None:
-        popup = self.unanswered.pop(event.player)
-        beliefs = {kind: replace(popup.belief(kind), answer=getattr(event, kind)) for kind in KINDS}
-        self.recording.reports.append(Report(popup.second, popup.player, **beliefs))
+        answers = Answers(event.status, event.knowledge, event.task)
+        self.recording.reports.append(report_of(self._close_popup(event.player), answers))
         self.recording.reports.sort(key=lambda report: (report.second, report.player))
-        if event.player == _SCRIPTED_SEAT:
-            self.scripted_answer = None
+
+    def _close_popup(self, player: int) -> Report:
+        if player == MACHINE_SEAT:
+            self.open_popup = None
+        return self.unanswered.pop(player)
 
     def _begin_second(self) -> None:
-        world, script, second = self.world, self._script, self.world.second
-        if script:
-            heard = self._unread.popleft() if self._unread else None
-            self.next_tick = Ticked(script.act(world.observe(_SCRIPTED_SEAT)._replace(heard=heard)))
-        self.recording.truth.append(Moment(world.state, (None, script.mind.beliefs() if script else None)))
+        world, second = self.world, self.world.second
+        # A machine stands still while it thinks, and then hears all that was said meanwhile.
+        if self._machine and self.open_turn is None and not world.finished:
+            heard, self._unread, self.open_turn = "\n".join(self._unread), [], len(self.asked)
+            self.asked.append(world.observe(MACHINE_SEAT)._replace(heard=heard or None))
+        self.recording.truth.append(Moment(world.state, (None, self._beliefs)))
         if world.finished:
             self._last_second = min(self._last_second, second + CLOSING_SECONDS)
         if second >= self._last_second:
@@ -135,15 +153,13 @@ class Match:
         self._popup_second = self.world.second
         chance = self._chance.fork(f"popup {self.world.second}")
         self.unanswered = dict(enumerate(random_popup(self.world.plan, self.world.second, chance), 1))
-        if script := self._script:
-            report = answered(self.unanswered[_SCRIPTED_SEAT], script.mind, script.habits, chance)
-            self.scripted_answer = Answered(
-                _SCRIPTED_SEAT, *(str(report.belief(kind).answer) for kind in KINDS)
-            )
+        if self._machine:
+            self.open_popup = len(self.asked)
+            self.asked.append(self.unanswered[MACHINE_SEAT])
 
     def _end(self, outcome: str) -> None:
         truth, chat = self.recording.truth, self.recording.utterances
         if truth[-1].state != self.world.state or (chat and chat[-1].second == len(truth)):
             truth.append(truth[-1]._replace(state=self.world.state))
-        self.outcome = outcome
-        self.unanswered, self.scripted_answer = {}, None
+        self.outcome = self.recording.ending = outcome
+        self.unanswered, self.asked, self.open_turn, self.open_popup = {}, [], None, None

@@ -1,17 +1,16 @@
 """What a page may ask for in a game, and the event that comes of it. Nothing that a page sends is trusted."""
 
 import time
-import unicodedata
 from typing import Any
 
 from mindcraft_jax.game.vocabulary import ANSWERS, NOT_SURE
 from mindcraft_jax.play.events import Abandoned, Answered, Event, Held, Moved, Said
 from mindcraft_jax.play.match import Match
 from mindcraft_jax.play.pair import Pair
+from mindcraft_jax.sim.lines import LONGEST_LINE, chat_line
 from mindcraft_jax.sim.room import Move
 from mindcraft_jax.sim.world import World
 
-LONGEST_LINE = 200
 NOT_UNDERSTOOD = "The server did not understand that. Please reload the page."
 _LONGEST_KEY = 40
 _MOVES = ("use", *(move.value for move in Move if move != Move.WAIT))
@@ -98,17 +97,6 @@ def from_experimenter(pair: Pair, message: Any) -> Event | None:
 def task_answers(match: Match) -> list[str]:
     """The answers to the task question in `match`. They are sorted: the plan's order hints at its shape."""
     return [*sorted(node.material for node in match.world.plan.full), NOT_SURE]
-
-
-def chat_line(text: str) -> str:
-    """`text` as it was typed, less what would end a log's line or steer a terminal, and the outer spaces."""
-
-    def kept(sign: str) -> str:
-        if unicodedata.category(sign) not in ("Cc", "Cs", "Zl", "Zp"):
-            return sign
-        return " " if sign.isspace() else ""
-
-    return unicodedata.normalize("NFC", "".join(map(kept, text)).strip())
 
 
 def lawful_move(world: World, player: int, name: Any) -> Move:

@@ -1,14 +1,11 @@
 """A pair's games, as their journal has them."""
 
 import secrets
-from dataclasses import replace
 
-from mindcraft_jax.game.types import SCRIPT, PlanNode
 from mindcraft_jax.play.events import Event, Exported, Started
 from mindcraft_jax.play.match import Match
 from mindcraft_jax.play.study import Settings
-from mindcraft_jax.sim.chance import Chance
-from mindcraft_jax.sim.plans import Deal, random_deal
+from mindcraft_jax.sim.plans import random_deal
 
 CONFIGURATIONS = ((True, True), (False, False), (True, False), (False, True))
 """Whether knowledge and skills are disparate. Each pair starts one further on than the pair before."""
@@ -45,7 +42,7 @@ class Pair:
         """Changes the games by one `event`."""
         match event:
             case Started():
-                self.matches.append(Match(event, scripted=SCRIPT in self.settings.played_by))
+                self.matches.append(Match(event, machine=self.settings.has_machine))
             case Exported(name):
                 {match.name: match for match in self.matches}[name].exports.append(event)
             case _:
@@ -65,17 +62,4 @@ class Pair:
         )
         # The random part keeps games apart when studies are merged.
         name = f"played_pair{self.number:03d}_game{attempt:02d}_{secrets.token_hex(4)}"
-        return Started(name, _with_mines_shuffled(deal, Chance(f"{seed}/mines")), seed, people)
-
-
-def _with_mines_shuffled(deal: Deal, chance: Chance) -> Deal:
-    """Mines take their sites in the plan's order, in which the generator grew the hidden recipes too."""
-    plan = deal.plan
-    mined = chance.shuffled(node for node in plan.full if node.mine)
-
-    def reordered(nodes: tuple[PlanNode, ...]) -> tuple[PlanNode, ...]:
-        mines = iter(mined)
-        return tuple(next(mines) if node.mine else node for node in nodes)
-
-    full, player1, player2 = map(reordered, (plan.full, plan.player1, plan.player2))
-    return deal._replace(plan=replace(plan, full=full, player1=player1, player2=player2))
+        return Started(name, deal.by_name(), seed, people)

@@ -14,8 +14,8 @@ from mindcraft_jax.play.people import Person
 from mindcraft_jax.play.people_table import completion_of
 from mindcraft_jax.play.practice import hint
 from mindcraft_jax.play.waiting import minutes_left
+from mindcraft_jax.sim.observation import Body, Observation, mines_of
 from mindcraft_jax.sim.room import BENCH, in_view, target
-from mindcraft_jax.sim.world import Body, Observation, mines_of
 
 
 def volunteer_screen(live: LiveStudy, person: Person) -> Screen:
@@ -25,12 +25,13 @@ def volunteer_screen(live: LiveStudy, person: Person) -> Screen:
         "stage": stage,
         "person": person.number,
         "player": person.player,
+        "machine": settings.machine,
         "scripted": SCRIPT in settings.played_by,
         "finished": pair.pair.games_finished if pair else 0,
         "games": settings.games,
     }
     if stage == "consent":
-        return screen | {"consent": settings.consent}
+        return screen | {"consent": settings.consent_text}
     if stage == "practice" and (world := person.practice):
         return screen | _own_view(world.observe(1)._replace(partner=None)) | {"hint": hint(world)._asdict()}
     if games := live.games_of(person):
@@ -75,7 +76,7 @@ def game_screen(match: Match, player: int) -> Screen:
 
 
 def _own_view(seen: Observation) -> Screen:
-    # The order in which the generator made the nodes would give hidden recipes away.
+    # Games that an earlier release began are in the generator's order, which gives hidden recipes away.
     plan = [seen.plan[0], *sorted(seen.plan[1:], key=lambda node: node.material)]
     return {"plan": list(map(asdict, plan)), "tools": sorted(seen.tools), "scene": scene_of(seen)}
 

@@ -12,15 +12,20 @@ from typing import Any, get_args
 
 from mindcraft_jax import storage
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.game.types import PERSON, SCRIPT
+from mindcraft_jax.game.types import PERSON
+from mindcraft_jax.llm.client import endpoint_name
 from mindcraft_jax.play.events import Event
 from mindcraft_jax.play.journal import FORMAT_VERSION, Journal, make_durable
 from mindcraft_jax.play.people import RecruiterId, RosterEvent
 from mindcraft_jax.play.upgrade import upgrade_journals
+from mindcraft_jax.sim.agents.model_server import ModelOptions
+from mindcraft_jax.sim.agents.specs import SCRIPTED, class_of, model_of, played_by
 from mindcraft_jax.sim.plans import USUAL_COMPLEXITY, check_generator
 
 STUDY_FOLDER = ".mindcraft-play"
 """Hidden, so that the readers of games pass over it."""
+UNFINISHED = "unfinished"
+"""In the study's folder, the games that are kept out of the dataset."""
 MOST_PAIRS = 999
 _FIXED = ("partner", "plans", "complexity", "seed")
 _CODE_OR_ADDRESS = re.compile(r"[\w-]{1,100}|https?://[^\s/]\S*")
@@ -56,6 +61,8 @@ class Settings:
     """The code or address for someone who has finished."""
     released_completion: str | None = None
     """The code or address for someone who was released. None stands for `completion`."""
+    model: ModelOptions | None = None
+    """For a partner that is a language model."""
 
     @classmethod
     def usual(cls) -> "Settings":
@@ -80,7 +87,35 @@ class Settings:
     @property
     def played_by(self) -> tuple[str, str]:
         """What has seat 1 and seat 2."""
-        return PERSON, SCRIPT if self.partner == "scripted" else PERSON
+        return PERSON, played_by(self.partner) if self.has_machine else PERSON
+
+    @property
+    def has_machine(self) -> bool:
+        """Whether seat 2 is not a person's."""
+        return self.partner != PERSON
+
+    @property
+    def machine(self) -> str | None:
+        """What a volunteer is told that their partner is, if it is no person."""
+        if model := model_of(self.partner):
+            return f"the language model {model.name}"
+        return {PERSON: None, SCRIPTED: "a script"}.get(self.partner, "a program")
+
+    @property
+    def consent_text(self) -> str:
+        """All that a volunteer agrees to. No text of the experimenter's can leave out what the partner is."""
+        if not self.has_machine:
+            return self.consent
+        if model := model_of(self.partner):
+            where = f"the server at {endpoint_name(model.endpoint).partition('/')[0]}, where the model runs"
+        elif elsewhere := class_of(self.partner).sends_chat_to:
+            where = elsewhere
+        else:
+            where = "that program, which runs on this site's server"
+        return (
+            f"Your partner is a machine, not a person: {self.machine}. Your chat, and what your partner sees "
+            f"you do in the game, is sent to {where}.\n\n{self.consent}"
+        )
 
     @property
     def seats(self) -> tuple[int, ...]:
@@ -103,6 +138,10 @@ class Study:
     def token(self, link_id: str) -> str:
         """The 128 bits in the link with `link_id`. Only the secret gives them, and none tells of another."""
         return hmac.new(self.settings.secret.encode(), link_id.encode(), "sha256").hexdigest()[:32]
+
+    def replies_folder(self, game: str) -> Path:
+        """Holds a model's replies in the game named `game`, until that game is written or erased."""
+        return self.folder / "replies" / game
 
     def pair_files(self) -> dict[int, Path]:
         """The pairs' journals that exist, by number."""
@@ -161,13 +200,29 @@ def _settings(journal: Journal[Settings], asked: Mapping[str, Any]) -> tuple[Set
                 f"{journal.path} is missing or empty, but {other.name} lies beside it. Restore it."
             )
         new = replace(Settings.usual(), **asked)
-        return None, replace(
-            new, complexity=new.complexity or USUAL_COMPLEXITY
-        ) if new.plans == "authors" else new
+        if new.plans == "authors":
+            new = replace(new, complexity=new.complexity or USUAL_COMPLEXITY)
+        if model_of(new.partner):
+            new = replace(new, model=new.model or ModelOptions.from_files())
+        return None, _with_partner_checked(new)
     for name in _FIXED:
         if name in asked and asked[name] != (was := getattr(history[-1], name)):
             raise MindCraftError(
                 f"The study in {journal.path.parent.parent} began with {name} {was}, not {asked[name]}. "
                 f"Leave out --{name} to carry it on, or give another folder."
             )
-    return history[-1], replace(history[-1], **asked)
+    if history[-1].model and asked.get("model", history[-1].model) != history[-1].model:
+        raise MindCraftError(
+            f"The study in {journal.path.parent.parent} began with other options for its model. Leave out "
+            "--prompt, --rules, --set and --max-requests to carry it on, or give another folder."
+        )
+    return history[-1], _with_partner_checked(replace(history[-1], **asked))
+
+
+def _with_partner_checked(settings: Settings) -> Settings:
+    if not model_of(settings.partner):
+        if settings.model:
+            raise MindCraftError("--prompt, --rules, --set and --max-requests need --partner llm:MODEL@URL.")
+        if settings.has_machine:
+            class_of(settings.partner)
+    return settings

@@ -35,7 +35,7 @@ class VolunteerTabs:
             found = live.admission(browser, recruiter_id)
             if isinstance(found, Person):
                 return {"stage": "joined", "token": live.study.token(found.link_id)}
-            return {"stage": found, "consent": live.study.settings.consent}
+            return {"stage": found, "consent": live.study.settings.consent_text}
 
         async def hear(message: Any) -> None:
             if not _is_consent(message):
@@ -67,7 +67,7 @@ class VolunteerTabs:
         def screen() -> Screen:
             if trusted():
                 return volunteer_screen(live, person)
-            return {"stage": "returning", "consent": live.study.settings.consent}
+            return {"stage": "returning", "consent": live.study.settings.consent_text}
 
         async def hear(message: Any) -> None:
             if _is_consent(message):

@@ -27,6 +27,8 @@ def pass_time(
 
 def minutes_left(person: Person, pair: LivePair | None, settings: Settings) -> int | None:
     """At most how long `person` will go on waiting for a partner, or for their partner in `pair`."""
+    if pair and pair.awaits_machine and _has_time_limit(pair):
+        return max(math.ceil(settings.wait - pair.machine_delay / 60), 1)
     awaited = [person] if not pair else pair.awaited() if _has_time_limit(pair) else []
     if not awaited or (pair and person in awaited):
         return None
@@ -63,6 +65,9 @@ def _releases(pair: LivePair, settings: Settings, seconds: float) -> list[Ended]
     staying = [person for person in people if not person.ending]
     if pair.pair.done:
         return [Ended(person.number, Ending.FINISHED) for person in staying]
+    pair.machine_delay = pair.machine_delay + seconds if pair.awaits_machine else 0.0
+    if pair.machine_delay >= 60 * settings.wait:
+        return [Ended(person.number, Ending.PARTNER_LEFT) for person in staying]
     for person in people:
         person.delay = person.delay + seconds if person in awaited else 0.0
     if late := [person for person in people if person.delay >= 60 * settings.wait]:

@@ -22,6 +22,9 @@ class Topic(Enum):
     MADE = auto()
     ASK_TASK = auto()
     GREETING = auto()
+    # Only a person or a model says these two.
+    COMBINE = auto()  # Two blocks, in either order.
+    STOP = auto()
     # A listener takes nothing from the rest.
     AGREE = auto()
     THANKS = auto()

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from mindcraft_jax.sim.chat import Message, Topic
+from mindcraft_jax.sim.observation import Blocks, Observation
 from mindcraft_jax.sim.room import BENCH
-from mindcraft_jax.sim.world import Observation, Stack
 
 _CLAIM_SECONDS = 90
 _GLIMPSE_SECONDS = 25
@@ -37,7 +37,7 @@ class Mind:
         self.movable = [node.material for node in seen.plan if node.tool in seen.tools]
         self.given = {node.material: node.ingredients for node in seen.plan if node.ingredients}
         self.recipes = dict(self.given)
-        self.bench: list[Stack] = [()] * len(BENCH)
+        self.bench: list[Blocks] = [()] * len(BENCH)
         self.task: str | None = None
         self.made: dict[str, int] = {}
         """With the second at which this player last made each material."""
@@ -112,7 +112,7 @@ class Mind:
             wanted += [block for block in self.recipes.get(product, ()) if block not in (*about, *wanted)]
         return [name for name in self.materials if name in wanted]
 
-    def slot_of(self, stack: Stack) -> int | None:
+    def slot_of(self, stack: Blocks) -> int | None:
         """The slot nearest the middle that is remembered to hold exactly this."""
         slots = [slot for slot, held in enumerate(self.bench) if held == stack]
         return min(slots, key=lambda slot: abs(slot - len(BENCH) // 2), default=None)
@@ -150,7 +150,7 @@ class Mind:
             tuple(material for material, knows in self.partner_knows.items() if not knows),
         )
 
-    def _see_stack(self, stack: Stack) -> list[str]:
+    def _see_stack(self, stack: Blocks) -> list[str]:
         if len(stack) == 2 and (product := self.product_of(*stack)):
             # They did not combine, so a recipe from the chat was taken upside down.
             self.recipes[product] = (stack[1], stack[0])

@@ -12,7 +12,7 @@ from mindcraft_jax.sim.chance import Chance
 GENERATORS = ("tree", "authors")
 USUAL_COMPLEXITY = (2, 4)
 _LOWEST_COMPLEXITY, _HIGHEST_COMPLEXITY = 2, 8
-_MOST_MINED = 5
+_MOST_MINED = _MOST_COMBINED = 5
 _AUTHORS_MATERIALS = tuple(material for material in MATERIALS if material != "OBSIDIAN")
 
 Recipes = list[tuple[int, int] | None]
@@ -26,6 +26,19 @@ class Deal(NamedTuple):
     tools: tuple[tuple[str, ...], ...]
     """Player 1's, then player 2's."""
 
+    def by_name(self) -> "Deal":
+        """The same deal with its materials, after the goal, and its tools in the order of their names.
+
+        A generator's order, in which the mines take their sites too, hints at hidden recipes and at which
+        tools the partner has. The names are dealt at random, so their order tells nothing.
+        """
+        full, player1, player2 = (
+            (nodes[0], *sorted(nodes[1:], key=lambda node: node.material))
+            for nodes in (self.plan.full, self.plan.player1, self.plan.player2)
+        )
+        plan = replace(self.plan, full=full, player1=player1, player2=player2)
+        return Deal(plan, tuple(tuple(sorted(tools)) for tools in self.tools))
+
 
 def random_deal(
     seed: int | str,
@@ -34,6 +47,7 @@ def random_deal(
     *,
     disparate_knowledge: bool = True,
     disparate_skills: bool = True,
+    gaps: tuple[int, int] | None = None,
 ) -> Deal:
     """Gives a plan that two players can finish, and their tools.
 
@@ -43,23 +57,28 @@ def random_deal(
         complexity: The fewest and most recipes besides the goal's, for the authors' generator.
         disparate_knowledge: Whether each player lacks some recipes.
         disparate_skills: Whether the players hold different tools.
+        gaps: How many recipes player 1 and player 2 lack, for the authors' generator. It overrides
+            `disparate_knowledge`, and changes nothing else about the deal.
     """
-    check_generator(plans, complexity)
+    check_generator(plans, complexity, gaps)
     if plans == "authors":
         return _authors_deal(
-            Chance(seed), complexity or USUAL_COMPLEXITY, disparate_knowledge, disparate_skills
+            Chance(seed), complexity or USUAL_COMPLEXITY, disparate_knowledge, disparate_skills, gaps
         )
     plan = random_plan(seed, disparate_knowledge=disparate_knowledge, disparate_skills=disparate_skills)
     return Deal(plan, tuple(tools_of(plan, player) for player in PLAYERS))
 
 
-def check_generator(plans: str, complexity: tuple[int, int] | None) -> None:
+def check_generator(
+    plans: str, complexity: tuple[int, int] | None, gaps: tuple[int, int] | None = None
+) -> None:
     if plans not in GENERATORS:
         raise MindCraftError(
             f"Plans are 'tree' or 'authors', not {plans!r}. {suggest(str(plans), GENERATORS)}"
         )
-    if complexity is not None and plans != "authors":
-        raise MindCraftError("Only the authors' plans have a complexity. Ask for them with --plans authors.")
+    if (complexity, gaps) != (None, None) and plans != "authors":
+        what = "a complexity" if gaps is None else "a choice of gaps"
+        raise MindCraftError(f"Only the authors' plans have {what}. Ask for them with --plans authors.")
     match complexity:
         case None:
             pass
@@ -70,6 +89,23 @@ def check_generator(plans: str, complexity: tuple[int, int] | None) -> None:
                 f"The complexity is two whole numbers from {_LOWEST_COMPLEXITY} to {_HIGHEST_COMPLEXITY}, "
                 f"the lower first, not {complexity!r}."
             )
+    fewest = (complexity or USUAL_COMPLEXITY)[0]
+    match gaps:
+        case None:
+            pass
+        case (int(first), int(second)) if min(first, second) >= 0 and first + second <= fewest:
+            pass
+        case _:
+            raise MindCraftError(
+                f"The gaps are two whole numbers from 0 that add up to at most the lower complexity, "
+                f"{fewest}, not {gaps!r}."
+            )
+
+
+def most_materials(plans: str, complexity: tuple[int, int] | None) -> int:
+    """How many materials a plan can have, from the generator `plans` at this `complexity`."""
+    recipes = 1 + (complexity or USUAL_COMPLEXITY)[1] if plans == "authors" else _MOST_COMBINED
+    return recipes + min(recipes + 1, len(MINES) if plans == "authors" else _MOST_MINED)
 
 
 def random_plan(seed: int | str, *, disparate_knowledge: bool = True, disparate_skills: bool = True) -> Plan:
@@ -104,7 +140,7 @@ def tools_of(plan: Plan, player: int) -> tuple[str, ...]:
 
 def _recipe_tree(chance: Chance) -> tuple[list[tuple[int, int]], int]:
     """The ingredients of each combined node, and the number of nodes. The mined nodes come last."""
-    combined = chance.integer(3, 5)
+    combined = chance.integer(3, _MOST_COMBINED)
     mined = range(combined, combined + chance.integer(2, min(combined + 1, _MOST_MINED)))
     while True:
         gaps = [(0, 0), (0, 1)]
@@ -150,7 +186,11 @@ def _needs(recipes: Recipes, node: int, ingredient: int) -> bool:
 
 
 def _authors_deal(
-    chance: Chance, bounds: tuple[int, int], disparate_knowledge: bool, disparate_skills: bool
+    chance: Chance,
+    bounds: tuple[int, int],
+    disparate_knowledge: bool,
+    disparate_skills: bool,
+    gaps: tuple[int, int] | None,
 ) -> Deal:
     complexity = chance.integer(*bounds)
     tool_count = min(complexity, 3) if disparate_skills else 1
@@ -174,9 +214,9 @@ def _authors_deal(
         for node, pair in enumerate(recipes)
     )
     secrets = chance.shuffled(node for node, pair in enumerate(recipes) if node and pair)
-    each = complexity // 2 if disparate_knowledge else 0
+    first, second = gaps or (complexity // 2 if disparate_knowledge else 0,) * 2
     plan = Plan(
-        full, _hiding(full, secrets[:each]), _hiding(full, secrets[each : 2 * each]), disparate_skills
+        full, _hiding(full, secrets[:first]), _hiding(full, secrets[first : first + second]), disparate_skills
     )
     holders = [(1,), (2,), chance.pick([(1,), (2,), PLAYERS])] if disparate_skills else [PLAYERS]
     held = list(zip(tools, holders, strict=False))

@@ -1,12 +1,11 @@
 """The paired questions, and a scripted player's answers to them."""
 
-from dataclasses import replace
-
 from mindcraft_jax.game.types import Belief, Plan, Report
 from mindcraft_jax.game.vocabulary import NOT_SURE, WORDINGS
 from mindcraft_jax.sim.chance import Chance
+from mindcraft_jax.sim.habits import Habits
 from mindcraft_jax.sim.mind import Mind
-from mindcraft_jax.sim.player import Habits
+from mindcraft_jax.sim.player import Answers
 
 _SLIP = 0.06
 _DOUBT = 0.02
@@ -19,14 +18,12 @@ def random_popup(plan: Plan, second: int, chance: Chance) -> tuple[Report, Repor
     return first, first.mirrored()
 
 
-def answered(popup: Report, mind: Mind, habits: Habits, chance: Chance) -> Report:
-    status = _with_slips(_status(popup.status, mind, habits), chance)
-    knowledge = _with_slips(_knowledge(popup.knowledge, mind, habits, chance), chance)
-    return replace(
-        popup,
-        status=replace(popup.status, answer=status),
-        knowledge=replace(popup.knowledge, answer=knowledge),
-        task=replace(popup.task, answer=_task(popup.task, mind, habits, chance) or NOT_SURE),
+def answers_from(popup: Report, mind: Mind, habits: Habits, chance: Chance) -> Answers:
+    """A script's answers to `popup`. They follow its `mind` and `habits`, with slips drawn from `chance`."""
+    return Answers(
+        _with_slips(_status(popup.status, mind, habits), chance),
+        _with_slips(_knowledge(popup.knowledge, mind, habits, chance), chance),
+        _task(popup.task, mind, habits, chance) or NOT_SURE,
     )
 
 

@@ -5,7 +5,7 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,11 +20,14 @@ from mindcraft_jax.game.frames import Picture
 from mindcraft_jax.game.types import FRAME_SHAPE, PLAYERS, Game, Report, Utterance, Video
 from mindcraft_jax.sim.cameras import first_person, third_person
 from mindcraft_jax.sim.mind import Beliefs
+from mindcraft_jax.sim.observation import Observation
 from mindcraft_jax.sim.plans import Deal
-from mindcraft_jax.sim.world import Observation, State, World
+from mindcraft_jax.sim.world import State, World
 
 COLLECTION = "main_logs"
 TRUTH_VERSION = 1
+FINISHED, OUT_OF_TIME, GAVE_UP, ABANDONED = "finished", "out of time", "gave up", "abandoned"
+"""The ways in which a game ends."""
 _STAGING = ".partial-"
 
 
@@ -43,6 +46,18 @@ class Recording:
     """One for each second."""
     utterances: list[Utterance] = field(default_factory=list)
     reports: list[Report] = field(default_factory=list)
+    ending: str | None = None
+    """How the game ended. A game of two usual scripts does not record it."""
+    counts: tuple[Mapping[str, int], ...] = ()
+    """Each player's figures, such as a model's requests."""
+    talk_budget: tuple[int | None, int | None] = (None, None)
+
+    @property
+    def goal_second(self) -> int | None:
+        """The first second in which the goal had been made, if it ever was."""
+        goal = self.deal.plan.full[0].material
+        made = (second for second, (state, _) in enumerate(self.truth) if goal in sum(state.made, ()))
+        return next(made, None)
 
     def seen(self, player: int, start: int = 0) -> list[Observation]:
         """What the player had in view at each second from `start`. The time and the chat are left out."""
@@ -109,9 +124,12 @@ def _writer_lock(scratch: Path) -> AbstractContextManager[None]:
 
 def write_truth(recording: Recording, path: Path) -> None:
     encoded = {moment: json.dumps(_moment_to_json(moment)) for moment in dict.fromkeys(recording.truth)}
-    tools = json.dumps(recording.deal.tools)
+    facts: dict[str, Any] = {"format_version": TRUTH_VERSION, "tools": recording.deal.tools}
+    if recording.ending:
+        facts |= {"goal_reached": recording.goal_second is not None, "ending": recording.ending}
+        facts |= {"counts": recording.counts, "talk_budget": recording.talk_budget}
     seconds = ",\n".join(encoded[moment] for moment in recording.truth)
-    text = f'{{"format_version": {TRUTH_VERSION}, "tools": {tools}, "seconds": [\n{seconds}\n]}}\n'
+    text = f'{json.dumps(facts)[:-1]}, "seconds": [\n{seconds}\n]}}\n'
     path.write_bytes(gzip.compress(text.encode(), compresslevel=3, mtime=0))
 
 

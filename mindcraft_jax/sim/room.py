@@ -54,6 +54,11 @@ def at_bench(player: int, slot: int) -> Pose:
     return Pose(x, y + REACH, "north") if player == 1 else Pose(x, y - REACH, "south")
 
 
+def lookout(player: int) -> Pose:
+    """A step back from the middle of the bench, where all of it is in view."""
+    return after(at_bench(player, len(BENCH) // 2), Move.BACK)
+
+
 def turned(facing: str, quarters: int) -> str:
     return FACINGS[(FACINGS.index(facing) + quarters) % 4]
 

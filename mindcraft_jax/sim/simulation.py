@@ -1,10 +1,14 @@
-"""Plays whole games between scripted players, and writes them in the release layout."""
+"""Plays whole games between scripts, models or other agents, and writes them in the release layout."""
 
+import logging
 import operator
 import os
 import tempfile
+import threading
+from collections import Counter, deque
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,22 +18,20 @@ from mindcraft_jax import storage
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.formats.options import ReadOptions
 from mindcraft_jax.game.formats.reading import Search
-from mindcraft_jax.game.types import PLAYERS, Game, Utterance
-from mindcraft_jax.game.vocabulary import POPUP_SECONDS
-from mindcraft_jax.sim.chance import Chance
-from mindcraft_jax.sim.labels import label_of
-from mindcraft_jax.sim.plans import USUAL_COMPLEXITY, Deal, check_generator, random_deal
-from mindcraft_jax.sim.player import ScriptedPlayer
-from mindcraft_jax.sim.popups import answered, random_popup
+from mindcraft_jax.game.types import CAMERAS, Game
+from mindcraft_jax.llm.sending import in_threads
+from mindcraft_jax.sim.agents.specs import SCRIPTED, Spec
 from mindcraft_jax.sim.recording import COLLECTION, Moment, Recording, remove_partial_games, write_game
-from mindcraft_jax.sim.world import World
+from mindcraft_jax.sim.series import Series
+from mindcraft_jax.sim.team import Team
+from mindcraft_jax.sim.truth import read_recording
+from mindcraft_jax.sim.world import TalkBudget
 
-_LONGEST_GAME_SECONDS = 30 * 60
-_CLOSING_SECONDS = 10
 _MOST_GAMES = 1_000_000
 _HIGHEST_SEED = 2**64 - 1
-# By the game's index. In the other five games of each eight, both are disparate.
-_SHARED_KNOWLEDGE, _SHARED_SKILLS = (1, 5), (1, 3)
+_MODEL_WORKERS = 4
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -59,10 +61,9 @@ def simulate_game(
     Returns:
         The `game`, and its `truth`: the world's state and both players' beliefs at each second.
     """
-    game, recording = _Series.of(seed, plans, complexity).play(
-        _whole(index, "game's index", 0, _MOST_GAMES - 1), video
-    )
-    return SimulatedGame(game, tuple(recording.truth))
+    series = Series(_whole(seed, "seed", 0, _HIGHEST_SEED), plans, complexity, Team([SCRIPTED, SCRIPTED]))
+    recording = series.play(index := _whole(index, "game's index", 0, _MOST_GAMES - 1))
+    return SimulatedGame(series.game(index, recording, video=video), tuple(recording.truth))
 
 
 def simulate(
@@ -73,105 +74,109 @@ def simulate(
     video: bool = True,
     plans: str = "tree",
     complexity: tuple[int, int] | None = None,
+    player1: Spec = SCRIPTED,
+    player2: Spec = SCRIPTED,
+    gaps: tuple[int, int] | None = None,
+    talk_budget: TalkBudget = None,
+    workers: int | None = None,
+    **options: Any,
 ) -> None:
     """Writes simulated games into `out/main_logs`, each with its truth file. No file is ever replaced.
 
     Args:
         out: A local folder. It may hold some of these very games already, and no others.
         games: How many games to write, from the first of the series.
-        seed: Chooses the series of games.
+        seed: Chooses the series of deals, which is the same whoever plays.
         video: Whether to render frames. It changes nothing else about a game.
         plans: `tree` for this project's plan generator, or `authors` for the paper's.
         complexity: The fewest and most recipes besides the goal's, for the authors' generator.
+        player1: `scripted`, `llm:MODEL@URL`, or a subclass of `Player`, itself or as `module:Class`.
+        player2: The same for the other seat.
+        gaps: How many recipes player 1 and player 2 lack, for the authors' generator.
+        talk_budget: The words that each player may send in a game, or a pair of such numbers.
+        workers: How many games are played at once, in threads. The default is 4 with a model, and else 1.
+        **options: For language models: the files `prompt` and `rules`, and `parameters`, `max_requests`,
+            `retries`, `timeout` and `reuse_replies`.
     """
-    games, series = _whole(games, "number of games", 1, _MOST_GAMES), _Series.of(seed, plans, complexity)
+    games, team = _whole(games, "number of games", 1, _MOST_GAMES), Team([player1, player2], **options)
+    series = Series(_whole(seed, "seed", 0, _HIGHEST_SEED), plans, complexity, team, gaps, talk_budget)
+    usual_workers = _MODEL_WORKERS if team.has_model else 1
+    workers = _whole(usual_workers if workers is None else workers, "number of workers", 1, 1000)
     if storage.is_remote(out):
         raise MindCraftError(f"{out}: games can only be written to a local folder.")
     folders = [Path(out, COLLECTION, series.name(index)) for index in range(games)]
-    _refuse_other_games(Path(out), folders, series)
+    written = _written_games(Path(out), folders, series)
     remove_partial_games(Path(out, COLLECTION))
-    for index, folder in enumerate(tqdm(folders, desc="Simulating", unit="game")):
-        filmed = len(list(folder.glob("*.npz"))) == 3
-        write_game(*series.play(index, video and not filmed), folder)
+    totals, counting, stopped = Counter[str](), threading.Lock(), threading.Event()
+
+    def write(index: int) -> None:
+        if stopped.is_set():
+            return
+        folder = folders[index]
+        # An agent might not play the same game again, so its frames are drawn from the truth file.
+        stored = read_recording(written[index], folder) if index in written else None
+        recording = stored or series.play(index, makers)
+        filmed = len(list(folder.glob("*.npz"))) == len(CAMERAS)
+        write_game(series.game(index, recording, video=video and not filmed), recording, folder)
+        with counting:
+            totals.update(_figures(recording))
+            bar.update()
+
+    def stop() -> None:
+        stopped.set()
+        team.cancel()
+
+    with team.seated(Path(out)) as makers, tqdm(total=games, desc="Simulating", unit="game") as bar:
+        if workers > 1:
+            in_threads(write, deque(range(games)), workers, stop)
+        else:
+            for index in range(games):
+                write(index)
+    if not series.usual:
+        _log_totals(totals, games)
 
 
-@dataclass(frozen=True)
-class _Series:
-    """All that fixes a game, but for its index."""
+def _figures(recording: Recording) -> Counter[str]:
+    return sum(map(Counter, recording.counts), Counter(goals=int(recording.goal_second is not None)))
 
-    seed: int
-    plans: str
-    complexity: tuple[int, int] | None
 
-    @classmethod
-    def of(cls, seed: int, plans: str, complexity: tuple[int, int] | None) -> "_Series":
-        check_generator(plans, complexity)
-        return cls(_whole(seed, "seed", 0, _HIGHEST_SEED), plans, complexity)
-
-    def name(self, index: int) -> str:
-        low, high = self.complexity or USUAL_COMPLEXITY
-        generator = f"authors{low}to{high}_" if self.plans == "authors" else ""
-        return f"simulated_{generator}seed{self.seed}_{index:06d}"
-
-    def play(self, index: int, video: bool) -> tuple[Game, Recording]:
-        name = self.name(index)
-        deal = random_deal(
-            f"{name}/plan",
-            self.plans,
-            self.complexity,
-            disparate_knowledge=index % 8 not in _SHARED_KNOWLEDGE,
-            disparate_skills=index % 8 not in _SHARED_SKILLS,
+def _log_totals(totals: Counter[str], games: int) -> None:
+    _log.info("The goal was reached in %d of %d games.", totals["goals"], games)
+    if totals["requests"]:
+        _log.info(
+            "They took %d requests, with %d bad replies, and %d prompt and %d completion tokens.",
+            *(totals[key] for key in ("requests", "bad_replies", "prompt_tokens", "completion_tokens")),
         )
-        recording = _play(deal, name, remakes=self.plans == "authors")
-        return replace(recording.game(name, video=video), simulated=True), recording
 
 
-def _play(deal: Deal, seed: str, remakes: bool) -> Recording:
-    world, recording, popups = World(*deal), Recording(deal), Chance(f"{seed}/popups")
-    players = [ScriptedPlayer(world.observe(player), seed, remakes=remakes) for player in PLAYERS]
-    end = _LONGEST_GAME_SECONDS
-    while (second := world.second) < end:
-        actions = [player.act(world.observe(number)) for number, player in enumerate(players, 1)]
-        recording.truth.append(Moment(world.state, tuple(player.mind.beliefs() for player in players)))
-        if world.finished:
-            end = min(end, second + _CLOSING_SECONDS)
-        elif second and second % POPUP_SECONDS == 0:
-            for popup, player in zip(random_popup(deal.plan, second, popups), players, strict=True):
-                recording.reports.append(answered(popup, player.mind, player.habits, popups))
-        for number, action in enumerate(actions, 1):
-            if action.say:
-                label = label_of(players[number - 1].last_sent)
-                recording.utterances.append(Utterance(second, number, action.say, *label))
-        world.step(*actions)
-    return recording
-
-
-def _refuse_other_games(out: Path, folders: Sequence[Path], series: _Series) -> None:
+def _written_games(out: Path, folders: Sequence[Path], series: Series) -> dict[int, Game]:
+    """The games in `out` that are not to be played again, by index. One of another series is an error."""
     if not out.exists():
-        return
+        return {}
     if not out.is_dir():
         raise MindCraftError(f"{out}: this is a file. Give a folder for the games.")
     indices = {folder.name: index for index, folder in enumerate(folders)}
-    options = ReadOptions(video=False)
+    options, written = ReadOptions(video=False), {}
     with tempfile.TemporaryDirectory(prefix="mindcraft-") as scratch:
         search = Search(options, Path(scratch))
         search.add(out)
         for source in search.sources:
-            index = indices.get(source.name)
-            try:
-                same = (
-                    index is not None
-                    and source.files[0].parent.resolve() == folders[index].resolve()
-                    and source.read(options).unlabelled() == series.play(index, video=False)[0].unlabelled()
-                )
-            except MindCraftError:
-                same = False
+            index, same = indices.get(source.name), False
+            with suppress(MindCraftError):
+                if index is not None and source.files[0].parent.resolve() == folders[index].resolve():
+                    game = source.read(options)
+                    if series.usual:
+                        again = series.game(index, series.play(index), video=False)
+                        same = game.unlabelled() == again.unlabelled()
+                    else:
+                        written[index], same = game, any(folders[index].glob("truth_*.json.gz"))
             if not same:
                 raise MindCraftError(
-                    f"{source.location} is not one of the games to write "
-                    f"(seed {series.seed}, count {len(folders)}). "
+                    f"{source.location} is not one of the games to write (seed {series.seed}, count "
+                    f"{len(folders)}, and these players and settings). "
                     "Nothing was written. Give a folder that holds no other games."
                 )
+    return written
 
 
 def _whole(value: Any, what: str, low: int, high: int) -> int:

@@ -1,80 +1,31 @@
 """The game's rules, behind `observe` and `step`. The world knows nothing of who plays."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
-from mindcraft_jax.errors import MindCraftError, suggest
-from mindcraft_jax.game.types import PLAYERS, Plan, PlanNode, partner_of
+from mindcraft_jax.errors import MindCraftError
+from mindcraft_jax.game.types import PLAYERS, Plan, partner_of
+from mindcraft_jax.sim.actions import Decision, check_decision
+from mindcraft_jax.sim.errands import Errands, lacking_tool
+from mindcraft_jax.sim.lines import can_afford, chat_line, count_words
+from mindcraft_jax.sim.observation import Blocks, Body, Observation, mines_of
 from mindcraft_jax.sim.plans import tools_of
-from mindcraft_jax.sim.room import BENCH, MINE_SITES, Cell, Move, Pose, after, at_bench, in_view, target
+from mindcraft_jax.sim.room import BENCH, Cell, Move, after, at_bench, in_view, target
 
-Stack = tuple[str, ...]
-"""The blocks on one slot of the bench, lowest first."""
+TalkBudget = int | tuple[int, int] | None
+"""The words that each player may send in a game, or those of player 1 and of player 2."""
 
 _HIGHEST_STACK = 2
-_MOVES = frozenset(Move)
-
-
-class Action(NamedTuple):
-    """What a player does in one second.
-
-    Attributes:
-        move: The move to make.
-        say: A line of chat to send, if any.
-    """
-
-    move: Move = Move.WAIT
-    say: str | None = None
-
-
-class Body(NamedTuple):
-    pose: Pose
-    holding: str | None = None
 
 
 class State(NamedTuple):
     """All that can change. Pairs are player 1's, then player 2's."""
 
-    bench: tuple[Stack, ...]
+    bench: tuple[Blocks, ...]
     bodies: tuple[Body, ...]
     made: tuple[tuple[str, ...], ...]
     """Every block that each player has mined or combined, in order."""
-
-
-class Observation(NamedTuple):
-    """What one player can see and hear in one second.
-
-    Attributes:
-        second: Seconds since the game's start.
-        player: The player, 1 or 2.
-        plan: Their own plan.
-        tools: The tools that they hold.
-        me: Their pose, and the block in their hand.
-        partner: The same for the partner, or None when the partner is out of view.
-        bench: The blocks on each slot, or None for a slot that is out of view.
-        made: What this player's last move mined or combined.
-        heard: What the partner said in the last second.
-    """
-
-    second: int
-    player: int
-    plan: tuple[PlanNode, ...]
-    tools: tuple[str, ...]
-    me: Body
-    partner: Body | None
-    bench: tuple[Stack | None, ...]
-    made: str | None
-    heard: str | None
-
-
-def mines_of(nodes: tuple[PlanNode, ...]) -> dict[Cell, PlanNode]:
-    """The mined nodes take the sites in order."""
-    return dict(zip(MINE_SITES, (node for node in nodes if node.mine), strict=False))
-
-
-def in_words(name: str) -> str:
-    """`RED_WOOL` as `red wool`."""
-    return name.lower().replace("_", " ")
 
 
 class World:
@@ -83,9 +34,13 @@ class World:
     Args:
         plan: The recipes, as from `random_plan`.
         tools: Player 1's tools and player 2's. Without them, they are dealt as for `random_plan`.
+        talk_budget: The words that each player may send, or a pair of such numbers. A line that does not
+            fit is not sent.
     """
 
-    def __init__(self, plan: Plan, tools: Sequence[Sequence[str]] | None = None) -> None:
+    def __init__(
+        self, plan: Plan, tools: Sequence[Sequence[str]] | None = None, *, talk_budget: TalkBudget = None
+    ) -> None:
         self.plan = plan
         self.second = 0
         bodies = tuple(Body(at_bench(player, len(BENCH) // 2)) for player in PLAYERS)
@@ -98,6 +53,8 @@ class World:
         }
         self._just_made: dict[int, str] = {}
         self._just_said: dict[int, str | None] = {}
+        self._words_left = dict(zip(PLAYERS, budget_by_seat(talk_budget), strict=True))
+        self._errands = {player: Errands() for player in PLAYERS}
 
     @property
     def finished(self) -> bool:
@@ -119,17 +76,34 @@ class World:
                 stack if cell in view else None for cell, stack in zip(BENCH, self.state.bench, strict=True)
             ),
             self._just_made.get(player),
-            self._just_said.get(partner_of(player)),
+            self.said(partner_of(player)),
+            self._errands[player].doing,
+            self._errands[player].failure,
+            self._words_left[player],
         )
 
-    def step(self, player1: Action, player2: Action) -> None:
-        """One second passes. Player 1's move takes effect first."""
-        actions = {1: _checked(player1), 2: _checked(player2)}
+    def step(self, player1: Decision, player2: Decision) -> None:
+        """One second passes. Player 1's move takes effect first.
+
+        Args:
+            player1: An `Action` for this second, a whole action to begin, or None to carry on.
+            player2: The same for player 2.
+        """
+        decisions = {1: player1, 2: player2}
+        for decision in decisions.values():
+            check_decision(decision)
+        actions = [self._errands[seat].step(decisions[seat], partial(self.observe, seat)) for seat in PLAYERS]
         self._just_made = {}
-        for player, (move, said) in actions.items():
-            self._just_said[player] = said
+        for player, (move, said) in zip(PLAYERS, actions, strict=True):
+            self._just_said[player] = self._send(player, said) if said else None
             self.move(player, move)
         self.second += 1
+        for player, errands in self._errands.items():
+            errands.see(partial(self.observe, player))
+
+    def said(self, player: int) -> str | None:
+        """The line that `player` sent in the last second, if any."""
+        return self._just_said.get(player)
 
     def move(self, player: int, move: Move) -> None:
         """A move in no time, for a person, who is quicker than one a second."""
@@ -158,15 +132,22 @@ class World:
             return "The way is blocked."
         return None
 
+    def _send(self, player: int, text: str) -> str | None:
+        line, left = chat_line(text), self._words_left[player]
+        if not line or not can_afford(line, left):
+            return None
+        self._words_left[player] = left and left - count_words(line)
+        return line
+
     def _why_not_take(self, player: int, cell: Cell | None) -> str | None:
         blocks = (self._mines[cell].material,) if cell in self._mines else self._stack(cell)
         if not blocks:
             return "There is nothing to take. Face a mine or a block, from one or two steps away."
         if (tool := self._tool_for[blocks[-1]]) not in self._tools[player]:
-            return f"It takes the {in_words(tool)} to lift {in_words(blocks[-1])}, and you do not have it."
+            return lacking_tool(tool, blocks[-1])
         return None
 
-    def _stack(self, cell: Cell | None) -> Stack:
+    def _stack(self, cell: Cell | None) -> Blocks:
         return self.state.bench[BENCH.index(cell)] if cell in BENCH else ()
 
     def _take(self, player: int, cell: Cell | None) -> str:
@@ -181,7 +162,7 @@ class World:
         product = self._products.get((stack[0], block)) if stack else None
         self._restack(cell, (self._make(player, product),) if product else (*stack, block))
 
-    def _restack(self, cell: Cell | None, stack: Stack) -> None:
+    def _restack(self, cell: Cell | None, stack: Blocks) -> None:
         self.state = self.state._replace(bench=_with(self.state.bench, BENCH.index(cell), stack))
 
     def _make(self, player: int, material: str) -> str:
@@ -191,12 +172,16 @@ class World:
         return material
 
 
-def _checked(action: Action) -> Action:
-    if not isinstance(action, Action) or not isinstance(action.say, str | None):
-        raise MindCraftError(f"A player's step is an Action(move, say) with text or None to say: {action!r}.")
-    if not isinstance(action.move, str) or action.move not in _MOVES:
-        raise MindCraftError(f"Unknown move {action.move!r}. {suggest(str(action.move), map(str, Move))}")
-    return action
+def budget_by_seat(budget: TalkBudget) -> tuple[int | None, int | None]:
+    """The words that player 1 and player 2 may send under `budget`. None is no limit."""
+    match (budget, budget) if isinstance(budget, int | None) else budget:
+        case (None, None):
+            return None, None
+        case (int(first), int(second)) if min(first, second) >= 0:
+            return first, second
+    raise MindCraftError(
+        f"The talk budget is a number of words from 0, or one for each seat, not {budget!r}."
+    )
 
 
 def _with(items: tuple, index: int, item: object) -> tuple:

@@ -1,4 +1,4 @@
-"""`ask` against a real server and a real model, on loopback."""
+"""`ask` and `simulate` against a real server and a real model, on loopback."""
 
 import json
 import shutil
@@ -6,8 +6,9 @@ import subprocess
 
 import pytest
 
-from mindcraft_jax import MindCraftError, ask, build, write_transcript
+from mindcraft_jax import MindCraftError, ReadOptions, ask, build, read_games, simulate, write_transcript
 from mindcraft_jax.game.vocabulary import ANSWERS
+from mindcraft_jax.sim.truth import read_recording
 from tests.ports import free_port
 from tests.small import random_game
 
@@ -65,3 +66,12 @@ def test_a_real_model_answers_with_and_without_a_schema(endpoint, tmp_path):
     prompt.write_text("{{ id }}" + " word" * 3000)
     with pytest.raises(MindCraftError, match="refused the prompts"):
         predictions("long", prompt=prompt)
+
+
+def test_a_real_model_plays_a_game_however_badly(endpoint, tmp_path):
+    spec, small = f"llm:smollm2@{endpoint}", {"plans": "authors", "complexity": (2, 2), "video": False}
+    simulate(tmp_path / "games", 1, player1=spec, max_requests=5, retries=12, **small)
+    (game,) = read_games(tmp_path / "games", ReadOptions(strict=True))
+    counts = read_recording(game, next((tmp_path / "games" / "main_logs").iterdir())).counts[0]
+    assert game.played_by == ("llm:smollm2", "script")
+    assert counts["bad_replies"] < counts["requests"] == 5 and counts["prompt_tokens"] > 5 * 400

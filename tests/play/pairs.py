@@ -6,11 +6,13 @@ from urllib.parse import urlsplit
 
 import aiohttp
 
-from mindcraft_jax.play.events import Answered, Moved
+from mindcraft_jax.play.events import Answered, Moved, Ticked
+from mindcraft_jax.play.machine import Machine
 from mindcraft_jax.play.pair import Pair
 from mindcraft_jax.play.people import Consented, Invited, Practised
 from mindcraft_jax.play.server import listen, serving
 from mindcraft_jax.play.study import open_study
+from mindcraft_jax.sim import ScriptedPartner
 from tests.sim.solving import solution
 
 ANSWERS = ["YES", "MAYBE", "NOT_SURE"]
@@ -25,15 +27,25 @@ class Rehearsal:
             self.pair, self.events = Pair(number, self.study.settings), []
         seats = self.study.settings.seats
         self.people = tuple((number - 1) * len(seats) + player for player in seats)
+        self.machine = None
         self.start()
 
     def apply(self, *events):
         for event in events:
             self.pair.apply(event)
             self.events.append(event)
-            if self.pair.live and self.pair.live.scripted_answer:
-                self.apply(self.pair.live.scripted_answer)
+            if self.pair.live and self.pair.settings.partner == "scripted":
+                self._think(self.pair.live)
         return self
+
+    def _think(self, live):
+        if not self.machine or self.machine.match is not live:
+            self.machine, self._given = Machine(ScriptedPartner, live), 0
+        for asked in live.asked[self._given :]:
+            self._given += 1
+            self.machine.respond(asked)
+        if self.machine.due:
+            self.apply(self.machine.due)
 
     def start(self):
         self.match = self.apply(self.pair.next_game(self.people)).pair.live
@@ -44,7 +56,7 @@ class Rehearsal:
         for _ in range(seconds):
             if self.pair.live:
                 self.apply(*(Answered(player, *ANSWERS) for player in list(self.match.unanswered)))
-                self.apply(self.match.next_tick)
+                self.apply(self.machine.tick if self.machine else Ticked())
         return self
 
     def make_goal(self):

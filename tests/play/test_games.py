@@ -16,14 +16,14 @@ from mindcraft_jax.play import match
 from mindcraft_jax.play.events import Abandoned, Answered, Moved, Said
 from mindcraft_jax.play.experimenter_screen import game_summary
 from mindcraft_jax.play.export import export
-from mindcraft_jax.play.messages import chat_line
 from mindcraft_jax.play.pair import Pair
 from mindcraft_jax.play.practice import hint, practice_world
 from mindcraft_jax.play.screens import game_screen
 from mindcraft_jax.sim import Move, World, first_person
 from mindcraft_jax.sim.chat import Message, Topic, understood
+from mindcraft_jax.sim.lines import chat_line
+from mindcraft_jax.sim.observation import Body, mines_of
 from mindcraft_jax.sim.room import MINE_SITES
-from mindcraft_jax.sim.world import Body, mines_of
 from tests.play.pairs import ANSWERS, Rehearsal
 from tests.play.processes import files_with, on_disk
 from tests.small import random_game
@@ -124,7 +124,7 @@ def test_neither_the_order_of_a_seats_plan_nor_the_mines_sites_tell_of_a_hidden_
     settings = replace(Rehearsal(tmp_path).study.settings, complexity=(4, 4))
     uses = {0: [], -1: []}
     for seed in range(600):
-        game = match.Match(Pair(1, replace(settings, seed=seed)).next_game((1, 2)), scripted=False)
+        game = match.Match(Pair(1, replace(settings, seed=seed)).next_game((1, 2)), machine=False)
         plan = game.world.plan
         goal, *others = (node["material"] for node in game_screen(game, 1)["plan"])
         assert goal == plan.full[0].material and others == sorted(others)

@@ -23,7 +23,7 @@ export class Chat {
     setInterval(() => this.#sendOldest(), 1000);
   }
 
-  show({ stage, chat, game, player, scripted }) {
+  show({ stage, chat, game, player, machine, scripted }) {
     const inGame = stage === "game" && this.#connection.status !== "taken";
     this.#showLeftovers(!inGame && stage !== "returning");
     if (!inGame) return (this.#shownGame = null);
@@ -40,7 +40,8 @@ export class Chat {
     keep({ lines: unsent.lines.filter((line) => !echo(line)) });
     const lines = [...chat, ...unsent.lines.map(({ text }) => ({ player, text, waiting: true }))];
     showChat(lines.map((line) => ({ ...line, who: line.player !== player ? "Partner" : line.waiting ? "Not sent yet" : "You" })));
-    byId("phrases").hidden = !scripted;
+    byId("machine").textContent = machine ? `Your partner is ${machine}.` : "";
+    byId("help").hidden = !scripted;
     // A player's eyes are on the room, so the partner's newest line shows there too.
     const heard = chat.slice(this.#linesSeen).findLast((line) => line.player !== player);
     if (heard) notify(`Partner: ${heard.text}`, "heard");

@@ -5,7 +5,7 @@ import { showGame } from "./game.js";
 import { byId, clock, fill, make, notify, percent, row } from "./page.js";
 
 const STATUSES = { consent: "yet to consent", practice: "practising", waiting: "waiting for a partner", lobby: "not ready", game: "playing" };
-const PAUSES = { disk: "paused: the disk cannot be written", experimenter: "paused by you", absence: "paused: a player is away", questions: "paused for questions" };
+const PAUSES = { disk: "paused: the disk cannot be written", experimenter: "paused by you", absence: "paused: a player is away", questions: "paused for questions", machine: "paused: the partner has failed" };
 
 const connection = new Connection(show, watch);
 
@@ -47,8 +47,9 @@ function show(changes) {
   if (changes.reply?.refusal) notify(changes.reply.refusal);
 }
 
-function faultOf({ disk_fault, file_fault }) {
+function faultOf({ disk_fault, file_fault, machine_fault }) {
   if (disk_fault) return `Play is paused, because a journal cannot be written: ${disk_fault}. It goes on by itself once that is mended.`;
+  if (machine_fault) return `The partner has failed, and the server keeps trying: ${machine_fault}`;
   return file_fault ? `A game's files could not be written or erased, and the server keeps trying: ${file_fault}` : "";
 }
 
@@ -67,7 +68,7 @@ function showRecruiting({ public_link, places_left, people }) {
 function showPairs({ pairs, people, watching, games }) {
   const seat = (holder) => {
     const person = people[holder - 1];
-    if (!person) return "a script";
+    if (!person) return connection.screen.machine;
     const copy = person.link && person.status === "consent" && button("copy", person.link, "Copy link");
     return make("div", { className: "occupant" }, `Person ${holder}`, presence(person), make("span", { className: "faint" }, statusOf(person)), copy);
   };

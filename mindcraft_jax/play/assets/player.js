@@ -13,6 +13,7 @@ import { forget } from "./unsent.js";
 const SHEETS = { returning: "consent", practice: "game", waiting: "lobby" };
 const PAUSES = {
   absence: "Paused: your partner is not connected. The game goes on when they are back.",
+  machine: "Paused: your partner's program is not responding. The game goes on when it does.",
   experimenter: "Paused by the experimenter.",
   questions: "Thank you. Waiting for your partner's answers…",
 };
@@ -78,7 +79,8 @@ const release = (minutes) => (minutes ? ` If this takes more than ${minutes} mor
 function resultOf({ last, finished, games }) {
   if (!last) return [];
   if (last.outcome === "finished") return [make("h2", {}, "Together you made ", named(last.goal), "!"), make("p", {}, `That was game ${finished} of ${games}.`)];
-  return [make("h2", {}, last.outcome === "out of time" ? "Time ran out" : "The experimenter ended that game"), make("p", {}, "A new game takes its place.")];
+  const title = { "out of time": "Time ran out", "gave up": "Your partner could not go on" }[last.outcome];
+  return [make("h2", {}, title ?? "The experimenter ended that game"), make("p", {}, "A new game takes its place.")];
 }
 
 function showLobby(screen) {
@@ -112,7 +114,7 @@ function showRoom({ scene, plan, tools, pause, goal_made, questions, minutes_lef
   }
   if (changes.scene) eyes.show(scene, { jump: Boolean(changes.plan) });
   byId("use").textContent = scene.me.holding ? "Put down" : "Take";
-  const paused = !questions && PAUSES[pause] ? PAUSES[pause] + (pause === "absence" ? release(minutes_left) : "") : "";
+  const paused = !questions && PAUSES[pause] ? PAUSES[pause] + (pause !== "experimenter" ? release(minutes_left) : "") : "";
   byId("banner").textContent = goal_made ? `Goal reached: ${inWords(plan[0].material)}!` : paused;
   byId("banner").className = goal_made ? "won" : "";
 }
@@ -139,6 +141,8 @@ byId("more").onclick = ({ target }) => {
   byId("plan").scrollBy(0, 0.8 * target.value * byId("plan").clientHeight);
   target.blur();
 };
+// A button that kept the focus would take the space bar from the game.
+byId("phrases").ontoggle = () => byId("help").blur();
 byId("agree").onclick = () => connection.send({ type: "consent" });
 byId("practised").onclick = () => connection.send({ type: "practised" });
 byId("ready").onclick = () => connection.send({ type: "ready" });

@@ -1,0 +1,74 @@
+"""Who takes a seat: `scripted`, `module:Class` or `llm:MODEL@URL`."""
+
+import inspect
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from mindcraft_jax.errors import MindCraftError, did_you_mean
+from mindcraft_jax.game.formats.origin import AGENT, LLM
+from mindcraft_jax.game.types import SCRIPT
+from mindcraft_jax.llm.client import endpoint_name
+from mindcraft_jax.plugins import find_class, is_import_path
+from mindcraft_jax.sim.agents.partner import ScriptedPartner
+from mindcraft_jax.sim.observation import Observation
+from mindcraft_jax.sim.player import Player
+
+SCRIPTED = "scripted"
+Spec = str | type[Player]
+MakePlayer = Callable[[Observation, str], Player]
+"""Gives the player of one game, from the seat's first observation and the game's seed."""
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    """A language model, by its name on the server at `endpoint`."""
+
+    name: str
+    endpoint: str
+
+
+def played_by(spec: str) -> str:
+    """What a game records of the player `spec`. It has no address, and imports nothing."""
+    if model := model_of(spec):
+        return LLM + model.name
+    return SCRIPT if spec == SCRIPTED else AGENT + spec
+
+
+def spec_text(spec: Spec) -> str:
+    """A class as `module:Class`."""
+    return f"{spec.__module__}:{spec.__qualname__}" if isinstance(spec, type) else str(spec)
+
+
+def model_of(spec: Spec) -> ModelSpec | None:
+    """The model that `spec` names, or None if it names another kind of player."""
+    if not isinstance(spec, str) or not spec.startswith(LLM):
+        return None
+    found = re.fullmatch(r"(\S(?:.*?\S)??)@(\w+://.*)", spec.removeprefix(LLM))
+    if not found or not found[1].isprintable():
+        raise MindCraftError(
+            f"A language model is llm:MODEL@URL, such as llm:qwen3@http://127.0.0.1:8080/v1, not {spec!r}."
+        )
+    endpoint_name(found[2])
+    return ModelSpec(found[1], found[2])
+
+
+def class_of(spec: Spec) -> type[Player]:
+    """The class of a player `spec` that is no language model."""
+    if spec == SCRIPTED:
+        return ScriptedPartner
+    if isinstance(spec, str) and not is_import_path(spec):
+        raise MindCraftError(
+            f"A player is scripted, module:Class or llm:MODEL@URL, not {spec!r}. "
+            + did_you_mean(spec, [SCRIPTED])
+        )
+    found = find_class("player", spec, {}, object) if isinstance(spec, str) else spec
+    if not (isinstance(found, type) and issubclass(found, Player)) or inspect.isabstract(found):
+        raise MindCraftError(
+            f"{spec_text(spec)} is not a subclass of mindcraft_jax.sim.Player that has `act`."
+        )
+    try:
+        inspect.signature(found).bind("first", "seed")
+    except TypeError as error:
+        raise MindCraftError(f"{spec_text(spec)} is made with (first, seed), but that is {error}.") from None
+    return found

@@ -1,0 +1,34 @@
+"""How one scripted player differs from another."""
+
+from dataclasses import dataclass
+
+from mindcraft_jax.sim.chance import Chance
+
+
+@dataclass(frozen=True)
+class Habits:
+    """Drawn once for each player and game."""
+
+    pause: float
+    """The usual length of a stop to read the plan, in seconds."""
+    talk: float
+    """Scales the chance of every line that the work does not call for."""
+    full_names: float
+    names_product: bool
+    """Says that they are making the product, not the mined block that they fetch for it."""
+    shares_credit: bool
+    """Takes "made" to cover what either player has made or begun."""
+    caution: float
+    """The chance of MAYBE or NOT_SURE rather than a guess."""
+
+
+def random_habits(chance: Chance, practice: float) -> Habits:
+    """`practice`, from 0 to 1, is how well the pair know the game. A few pairs are very slow."""
+    return Habits(
+        pause=chance.uniform(0.8, 1.2) * 8.5 / (0.15 + practice),
+        talk=chance.uniform(0.4, 1.7),
+        full_names=chance.uniform(0.0, 0.8),
+        names_product=chance.happens(0.3),
+        shares_credit=chance.happens(0.5),
+        caution=chance.uniform(0.2, 0.7),
+    )

@@ -1,0 +1,34 @@
+"""The rules for a line of chat: what it may hold, how long it takes to type, and what it costs."""
+
+import math
+import re
+import unicodedata
+
+LONGEST_LINE = 200
+_LETTERS_A_SECOND = 5
+
+
+def chat_line(text: str) -> str:
+    """`text` as it was typed, less what would end a log's line or steer a terminal, and the outer spaces."""
+
+    def kept(sign: str) -> str:
+        if unicodedata.category(sign) not in ("Cc", "Cs", "Zl", "Zp"):
+            return sign
+        return " " if sign.isspace() else ""
+
+    return unicodedata.normalize("NFC", "".join(map(kept, text)).strip())
+
+
+def typing_seconds(text: str) -> int:
+    """How long a script or a model stands still to send `text`."""
+    return 2 + math.ceil(len(text) / _LETTERS_A_SECOND)
+
+
+def count_words(text: str) -> int:
+    """What `text` takes from a talk budget. Any sign parts words, so `red=blue+lime` is three."""
+    return max(len(re.findall(r"[^\W_]+", text)), 1)
+
+
+def can_afford(text: str, words_left: int | None) -> bool:
+    """Whether `text` fits a budget of `words_left`, where None is no limit."""
+    return words_left is None or count_words(text) <= words_left

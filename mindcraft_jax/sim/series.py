@@ -1,0 +1,90 @@
+"""A series of simulated games: all that fixes one, but for its index."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+from mindcraft_jax.game.types import OUR_WORLD, PLAYERS, Game
+from mindcraft_jax.sim.agents.specs import MakePlayer
+from mindcraft_jax.sim.chance import Chance
+from mindcraft_jax.sim.plans import USUAL_COMPLEXITY, Deal, check_generator, random_deal
+from mindcraft_jax.sim.playing import play_game
+from mindcraft_jax.sim.recording import Recording
+from mindcraft_jax.sim.scripted import ScriptedPlayer
+from mindcraft_jax.sim.team import Team
+from mindcraft_jax.sim.world import TalkBudget, World, budget_by_seat
+
+# By the game's index. In the other five games of each eight, both are disparate.
+_SHARED_KNOWLEDGE, _SHARED_SKILLS = (1, 5), (1, 3)
+
+
+@dataclass(frozen=True)
+class Series:
+    """`simulate` describes the fields."""
+
+    seed: int
+    plans: str
+    complexity: tuple[int, int] | None
+    team: Team
+    gaps: tuple[int, int] | None = None
+    talk_budget: TalkBudget = None
+
+    def __post_init__(self) -> None:
+        check_generator(self.plans, self.complexity, self.gaps)
+        budget_by_seat(self.talk_budget)
+
+    @cached_property
+    def usual(self) -> bool:
+        """Whether two scripts play by the usual rules. Those games must never change."""
+        return self.team.scripted and self.gaps is None and self.talk_budget is None
+
+    def name(self, index: int) -> str:
+        """Two teams' games never share a name, so they can go into one dataset and not into one folder."""
+        return self._deal_seed(index).replace("_", f"_{self._tag}", 1)
+
+    def play(self, index: int, makers: Sequence[MakePlayer] = ()) -> Recording:
+        """Plays the game at `index`. `makers` are the team's, from `Team.seated`; two scripts need none."""
+        seed = self._deal_seed(index)
+        deal, popups = self._deal(index), Chance(f"{seed}/popups")
+        world, recording = World(*deal, talk_budget=self.talk_budget), Recording(deal)
+        if self.team.scripted:
+            makers = [partial(ScriptedPlayer, remakes=self.plans == "authors")] * len(PLAYERS)
+        players = [make(world.observe(seat), seed) for seat, make in zip(PLAYERS, makers, strict=True)]
+        for player in players:
+            if self.usual and isinstance(player, ScriptedPlayer):
+                player.slips = popups  # In those games, the questions and all slips share one stream.
+        ending = play_game(world, players, recording, popups)
+        recording.ending = None if self.usual else ending
+        recording.counts = tuple(player.counts() for player in players)
+        recording.talk_budget = budget_by_seat(self.talk_budget)
+        return recording
+
+    def game(self, index: int, recording: Recording, *, video: bool) -> Game:
+        """The game at `index`, from its `recording`, with frames if `video`."""
+        game = replace(recording.game(self.name(index), video=video), simulated=True)
+        return game if self.usual else replace(game, played_by=self.team.played_by, played_in=OUR_WORLD)
+
+    @cached_property
+    def _tag(self) -> str:
+        identity = json.dumps(
+            [self.team.identity(), self.gaps, budget_by_seat(self.talk_budget)], sort_keys=True
+        )
+        return "" if self.usual else f"team{hashlib.sha256(identity.encode()).hexdigest()[:8]}_"
+
+    def _deal_seed(self, index: int) -> str:
+        low, high = self.complexity or USUAL_COMPLEXITY
+        generator = f"authors{low}to{high}_" if self.plans == "authors" else ""
+        return f"simulated_{generator}seed{self.seed}_{index:06d}"
+
+    def _deal(self, index: int) -> Deal:
+        deal = random_deal(
+            f"{self._deal_seed(index)}/plan",
+            self.plans,
+            self.complexity,
+            disparate_knowledge=index % 8 not in _SHARED_KNOWLEDGE,
+            disparate_skills=index % 8 not in _SHARED_SKILLS,
+            gaps=self.gaps,
+        )
+        return deal if self.usual else deal.by_name()
