@@ -28,9 +28,10 @@ $(TFDS_VENV)/.installed: pyproject.toml requirements-tfds.txt
 	$(INSTALL) --constraint requirements.txt --editable '.[estimate-$*]' pytest hypothesis
 	touch $@
 
-# Large, and only for PyTorch's encoders and comparisons with it. Tests that need it skip without it.
+# Large, and only for PyTorch's encoders, trainers and comparisons with it. Tests that need it skip without it.
 torch: install
-	$(BIN)/python $(PIP_INSTALL) --constraint requirements.txt torch==2.13.0 'sentence-transformers>=6'
+	$(BIN)/python $(PIP_INSTALL) --constraint requirements.txt torch==2.13.0 'sentence-transformers>=6' \
+		'stable-baselines3>=2.9' 'supersuit>=3.11'
 
 demo: install
 	$(BIN)/mindcraft demo

@@ -1,6 +1,5 @@
 """The world behind PettingZoo's parallel API."""
 
-import string
 from functools import partial
 from typing import Any, ClassVar
 
@@ -10,25 +9,22 @@ from pettingzoo import ParallelEnv
 
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.frames import Picture
-from mindcraft_jax.game.types import FRAME_SHAPE, PLAYERS
-from mindcraft_jax.game.vocabulary import MATERIALS, MINES, TOOLS
+from mindcraft_jax.game.types import PLAYERS
+from mindcraft_jax.sim.actions import Action
 from mindcraft_jax.sim.cameras import first_person, third_person
-from mindcraft_jax.sim.plans import check_generator, random_deal
-from mindcraft_jax.sim.room import DEPTH, FACINGS, WIDTH, Move
-from mindcraft_jax.sim.world import Action, Observation, World, in_words
+from mindcraft_jax.sim.observation import in_words
+from mindcraft_jax.sim.plans import check_generator, most_materials, random_deal
+from mindcraft_jax.sim.progress import progress
+from mindcraft_jax.sim.symbols import SymbolSeat
+from mindcraft_jax.sim.text_spaces import TextSeat
+from mindcraft_jax.sim.world import TalkBudget, World, budget_by_seat
 
 _SEATS = {f"player_{player}": player for player in PLAYERS}
-_MOVES = tuple(Move)
 _RENDER_MODES = ("human", "ansi", "rgb_array")
-_LONGEST_LINE = 200
-_CHARACTERS = string.ascii_letters + string.digits + string.punctuation + " "
-_PLAN_COLUMNS = (MATERIALS, MATERIALS, MATERIALS, MINES, TOOLS)
-"""A material, its lower and upper ingredient, its mine and its tool."""
-_PLAN_SHAPE = (len(MATERIALS), len(_PLAN_COLUMNS))
 
 
 class MindCraftEnv(ParallelEnv):
-    """A step is a second. Both agents get a reward of 1 when the goal is made, which ends the game."""
+    """A step is a second. Both agents get the same rewards, which add up to 1 when the goal is made."""
 
     metadata: ClassVar = {
         "name": "mindcraft_v0",
@@ -44,10 +40,19 @@ class MindCraftEnv(ParallelEnv):
         complexity: tuple[int, int] | None = None,
         disparate_knowledge: bool = True,
         disparate_skills: bool = True,
+        gaps: tuple[int, int] | None = None,
+        talk_budget: TalkBudget = None,
+        chat: str = "text",
+        reward: str = "goal",
         max_cycles: int = 30 * 60,
         render_mode: str | None = None,
     ) -> None:
-        check_generator(plans, complexity)
+        check_generator(plans, complexity, gaps)
+        budget_by_seat(talk_budget)
+        if chat not in ("text", "symbols"):
+            raise MindCraftError(f"The chat is 'text' or 'symbols', not {chat!r}.")
+        if reward not in ("goal", "progress"):
+            raise MindCraftError(f"The reward is 'goal' or 'progress', not {reward!r}.")
         if render_mode not in (None, *_RENDER_MODES):
             raise MindCraftError(f"The render mode is 'human', 'ansi' or 'rgb_array', not {render_mode!r}.")
         self._deal = partial(
@@ -56,14 +61,16 @@ class MindCraftEnv(ParallelEnv):
             complexity=complexity,
             disparate_knowledge=disparate_knowledge,
             disparate_skills=disparate_skills,
+            gaps=gaps,
         )
         self.max_cycles, self.render_mode = max_cycles, render_mode
         self.possible_agents: list[str] = list(_SEATS)
         self.agents: list[str] = []
-        self.observation_spaces = {agent: _observation_space() for agent in _SEATS}
-        self.action_spaces = {
-            agent: spaces.Dict(move=spaces.Discrete(len(_MOVES)), say=_line()) for agent in _SEATS
-        }
+        rows = most_materials(plans, complexity)
+        self._seats = {agent: SymbolSeat(rows) if chat == "symbols" else TextSeat() for agent in _SEATS}
+        self.observation_spaces = {agent: seat.observation_space for agent, seat in self._seats.items()}
+        self.action_spaces = {agent: seat.action_space for agent, seat in self._seats.items()}
+        self._talk_budget, self._rewards_progress, self._earned = talk_budget, reward == "progress", 0.0
         self._seeds = np.random.default_rng()
         self._world: World | None = None
 
@@ -83,8 +90,11 @@ class MindCraftEnv(ParallelEnv):
     def reset(self, seed: int | None = None, options: dict | None = None) -> tuple[dict, dict]:
         if seed is not None:
             self._seeds = np.random.default_rng(seed)
-        self._world = World(*self._deal(int(self._seeds.integers(2**63))))
-        self.agents = list(_SEATS)
+        deal = self._deal(int(self._seeds.integers(2**63))).by_name()
+        self._world = World(*deal, talk_budget=self._talk_budget)
+        self.agents, self._earned = list(_SEATS), 0.0
+        for agent, player in _SEATS.items():
+            self._seats[agent].reset(self._world.observe(player))
         return self._observe()
 
     def step(self, actions: dict[str, Any]) -> tuple[dict, dict, dict, dict, dict]:
@@ -93,8 +103,11 @@ class MindCraftEnv(ParallelEnv):
             raise MindCraftError("No game is in progress. Call reset() first.")
         if unknown := [agent for agent in actions if agent not in _SEATS]:
             raise MindCraftError(f"The agents are 'player_1' and 'player_2', not {unknown[0]!r}.")
-        self.world.step(*(self._action(agent, actions.get(agent, Action())) for agent in _SEATS))
-        won = self.world.finished
+        self.world.step(
+            *(seat.decode(agent, actions.get(agent, Action())) for agent, seat in self._seats.items())
+        )
+        won, before = self.world.finished, self._earned
+        self._earned = progress(self.world.plan, self.world.state) if self._rewards_progress else float(won)
         out_of_time = not won and self.world.second >= self.max_cycles
         if won or out_of_time:
             self.agents = []
@@ -102,7 +115,7 @@ class MindCraftEnv(ParallelEnv):
             self.render()
         observations, infos = self._observe()
         rewards, terminations, truncations = (
-            dict.fromkeys(_SEATS, value) for value in (float(won), won, out_of_time)
+            dict.fromkeys(_SEATS, value) for value in (self._earned - before, won, out_of_time)
         )
         return observations, rewards, terminations, truncations, infos
 
@@ -125,51 +138,5 @@ class MindCraftEnv(ParallelEnv):
 
     def _observe(self) -> tuple[dict, dict]:
         seen = {agent: self.world.observe(player) for agent, player in _SEATS.items()}
-        return {agent: _encoded(own) for agent, own in seen.items()}, {
-            agent: {"seen": own} for agent, own in seen.items()
-        }
-
-    def _action(self, agent: str, action: Any) -> Action:
-        if isinstance(action, Action) and action.move in _MOVES:
-            action = {"move": _MOVES.index(action.move), "say": action.say or ""}
-        if action not in self.action_spaces[agent]:
-            raise MindCraftError(
-                f"An action has a 'move' from 0 to {len(_MOVES) - 1} and a 'say' of at most {_LONGEST_LINE} "
-                f"printable ASCII characters, but that of {agent} is {action!r}."
-            )
-        return Action(_MOVES[action["move"]], action["say"] or None)
-
-
-def _line() -> spaces.Text:
-    return spaces.Text(_LONGEST_LINE, min_length=0, charset=_CHARACTERS)
-
-
-def _observation_space() -> spaces.Dict:
-    return spaces.Dict(
-        frame=spaces.Box(0, 255, FRAME_SHAPE, np.uint8),
-        heard=_line(),
-        holding=spaces.Discrete(len(MATERIALS) + 1),
-        plan=spaces.MultiDiscrete(np.full(_PLAN_SHAPE, [len(names) + 1 for names in _PLAN_COLUMNS])),
-        pose=spaces.MultiDiscrete([WIDTH, DEPTH, len(FACINGS)]),
-        tools=spaces.MultiBinary(len(TOOLS)),
-    )
-
-
-def _encoded(seen: Observation) -> dict[str, Any]:
-    plan = np.zeros(_PLAN_SHAPE, np.int64)
-    for row, node in enumerate(seen.plan):
-        names = (node.material, *(node.ingredients or (None, None)), node.mine, node.tool)
-        plan[row] = list(map(_number, names, _PLAN_COLUMNS))
-    (x, y, facing), holding = seen.me
-    return {
-        "frame": first_person(seen),
-        "heard": seen.heard or "",
-        "holding": np.int64(_number(holding, MATERIALS)),
-        "plan": plan,
-        "pose": np.array([x, y, FACINGS.index(facing)], np.int64),
-        "tools": np.array([tool in seen.tools for tool in TOOLS], np.int8),
-    }
-
-
-def _number(name: str | None, names: tuple[str, ...]) -> int:
-    return names.index(name) + 1 if name else 0
+        observations = {agent: self._seats[agent].encode(own) for agent, own in seen.items()}
+        return observations, {agent: {"seen": own} for agent, own in seen.items()}
