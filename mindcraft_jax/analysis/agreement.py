@@ -69,8 +69,13 @@ def agreement_outcomes(games: Sequence[Game]) -> Mapping[str, list[Outcome]]:
     }
 
 
+def f1_title(games: Sequence[Game]) -> str:
+    """The players' own score is called human only if no machine played any of the `games`."""
+    return "Players' F1" if any(game.simulated for game in games) else "Human F1"
+
+
 def human_table(games: Sequence[Game]) -> Table:
-    rows = []
+    rows, title = [], f1_title(games)
     for kind in KINDS:
         by_game = [pairs for game in games if (pairs := answer_pairs(game, kind))]
         answers = ([(pair.about_self, pair.about_other) for pair in pairs] for pairs in by_game)
@@ -87,12 +92,12 @@ def human_table(games: Sequence[Game]) -> Table:
     columns = [
         *(Column("Question"), count_column("Games"), count_column("Pairs")),
         *(score_column("Agreement"), interval_column("Agreement, 95% over games")),
-        *(score_column("Human F1"), interval_column("F1, 95% over games")),
+        *(score_column(title), interval_column("F1, 95% over games")),
         *(score_column("Published agreement"), score_column("Published F1"), Column("Published is")),
     ]
     caption = (
-        "Human F1 is the weighted F1 of each guess about the partner, against what the partner said of "
+        f"{title} is the weighted F1 of each guess about the partner, against what the partner said of "
         "themselves. The published values are Bara et al.'s (2021), on their own games; the paper does not "
         "say which player's answer it takes as right."
     )
-    return Table("human", "Agreement and human F1", caption, columns, rows)
+    return Table("human", f"Agreement and {title[0].lower()}{title[1:]}", caption, columns, rows)

@@ -9,7 +9,7 @@ from pathlib import Path
 from etils import epath
 from tqdm import tqdm
 
-from mindcraft_jax.analysis.agreement import agreement_outcomes, answer_pairs, human_table
+from mindcraft_jax.analysis.agreement import agreement_outcomes, answer_pairs, f1_title, human_table
 from mindcraft_jax.analysis.chat_windows import FIGURE_3, chat_parts
 from mindcraft_jax.analysis.configurations import configuration_parts
 from mindcraft_jax.analysis.overview import (
@@ -19,13 +19,14 @@ from mindcraft_jax.analysis.overview import (
     reader_notes,
     reader_warnings,
 )
+from mindcraft_jax.analysis.teams import teams_document
 from mindcraft_jax.analysis.tenths import tenth_parts
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.formats.fields import printable
 from mindcraft_jax.game.formats.options import DEFAULT_OPTIONS, ReadOptions
 from mindcraft_jax.game.formats.origin import NOT_MINECRAFT_NOTE
 from mindcraft_jax.game.formats.reading import find_games, read_games
-from mindcraft_jax.game.types import OUR_WORLD, PERSON, PLAYERS, SCRIPT, Game
+from mindcraft_jax.game.types import OUR_WORLD, PERSON, PLAYERS, Game
 from mindcraft_jax.game.vocabulary import KINDS
 from mindcraft_jax.pages.document import Document, LeftOut, Part, Table
 from mindcraft_jax.pages.output import write_document
@@ -50,23 +51,24 @@ class CorpusAnalysis:
 
 
 def analyze(
-    games_path: str | os.PathLike[str], out: epath.PathLike, *, options: ReadOptions = DEFAULT_OPTIONS
+    games_path: str | os.PathLike[str] | Sequence[str | os.PathLike[str]],
+    out: epath.PathLike,
+    *,
+    options: ReadOptions = DEFAULT_OPTIONS,
 ) -> CorpusAnalysis:
     """Describes a corpus as the paper does, in `corpus.html`, `figures/` and `tables/`.
 
     Args:
-        games_path: A folder of games, a transcript file or a zip.
+        games_path: A folder of games, a transcript file or a zip. A list of several is compared as teams,
+            in `teams.html` and `tables/`.
         out: The folder to write into.
         options: How the games are read. Only the page's game viewer uses the videos.
 
     Returns:
         The analysis, which prints as its main tables.
     """
-    games = list(read_games(games_path, replace(options, video=False)))
-    sheets: Sheets = {}
-    if options.video:
-        games, sheets = _with_frames(games_path, games, options)
-    document = corpus_document(Path(games_path).resolve().name, games, sheets)
+    paths = [games_path] if isinstance(games_path, str | os.PathLike) else list(games_path)
+    document = _one_corpus(paths[0], options) if len(paths) == 1 else teams_document(paths, options)
     blocks = [
         to_text(part, document.simulated) if isinstance(part, Table) else str(part)
         for part in document.parts
@@ -74,6 +76,14 @@ def analyze(
     ]
     text = "\n\n".join([*blocks, *document.warnings, *document.notes])
     return CorpusAnalysis(write_document(document, out), text)
+
+
+def _one_corpus(games_path: str | os.PathLike[str], options: ReadOptions) -> Document:
+    games = list(read_games(games_path, replace(options, video=False)))
+    sheets: Sheets = {}
+    if options.video:
+        games, sheets = _with_frames(games_path, games, options)
+    return corpus_document(Path(games_path).resolve().name, games, sheets)
 
 
 def _with_frames(
@@ -107,8 +117,8 @@ def corpus_document(title: str, games: Sequence[Game], sheets: Sheets | None = N
     }
     if outside_minecraft := sum(game.played_in == OUR_WORLD for game in games):
         counts["Not in Minecraft"] = outside_minecraft
-        counts["With a script in one seat"] = sum(
-            set(game.played_by or ()) == {PERSON, SCRIPT} for game in games
+        counts["With a machine in one seat"] = sum(
+            (game.played_by or ()).count(PERSON) == 1 for game in games
         )
     viewer = make_viewer(games, dict.fromkeys(KINDS, Asking()), sheets or {})
     sections: dict[str, list[Part]] = {
@@ -129,7 +139,7 @@ def _agreement_sections(games: Sequence[Game]) -> dict[str, list[Part]]:
     outcomes = agreement_outcomes(games)
     if not any(outcomes.values()):
         reason = "It takes both players' answers to one popup, and no game has them."
-        return {"Agreement": [LeftOut(title, reason) for title in ("Human F1", _FIGURE_2, FIGURE_3)]}
+        return {"Agreement": [LeftOut(title, reason) for title in (f1_title(games), _FIGURE_2, FIGURE_3)]}
     caption = "A match is a question to which both players gave the same answer."
     return {
         "Agreement": [human_table(games), *tenth_parts("figure2", _FIGURE_2, caption, outcomes)],

@@ -10,8 +10,9 @@ from matplotlib.ticker import MaxNLocator
 from mindcraft_jax.analysis.agreement import answer_pairs
 from mindcraft_jax.data.release import release_of
 from mindcraft_jax.data.release_check import are_the_papers, check_release
+from mindcraft_jax.game.formats.origin import team_in_words
 from mindcraft_jax.game.pairing import without_repeats
-from mindcraft_jax.game.types import MINECRAFT, OUR_WORLD, PERSON, SCRIPT, Game, Plan
+from mindcraft_jax.game.types import MINECRAFT, OUR_WORLD, Game, Plan
 from mindcraft_jax.game.vocabulary import ANSWERS, KINDS, answer_class
 from mindcraft_jax.pages.document import (
     Column,
@@ -84,10 +85,10 @@ def overview_parts(games: Sequence[Game]) -> list[Part]:
 
 def origin_facts(games: Sequence[Game]) -> Iterator[tuple[str, str]]:
     """Who played, and in which world, if any game has a record of that."""
-    seats = {(PERSON, PERSON): "Two people", (SCRIPT, SCRIPT): "Two scripts", None: "Not recorded"}
+    teams = (team_in_words(game.played_by) if game.played_by else "not recorded" for game in games)
     worlds = {MINECRAFT: "Minecraft", OUR_WORLD: "This project's world", None: "Not recorded"}
     facts = {
-        "Played by": Counter(seats.get(game.played_by, "A person and a script") for game in games),
+        "Played by": Counter(team[0].upper() + team[1:] for team in teams),
         "Played in": Counter(worlds[game.played_in] for game in games),
     }
     for title, counts in facts.items():

@@ -108,7 +108,7 @@ def test_analyze_prints_its_tables_and_writes_users_text_as_text(mindcraft, tmp_
     write_transcript([odd, game("b", popup(70, "NO"), simulated=True)], tmp_path / "games.jsonl")
     done = mindcraft("analyze", tmp_path / "games.jsonl", "--out", out := tmp_path / "out")
     assert done.code == 0
-    assert "Agreement and human F1 (simulated games)" in done.out
+    assert "Agreement and players' F1 (simulated games)" in done.out
     assert "Left out: Table 1. Games by skills and knowledge. A game's configuration is read" in done.out
     figures = {path.name: path.read_bytes()[:4] for path in (out / "figures").iterdir()}
     assert figures == {
@@ -132,8 +132,8 @@ def test_the_page_cautions_of_few_games_and_says_who_played_where_and_what_the_r
     ]
     made = corpus_document("games", games)
     assert (
-        dict(made.facts)["Played by"]
-        == "Not recorded (10 games); Two people (1 game); A person and a script (1 game)"
+        dict(made.facts)["Played by"] == "Not recorded (10 games); Two people (1 game); "
+        "A script (player 1) and a person (player 2) (1 game)"
     )
     assert "not in Minecraft" in made.warnings[0] and "only 2 games" in made.notes[0]
     assert part(made, Table, "warnings").rows == [["b", "no stop line"]]
