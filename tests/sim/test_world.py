@@ -5,9 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mindcraft_jax.errors import MindCraftError
+from mindcraft_jax.sim.actions import Action
 from mindcraft_jax.sim.plans import random_plan
-from mindcraft_jax.sim.room import MINE_SITES, at_bench, move_towards, poses_reaching
-from mindcraft_jax.sim.world import Action, Move, World
+from mindcraft_jax.sim.room import MINE_SITES, Move, at_bench, move_towards, poses_reaching
+from mindcraft_jax.sim.world import World
 from tests.paths import ROOT
 from tests.sim.rules import assert_lawful, authors_deals, plans
 from tests.sim.solving import build, do_at, mine, step
@@ -129,8 +130,9 @@ def test_there_is_no_third_seat():
         World(SHARED).observe(3)
 
 
-def test_the_examples_in_the_docs_print_what_they_say(capsys):
-    page = (ROOT / "docs" / "simulator.md").read_text(encoding="utf-8")
+@pytest.mark.parametrize("name", ["simulator.md", "agents.md"])
+def test_the_examples_in_the_docs_print_what_they_say(capsys, name):
+    page = (ROOT / "docs" / name).read_text(encoding="utf-8")
     examples = re.findall(r"```python\n(.*?)```\s+```text\n(.*?)```", page, re.DOTALL)
     assert len(examples) == page.count("```python") > 0
     for code, printed in examples:
