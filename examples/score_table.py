@@ -3,6 +3,7 @@
 python examples/score_table.py test runs/paper runs/grounded runs/smollm2
 """
 
+import re
 import sys
 
 from mindcraft_jax import MindCraftError, compare, evaluate
@@ -17,15 +18,23 @@ except MindCraftError as error:
 tasks = [task for task in scores[folders[0]] if all(task in one for one in scores.values())]
 
 
+def text(words: str) -> str:
+    """So that Markdown reads no part of a name as a cell's end, a link or HTML."""
+    return re.sub(r"[\\`*_\[\]<>|&~$#]", r"\\\g<0>", " ".join(words.split()))
+
+
 def cell(task: dict) -> str:
     interval = " ({:.2f} to {:.2f})".format(*task["game_interval"]) if task["game_interval"] else ""
     return f"{task['weighted_f1']:.3f}{interval}"
 
 
 simulated = any(task["simulated"] for task in scores[folders[0]].values())
-rows = [["Simulated games" if simulated else "", *tasks], ["---"] * (1 + len(tasks))]
-rows += [[folder, *(cell(one[task]) for task in tasks)] for folder, one in scores.items()]
+rows = [["Simulated games" if simulated else "", *map(text, tasks)], ["---"] * (1 + len(tasks))]
+rows += [[text(folder), *(cell(one[task]) for task in tasks)] for folder, one in scores.items()]
 print("\n".join(f"| {' | '.join(row)} |" for row in rows))
 for folder, one in scores.items():
-    for warning in dict.fromkeys(text for task in tasks for text in one[task].get("warnings", ())):
-        print(f"\n{folder}: {warning}")
+    warnings = [warning for task in tasks for warning in one[task].get("warnings", ())]
+    if any(one[task].get("hindsight") for task in tasks):
+        warnings.append("The model had hindsight.")
+    for warning in dict.fromkeys(warnings):
+        print(f"\n{text(folder)}: {text(warning)}")

@@ -7,13 +7,14 @@ import numpy as np
 
 import mindcraft_jax
 from mindcraft_jax.data.encoding import ViewEncoder, Viewpoint
-from mindcraft_jax.evaluation.trained import TrainedModel
 from mindcraft_jax.features.cache import text_vectors
 from mindcraft_jax.game.formats.writing import write_transcript
 from mindcraft_jax.game.types import FRAME_SHAPE, Belief, Game, Plan, PlanNode, Report, Utterance, Video
 from mindcraft_jax.game.vocabulary import ANSWERS, KINDS, MATERIALS, MINES, TOOLS, WORDINGS
-from mindcraft_jax.models.network import Weights
+from mindcraft_jax.models.network import Network, Weights
 from mindcraft_jax.settings.files import make_config
+from mindcraft_jax.training.checkpoints import load_best
+from mindcraft_jax.training.run_folder import RunFolder
 from tests.reference import SampleText
 
 
@@ -88,7 +89,9 @@ def build_small(folder, first_seed=0, **game_options):
 
 
 def best_weights(workdir):
-    return TrainedModel(workdir).weights
+    """It writes nothing, as using a run of an earlier release would."""
+    record = RunFolder(workdir).record
+    return load_best(RunFolder(workdir), Network(record.config, record.text_width))
 
 
 def unsaturated_weights(network):

@@ -14,7 +14,7 @@ from mindcraft_jax.settings.files import parse_overrides, read_settings
 from mindcraft_jax.settings.listing import settings_table
 from mindcraft_jax.settings.options import BUILT_IN_OPTIONS
 from mindcraft_jax.settings.parts import BUILT_IN_PARTS, find_part
-from mindcraft_jax.training.run_folder import RunFolder
+from mindcraft_jax.training.run_folder import differences
 from tests.paths import ROOT
 
 TEXT = "base: lstm\nlearning_rate: 3e-4\nplan: no\ntask: [task, status]\nseed: 010\n"
@@ -207,18 +207,12 @@ def test_a_parts_own_settings_arrive_typed(tmp_path):
     assert load_config(tmp_path / "mine.yaml") == config == Config(**dataclasses.asdict(config))
 
 
-def test_a_run_stored_before_its_part_declared_settings_continues(tmp_path):
-    stored = RunFolder(ROOT / "tests/data/format-1/run").record
-    as_text = dataclasses.replace(stored, config=Config(core=part("Declaring"), options={"depth": "3"}))
-    RunFolder(tmp_path).write_record(as_text)
-    (tmp_path / "checkpoints").mkdir()
-
+def test_a_run_stored_before_its_part_declared_settings_continues():
     def with_depth(depth):
-        return dataclasses.replace(stored, config=Config(core=part("Declaring"), options={"depth": depth}))
+        return Config(core=part("Declaring"), options={"depth": depth})
 
-    RunFolder(tmp_path).check_continues(with_depth(3))
-    with pytest.raises(MindCraftError, match="another config"):
-        RunFolder(tmp_path).check_continues(with_depth(4))
+    assert differences(with_depth("3"), with_depth(3)) == ""
+    assert "options was" in differences(with_depth("3"), with_depth(4))
 
 
 def test_a_built_in_parts_settings_are_one_config_in_every_spelling():

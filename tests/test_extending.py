@@ -110,6 +110,9 @@ def test_the_example_table_has_whole_scores_of_the_same_questions(small_data, tm
     assert f"| yes | {yes:.3f}" in printed
     assert f"| no | {no:.3f}" in printed
 
+    scored("a|<b>", small_data, "YES")
+    assert rf"| a\|\<b\> | {yes:.3f}" in table("a|<b>")
+
     scored("other", build_small(tmp_path, seconds=15), "YES")
     with pytest.raises(SystemExit, match="same status questions"):
         table("yes", "other")

@@ -123,7 +123,7 @@ class Interview:
         self._prompt, self._data = Prompt(options.prompt, options.rules), PreparedData(data_dir)
         self._split, self._workdir = split or default_split(Config(), self._data), storage.absolute(workdir)
         self._listing = self._workdir / f"replies-{self._split}.jsonl"
-        check_destination(workdir, self._split, kind=KIND)
+        check_destination(workdir, self._split, Source(KIND, model), options.tasks)
         refuse_foreign(self._listing, _REPLY_KEYS)
         if self._split == CROSSVAL:
             assign_folds(answered_games(Config(), self._data))

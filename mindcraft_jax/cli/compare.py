@@ -24,6 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--ensemble", action="store_true", help="compare the seeds' ensembles, not their means"
     )
+    parser.add_argument("--data-dir", metavar="D", help="default: the dataset of each")
     add_json_argument(parser)
 
 
@@ -31,13 +32,15 @@ def run(args: argparse.Namespace) -> None:
     tune_process()
     from mindcraft_jax.experiments.comparison import compare
 
-    tasks = compare(args.first, args.second, split=args.split, ensemble=args.ensemble)
+    tasks = compare(args.first, args.second, split=args.split, ensemble=args.ensemble, data_dir=args.data_dir)
     print(json.dumps(tasks) if args.json else "\n".join(_lines(tasks, args)))
 
 
 def _lines(tasks: Mapping[str, Mapping[str, Any]], args: argparse.Namespace) -> Iterator[str]:
-    for side, model in next(iter(tasks.values()))["models"].items():
+    facts = next(iter(tasks.values()))
+    for side, model in facts["models"].items():
         yield printable(f"{side.title()}: {getattr(args, side)}" + (f" ({model})" if model else ""))
+    yield printable(f"Dataset: {' and '.join(dict.fromkeys(facts['data_dirs'].values()))}")
     metric = metric_title(tasks, short=True)
     scores = [f"First {metric}", f"Second {metric}", "Difference"]
     rows = [["Task", "Split", "Games", *scores, "95% over games", "p", "Verdict"]]

@@ -20,11 +20,17 @@ from tqdm import tqdm
 from mindcraft_jax import storage
 from mindcraft_jax.data import layout
 from mindcraft_jax.data.dataset import Dataset
-from mindcraft_jax.data.records import Record, content_digest, fingerprint, from_record, game_features
+from mindcraft_jax.data.records import Record, fingerprint, from_record, game_features
 from mindcraft_jax.data.release import RELEASES, release_of
 from mindcraft_jax.data.release_check import ReleaseCheck, check_release
 from mindcraft_jax.data.shards import Shard, write_on_threads, write_with_beam
-from mindcraft_jax.data.splits import Splits, official_splits, read_split_file, splits_of_games
+from mindcraft_jax.data.splits import (
+    Splits,
+    copies_to_leave_out,
+    official_splits,
+    read_split_file,
+    splits_of_games,
+)
 from mindcraft_jax.data.staging import staged
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.features.cache import text_vectors
@@ -33,6 +39,7 @@ from mindcraft_jax.game.formats.moves import read_label_file
 from mindcraft_jax.game.formats.options import DEFAULT_OPTIONS, ReadOptions
 from mindcraft_jax.game.formats.origin import NOT_MINECRAFT_NOTE
 from mindcraft_jax.game.formats.reading import Corpus, GameSource, find_games, joined
+from mindcraft_jax.game.identity import copy_groups
 from mindcraft_jax.game.types import NO_FRAMES, OUR_WORLD, Game
 from mindcraft_jax.game.vocabulary import SPLITS
 
@@ -69,6 +76,9 @@ class BuildSummary:
             lines.append(NOT_MINECRAFT_NOTE)
         if facts["left_out"]:
             lines.append(f"Left out, as no split names them: {', '.join(facts['left_out'])}.")
+        if copies := facts.get("copies_left_out"):
+            pairs = "; ".join(f"{name}, a copy of {kept}" for name, kept in copies.items())
+            lines.append(f"Left out, as a game can be in only one split: {pairs}.")
         if facts["skipped"]:
             lines.append(f"Skipped as invalid: {len(facts['skipped'])}.")
         if moves := facts.get("moves"):
@@ -167,6 +177,7 @@ class Survey:
     """A message for each game that could not be read."""
     unmatched_labels: list[str]
     absent_labelled: list[str]
+    copies_left_out: dict[str, str]
 
 
 def _survey(corpora: Sequence[Corpus], request: BuildRequest) -> Survey:
@@ -181,8 +192,10 @@ def _survey(corpora: Sequence[Corpus], request: BuildRequest) -> Survey:
     from_file = max(lists, key=lambda splits: len(names & splits.by_game.keys()), default=None)
     readable, invalid = _read_logs(sources, request.options)
     splits = from_file or splits_of_games([game for _, game in readable])
+    copies = copies_to_leave_out([game for _, game in readable], splits)
+    kept = [(source, game) for source, game in readable if game.name not in copies]
     shards = {
-        split: _cut([(source, game) for source, game in readable if splits.by_game.get(game.name) == split])
+        split: _cut([(source, game) for source, game in kept if splits.by_game.get(game.name) == split])
         for split in SPLITS
     }
     left_out = [game.name for _, game in readable if game.name not in splits.by_game]
@@ -190,7 +203,7 @@ def _survey(corpora: Sequence[Corpus], request: BuildRequest) -> Survey:
         one for _, game in readable if game.name in labels for one in labels[game.name].unmatched(game)
     ]
     absent = sorted(splits.by_game.keys() - names)
-    return Survey(splits, shards, left_out, absent, invalid, unmatched, sorted(labels.keys() - names))
+    return Survey(splits, shards, left_out, absent, invalid, unmatched, sorted(labels.keys() - names), copies)
 
 
 def _read_logs(
@@ -383,6 +396,7 @@ class Mindcraft(tfds.core.ShardBasedBuilder):
             warnings={record["name"]: record["warnings"] for record in records if record["warnings"]},
             outside_minecraft=any(record["played_in"] == OUR_WORLD for record in records),
             copies=_copies(records),
+            copies_left_out=self._survey.copies_left_out,
         )
         moves = [move for record in records for move in record["utterances"]["move"]]
         if any(moves) or self._request.label_file:
@@ -411,12 +425,8 @@ def _supported(file_format: str | tfds.core.FileFormat) -> tfds.core.FileFormat:
 
 
 def _copies(records: Sequence[Record]) -> list[dict[str, str]]:
-    """Groups that span splits come first."""
-    by_content: dict[str, dict[str, str]] = defaultdict(dict)
-    for record in records:
-        by_content[content_digest(record)][record["name"]] = record["split"]
-    groups = [group for group in by_content.values() if len(group) > 1]
-    return sorted(groups, key=lambda group: -len(set(group.values())))
+    groups = copy_groups(from_record(record, lambda _: NO_FRAMES) for record in records)
+    return [{game.name: game.split or "" for game in group} for group in groups if len(group) > 1]
 
 
 def _log_warnings(metadata: layout.Metadata, records: Sequence[Record]) -> None:
@@ -431,13 +441,7 @@ def _log_warnings(metadata: layout.Metadata, records: Sequence[Record]) -> None:
         _log.warning("No game is in the train split, so this dataset serves for evaluation only.")
     for group in metadata["copies"]:
         games = ", ".join(f"{name} ({split})" for name, split in group.items())
-        leaks = len(set(group.values())) > 1
-        harm = (
-            "It is in several splits, so held-out scores will be too high"
-            if leaks
-            else "It counts more than once"
-        )
-        _log.warning("One game has several names: %s. %s.", games, harm)
+        _log.warning("One game has several names: %s. It counts more than once.", games)
     if not metadata["official_split"] and release_of(record["name"] for record in records):
         _log.warning(
             "The authors' release has some of these games, but this is not its official split, so scores are "

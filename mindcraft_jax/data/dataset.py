@@ -16,10 +16,11 @@ from etils import epath
 
 from mindcraft_jax import storage
 from mindcraft_jax.data import layout
-from mindcraft_jax.data.records import Record, content_digest, from_record
+from mindcraft_jax.data.records import Record, from_record
 from mindcraft_jax.data.release import release_of
 from mindcraft_jax.data.release_check import ReleaseCheck, check_release
 from mindcraft_jax.errors import MindCraftError, suggest
+from mindcraft_jax.game.identity import game_digest
 from mindcraft_jax.game.types import FRAME_SHAPE, Frames, Game
 from mindcraft_jax.game.vocabulary import SPLITS
 
@@ -74,8 +75,7 @@ class Dataset:
     @cached_property
     def content_digests(self) -> dict[str, str]:
         """Internal. By game name, a digest that copies of a game share, in this dataset or another."""
-        records = (json.loads(line)["record"] for line in self._outline.splitlines())
-        return {record["name"]: content_digest(record) for record in records}
+        return {game.name: game_digest(game) for game in self._games}
 
     @cached_property
     def _games(self) -> list[Game]:

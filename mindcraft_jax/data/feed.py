@@ -18,6 +18,7 @@ from jaxtyping import Int
 from mindcraft_jax.data.batch import Example
 from mindcraft_jax.data.encoding import ViewEncoder, Viewpoint
 from mindcraft_jax.data.sizes import Size, shared_sizes
+from mindcraft_jax.game.types import Game
 from mindcraft_jax.game.views import View
 from mindcraft_jax.kernel_options import kernel_options
 from mindcraft_jax.tasks.task import NO_TARGET
@@ -109,6 +110,10 @@ class Feed:
         self.sizes = shared_sizes(needed, options.lengths, one_length=options.one_length)
         self._readers_loaded = False
         self._shapes = cache(lambda size: jax.eval_shape(lambda blank: blank, encoder.blank(size)))
+
+    @property
+    def games(self) -> list[Game]:
+        return list({view.game.name: view.game for view in self.views}.values())
 
     def size(self, rows: Iterable[int]) -> Size:
         return Size.covering(self.sizes[at] for at in rows if at != NO_VIEW)

@@ -44,5 +44,7 @@ class Metadata(TypedDict):
     """Whether any game was played in this project's own world. Early datasets lack this key and the next."""
     copies: NotRequired[list[dict[str, str]]]
     """Each group of games with the same content: their splits, by name."""
+    copies_left_out: NotRequired[dict[str, str]]
+    """Games that have a copy in a more held-out split, each with that copy."""
     moves: NotRequired[MoveCounts]
     """If any line has a dialogue move, or a label file was given."""

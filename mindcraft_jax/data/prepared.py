@@ -12,7 +12,7 @@ from mindcraft_jax.data.dataset import Dataset
 from mindcraft_jax.data.encoding import ViewEncoder, Viewpoint
 from mindcraft_jax.data.feed import DeviceCache, Feed
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.features.cache import TextVectors, text_vectors
+from mindcraft_jax.features.cache import TextMemory, TextVectors
 from mindcraft_jax.features.encoders import warn_of_untrained_pooler
 from mindcraft_jax.features.vision import FrameMemory
 from mindcraft_jax.game.types import Game
@@ -30,8 +30,9 @@ class PreparedData:
         self.path = storage.absolute(data_dir)
         self._vectors: dict[tuple[str, str, str], TextVectors] = {}
         self._trained_with: set[tuple[str, str, str]] = set()
+        self._text_memories: dict[tuple[str, str], TextMemory] = {}
         self._frames: dict[str, FrameMemory] = {}
-        self._encoding = threading.Lock()
+        self._encoding = threading.RLock()
         self.device_cache = DeviceCache()
 
     def __reduce__(self) -> tuple:
@@ -50,6 +51,19 @@ class PreparedData:
             )
         return Feed(views, encoder, self.device_cache)
 
+    def text_memory(self, name: str, pooling: str) -> TextMemory:
+        with self._encoding:
+            if (key := (name, pooling)) not in self._text_memories:
+                cache_dir = self.dataset.text_cache_dir
+                self._text_memories[key] = TextMemory(name, cache_dir, pooling, read_only=False)
+            return self._text_memories[key]
+
+    def frame_memory(self, name: str) -> FrameMemory:
+        with self._encoding:
+            if name not in self._frames:
+                self._frames[name] = FrameMemory(name, self.path, read_only=False)
+            return self._frames[name]
+
     def _text(self, viewpoint: Viewpoint, training: bool) -> TextVectors | None:
         if viewpoint.text_encoder is None:
             return None
@@ -60,16 +74,15 @@ class PreparedData:
             warn_of_untrained_pooler(name, pooling)
         if key not in self._vectors:
             texts = viewpoint.texts(viewpoint.views(self.dataset.games()))
-            self._vectors[key] = text_vectors(name, texts, self.dataset.text_cache_dir, pooling)
+            self._vectors[key] = self.text_memory(name, pooling).vectors(texts)
         return self._vectors[key]
 
     def _sight(self, viewpoint: Viewpoint, views: Sequence[View]) -> FrameMemory | None:
         if (name := viewpoint.frame_model) is None:
             return None
-        if name not in self._frames:
-            self._frames[name] = FrameMemory(name, self.path, read_only=False)
-        self._frames[name].prepare(filter(None, map(viewpoint.video, views)))
-        return self._frames[name]
+        memory = self.frame_memory(name)
+        memory.prepare(filter(None, map(viewpoint.video, views)))
+        return memory
 
 
 @cache

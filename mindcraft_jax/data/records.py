@@ -150,11 +150,9 @@ def fingerprint(records: Iterable[Record]) -> str:
     return hashlib.sha256("\n".join(lines).encode()).hexdigest()
 
 
-def content_digest(record: Record) -> str:
-    """A hash of what was said, reported and planned: the same for a copy of the game under any name.
-
-    Video does not count, as a copy may lack it. Runs store these digests, so they must never change.
-    """
+def exact_digest(game: Game) -> str:
+    """A hash of exactly what was said, reported and planned. Runs of earlier releases store these."""
+    record = to_record(game, {})
     chat = [record["utterances"][column] for column in _CHAT_COLUMNS]
     content = [chat, record["reports"], record["plan"]]
     if not (record["utterances"]["second"] or record["reports"]["second"]):

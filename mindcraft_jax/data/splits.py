@@ -9,6 +9,7 @@ from pathlib import Path
 from mindcraft_jax.data.release import release_of, released_games
 from mindcraft_jax.errors import MindCraftError, suggest
 from mindcraft_jax.game.formats.textfiles import read_json
+from mindcraft_jax.game.identity import copy_groups
 from mindcraft_jax.game.pairing import reference_pairs
 from mindcraft_jax.game.types import Game
 from mindcraft_jax.game.vocabulary import SPLITS
@@ -66,6 +67,15 @@ def _by_rule(games: Sequence[Game]) -> dict[str, str]:
         group.sort(key=lambda game: (-len(reference_pairs(game.reports)), f"{game.collection}/{game.name}"))
         by_game |= {game.name: _RULE_CYCLE[at % len(_RULE_CYCLE)] for at, game in enumerate(group)}
     return by_game
+
+
+def copies_to_leave_out(games: Sequence[Game], splits: Splits) -> dict[str, str]:
+    """Each with the copy that is kept. A game stays in its most held-out split, so that no test shrinks."""
+    left_out: dict[str, str] = {}
+    for group in copy_groups(game for game in games if game.name in splits.by_game):
+        kept = max((game.name for game in group), key=lambda name: SPLITS.index(splits.by_game[name]))
+        left_out |= {game.name: kept for game in group if splits.by_game[game.name] != splits.by_game[kept]}
+    return left_out
 
 
 def read_split_file(path: Path, names: Collection[str]) -> Splits:

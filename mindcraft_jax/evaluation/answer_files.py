@@ -6,6 +6,7 @@ import io
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from mindcraft_jax.game.formats.textfiles import TextFile, json_items
 _KEYS = {"id", "game", "predicted", "probabilities"}
 """An object with none of these is a map from id to answer."""
 _DELIMITERS = ",;\t"
+_NOT_A_LITERAL = (SyntaxError, ValueError, TypeError, RecursionError, MemoryError)
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,26 @@ class GivenAnswer:
     """The file, and the line, item or key."""
     values: Mapping[str, Any]
     """By key or column. Empty ones are left out."""
+    columns: Sequence[str] = ()
+    """The header, if it is a row of a table."""
+
+    @property
+    def has_probabilities(self) -> bool:
+        return "predicted" not in self.values or any(
+            key.startswith("probabilities") and value for key, value in self.values.items()
+        )
+
+    @property
+    def hindsight(self) -> bool:
+        return str(self.values.get("hindsight")).lower() in ("true", "1", "1.0")
+
+    @property
+    def warnings(self) -> list[str]:
+        """Those that `predict` gave. A table's cell holds their list as text."""
+        given = self.values.get("warnings", [])
+        with suppress(*_NOT_A_LITERAL):
+            given = ast.literal_eval(given)
+        return list(map(str, given)) if isinstance(given, list | tuple) else [str(given)]
 
     def probabilities(self, task: str, choices: Sequence[str]) -> dict[str, float]:
         """One for each of `choices`, and their sum is 1."""
@@ -49,17 +71,28 @@ class GivenAnswer:
             return {str(answer): weight for answer, weight in self._by_answer(weights).items()}
         # `pandas.json_normalize` names its columns `probabilities.YES`.
         if columns := [key for key in self.values if key.startswith("probabilities.")]:
+            self._check_columns(by_spelling, "probabilities.")
             return {key.removeprefix("probabilities."): self.values[key] for key in columns}
         if "predicted" in self.values:
             return {str(self.values["predicted"]): 1}
         if weights := {key: value for key, value in self.values.items() if _spelling(key) in by_spelling}:
+            self._check_columns(by_spelling)
             return weights
         raise MindCraftError(f"{self.where}: give `predicted` (an answer) or `probabilities` (by answer).")
+
+    def _check_columns(self, by_spelling: Mapping[str, str], prefix: str = "") -> None:
+        """A column that was lost or misspelt would give its answer a probability of 0 in every row."""
+        named = {_spelling(column.removeprefix(prefix)) for column in self.columns}
+        if lacking := [choice for spelling, choice in by_spelling.items() if named and spelling not in named]:
+            raise MindCraftError(
+                f"{self.where}: there is no column for the answer {prefix}{lacking[0]}. "
+                "Give each answer one, even if it is empty."
+            )
 
     def _by_answer(self, weights: Any) -> Mapping[Any, Any]:
         try:  # A table's cell holds the object as text, in JSON's quotes or in Python's.
             return dict((ast.literal_eval(weights) if isinstance(weights, str) else weights).items())
-        except (AttributeError, SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+        except (AttributeError, *_NOT_A_LITERAL):
             raise MindCraftError(
                 f"{self.where}: `probabilities` gives a number for each answer, not {shown(weights)}."
             ) from None
@@ -125,7 +158,7 @@ def _rows(file: TextFile, delimiter: str) -> Iterator[tuple[str, list[str]]]:
 def _from_row(where: str, header: Sequence[str], cells: Sequence[str]) -> GivenAnswer:
     if any(cells[len(header) :]):
         raise MindCraftError(f"{where}: the row has {len(cells)} cells, but the header has {len(header)}.")
-    return GivenAnswer(where, _filled(dict(zip(header, cells, strict=False))))
+    return GivenAnswer(where, _filled(dict(zip(header, cells, strict=False))), header)
 
 
 def _filled(values: Mapping[Any, Any]) -> dict[str, Any]:

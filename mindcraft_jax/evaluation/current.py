@@ -1,11 +1,11 @@
-"""A folder's up-to-date scores. JAX is loaded only if a run has to be scored again."""
+"""A folder's up-to-date scores."""
 
 from etils import epath
 
-from mindcraft_jax.data.dataset import Dataset
-from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.evaluation.lookup import stored_evaluation
-from mindcraft_jax.evaluation.stored import CROSSVAL, Evaluation
+from mindcraft_jax import storage
+from mindcraft_jax.evaluation.evaluate import evaluate_run, open_data
+from mindcraft_jax.evaluation.lookup import data_if_any, stored_evaluation
+from mindcraft_jax.evaluation.stored import CROSSVAL, Evaluation, stored_facts
 from mindcraft_jax.training.run_folder import RunFolder
 
 
@@ -13,17 +13,27 @@ def current_evaluation(
     folder: RunFolder, split: str | None, data_dir: epath.PathLike | None = None
 ) -> Evaluation | None:
     """A run may have trained on since it was last scored, so it is scored afresh if its dataset is there."""
-    if folder.holds_a_run() and split != CROSSVAL:
-        trained_on = folder.record.dataset
-        if data_dir is not None or (trained_on and dataset_if_any(trained_on.path)):
-            from mindcraft_jax.evaluation.evaluate import evaluate_run, open_data
+    if not folder.holds_a_run() or split == CROSSVAL:
+        return stored_evaluation(folder, split, data_dir)
+    if data_dir is not None:
+        return evaluate_run(folder, split, open_data(folder, data_dir))
+    if (trained_on := folder.record.dataset) and data_if_any(trained_on.path):
+        evaluation: Evaluation | None = evaluate_run(folder, split, open_data(folder, None))
+    else:
+        evaluation = stored_evaluation(folder, split)
+    return evaluation and evaluation.warned(_other_datasets(folder, evaluation))
 
-            return evaluate_run(folder, split, open_data(folder, data_dir))
-    return stored_evaluation(folder, split)
 
-
-def dataset_if_any(data_dir: str) -> Dataset | None:
-    try:
-        return Dataset(data_dir)
-    except MindCraftError:
-        return None
+def _other_datasets(folder: RunFolder, shown: Evaluation) -> list[str]:
+    places = (
+        place for place in storage.children(folder.evaluations) if place.name.startswith(f"{shown.split}-")
+    )
+    others = {
+        facts["data_dir"]
+        for facts in map(stored_facts, places)
+        if facts and facts["fingerprint"] != shown.fingerprint
+    }
+    return [
+        f"These scores are on {shown.data_dir}. The run was also scored on {other}: see --data-dir."
+        for other in sorted(others)
+    ]

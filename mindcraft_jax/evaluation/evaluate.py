@@ -9,7 +9,6 @@ import jax
 from etils import epath
 
 from mindcraft_jax import storage
-from mindcraft_jax.data.feed import Feed
 from mindcraft_jax.data.prepared import PreparedData, answered_views
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.evaluation.leaks import leak_warnings
@@ -21,6 +20,7 @@ from mindcraft_jax.settings.config import FIELDS, Config
 from mindcraft_jax.tasks.scores import Scores
 from mindcraft_jax.training import hosts
 from mindcraft_jax.training.ancestry import lineage
+from mindcraft_jax.training.pins import LOCATIONS
 from mindcraft_jax.training.run_folder import RunFolder, differences
 
 _log = logging.getLogger(__name__)
@@ -49,7 +49,7 @@ def evaluate(
     home, *others = runs = [RunFolder(path) for path in named]
     seeds = {} if others or home.holds_a_run() else _finished_seeds(home)
     only_stored = not (others or seeds or home.holds_a_run())  # as of folds, or of a model from elsewhere
-    if only_stored and not data_dir and checkpoint == "best" and (stored := stored_evaluation(home, split)):
+    if only_stored and checkpoint == "best" and (stored := stored_evaluation(home, split, data_dir)):
         return stored.scores
     runs = list(seeds.values()) or runs
     _check_alike(runs, same_settings=bool(seeds))
@@ -59,6 +59,7 @@ def evaluate(
     each = [evaluate_run(run, split, data, checkpoint=checkpoint, store=store) for run in runs]
     if not (others or seeds):
         return each[0].scores
+    _check_distinct(runs, each)
     pooled = pool_seeds(config, data, dict(zip(seeds or map(str, named), each, strict=True)))
     if seeds and store:
         _store(pooled, place_for(home, split, data.dataset.fingerprint, checkpoint))
@@ -81,8 +82,25 @@ def _check_alike(runs: Sequence[RunFolder], *, same_settings: bool) -> None:
         ours, theirs = first.record.config, run.record.config
         # An ensemble needs only the same questions.
         free = {"seed"} if same_settings else FIELDS.keys() - {"task", "protocol"}
-        if changes := differences(ours, theirs, but=free):
+        pins = [(key, first.record.pins.get(key), run.record.pins.get(key)) for key in LOCATIONS]
+        same = {key: one.matches(other) for key, one, other in pins if one and other}
+        changes = differences(ours, theirs, but=free | {key for key in same if same[key]})
+        if same_settings and not changes and not same.get("init_from", True):
+            changes = "they began from different weights"
+        if changes:
             raise MindCraftError(f"{first.path} and {run.path} cannot be scored together: {changes}.")
+
+
+def _check_distinct(runs: Sequence[RunFolder], each: Sequence[Evaluation]) -> None:
+    """Copies would count as seeds that agree, and so give an interval of no width."""
+    seen: dict[str, RunFolder] = {}
+    for run, evaluation in zip(runs, each, strict=True):
+        outputs = repr([run.record.config.seed, *(one.probabilities for one in evaluation.predictions[0])])
+        if (original := seen.setdefault(outputs, run)) is not run:
+            raise MindCraftError(
+                f"{run.path} is a copy of {original.path}, with the same seed and predictions, "
+                "and would count twice."
+            )
 
 
 def open_data(folder: RunFolder, data_dir: epath.PathLike | None) -> PreparedData:
@@ -95,7 +113,10 @@ def open_data(folder: RunFolder, data_dir: epath.PathLike | None) -> PreparedDat
         raise MindCraftError(f"The run's dataset is no longer in {trained_on.path}. Name it with --data-dir.")
     data = PreparedData(trained_on.path)
     if data.dataset.fingerprint != trained_on.fingerprint:
-        _log.warning("The dataset in %s has changed since this run was trained.", data.path)
+        raise MindCraftError(
+            f"The dataset in {data.path} has changed since the run in {folder.path} was trained on it. With "
+            f"--data-dir, name a copy of the old one, or {data.path} to score the run on the new games."
+        )
     return data
 
 
@@ -108,7 +129,8 @@ def evaluate_run(
     device: jax.Device | None = None,
     store: bool = True,
 ) -> Evaluation:
-    config, dataset = folder.record.config, data.dataset
+    model, dataset = TrainedModel(folder.path, device, checkpoint, data), data.dataset
+    config = model.config
     split = split or default_split(config, data)
     if not answered_views(config, dataset.games(split)):
         raise MindCraftError(
@@ -116,28 +138,22 @@ def evaluate_run(
             f"under the {config.protocol} protocol."
         )
     destination = place_for(folder, split, dataset.fingerprint, checkpoint)
-    model, feed = TrainedModel(folder.path, device, checkpoint), data.feed(config, dataset.games(split))
+    feed = data.feed(config, dataset.games(split))
     source = Source.of_runs(config, {".": ScoredWeights(checkpoint, model.stamp, model.finished)})
 
     itself, *ancestors = lineage(folder, dataset)
-    if checkpoint == "last" and not _stopped_early(folder):
+    if checkpoint == "last" and model.record.dataset and not _stopped_early(folder):
         itself = replace(itself, chosen_by={})
-    games = {view.game.name for view in feed.views}
-    warnings = leak_warnings([([itself, *ancestors], games)], dataset, split) + run_warnings(model, feed)
+    warnings = leak_warnings([([itself, *ancestors], feed.games)], split) + model.warnings(feed)
+    if (own := model.record.dataset) and own.fingerprint != dataset.fingerprint:
+        warnings.append(
+            f"These scores are on another dataset than the run's own. It was trained on {own.path} "
+            f"({own.fingerprint[:12]}), and is scored here on {data.path} ({dataset.fingerprint[:12]})."
+        )
     evaluation = score_split(config, data, split, [model.predict(feed)], source, warnings)
     if store:
         _store(evaluation, destination)
     return evaluation
-
-
-def run_warnings(model: TrainedModel, feed: Feed) -> list[str]:
-    """What has to be said of a model's scores, besides leaks."""
-    warnings = []
-    if model.record.dataset and not model.finished:
-        warnings.append(f"The run in {model.folder.path} had not finished training when it was scored.")
-    if model.config.uses_video and not any(map(feed.encoder.viewpoint.video, feed.views)):
-        warnings.append("The model uses video, but these games have none: it sees black frames.")
-    return warnings
 
 
 def pool_seeds(config: Config, data: PreparedData, runs: Mapping[str, Evaluation]) -> Evaluation:

@@ -1,6 +1,7 @@
 """A trained model and its batches, for a notebook or a training loop of one's own."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import jax
 import jax.numpy as jnp
@@ -17,8 +18,10 @@ from mindcraft_jax.models.interfaces import Model
 from mindcraft_jax.models.network import Network
 from mindcraft_jax.settings.config import Config
 from mindcraft_jax.training import weights_file
+from mindcraft_jax.training.ancestry import lineage
 from mindcraft_jax.training.checkpoints import load_best
-from mindcraft_jax.training.run_folder import RunFolder, RunRecord
+from mindcraft_jax.training.dependencies import check_pins, checked_pins
+from mindcraft_jax.training.run_folder import Ancestor, RunFolder, RunRecord
 
 
 def load_model(source: epath.PathLike) -> Model:
@@ -27,13 +30,20 @@ def load_model(source: epath.PathLike) -> Model:
     Args:
         source: A run folder, whose best weights are used, or a file that `export_weights` wrote.
     """
+    return _load(source)[1]
+
+
+def _load(source: epath.PathLike) -> tuple[RunRecord, Model]:
+    """The record's `ancestors` begin with the run itself."""
     record = _record(source)
     network = Network(record.config, record.text_width)
     if _is_file(source):
         weights = weights_file.read_export_weights(source, network)
+        checked_pins(record, None, f"the run of {source}", training=False)
     else:
-        weights = load_best(RunFolder(source), network)
-    return network.model(jax.tree.map(jnp.asarray, weights))
+        check_pins(folder := RunFolder(source))
+        record, weights = replace(folder.record, ancestors=lineage(folder)), load_best(folder, network)
+    return record, network.model(jax.tree.map(jnp.asarray, weights))
 
 
 def batches(
@@ -76,11 +86,11 @@ def export_weights(workdir: epath.PathLike, file: weights_file.File, *, model: M
         file: The file to write. An earlier export is replaced, and any other file is not.
         model: A model whose weights are stored instead, such as one that you trained further.
     """
-    record = _record(workdir)
+    record, stored = _load(workdir)
+    if model is not None:  # it may have been trained on any games since
+        record = replace(record, ancestors=[Ancestor("", None, {}), *record.ancestors])
     network = Network(record.config, record.text_width)
-    weights_file.write_export(
-        file, record, network.weights_of(load_model(workdir) if model is None else model)
-    )
+    weights_file.write_export(file, record, network.weights_of(stored if model is None else model))
 
 
 def _stack(views: Sequence[View], rows: int, encoder: ViewEncoder, config: Config) -> Example:

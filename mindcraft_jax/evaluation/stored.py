@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from etils import epath
@@ -15,6 +15,7 @@ from mindcraft_jax.own_files import read_record, refuse_foreign
 from mindcraft_jax.settings.config import Config
 from mindcraft_jax.tasks.predictions import Prediction
 from mindcraft_jax.tasks.scores import Scores
+from mindcraft_jax.training.pins import LOCATIONS
 from mindcraft_jax.training.run_folder import SCORES_FILE, RunFolder, differences
 
 FORMAT_VERSION = 1
@@ -65,7 +66,7 @@ class Source:
                 continue
             if self.settings and (
                 changes := differences(
-                    Config.from_stored(dict(self.settings)), run.record.config, but=["seed"]
+                    Config.from_stored(dict(self.settings)), run.record.config, but=["seed", *LOCATIONS]
                 )
             ):
                 return f"in {run.path}, {changes}"
@@ -94,9 +95,23 @@ class Evaluation:
     def warnings(self) -> list[str]:
         return list(dict.fromkeys(text for task in self.scores.values() for text in task.get("warnings", ())))
 
+    def warned(self, warnings: Sequence[str]) -> "Evaluation":
+        """With more warnings that apply to every task."""
+        scores = {
+            name: task | {"warnings": [*task.get("warnings", ()), *warnings]}
+            for name, task in self.scores.items()
+        }
+        return replace(self, scores=scores, general_warnings=[*self.general_warnings, *warnings])
+
     def save(self, folder: epath.Path) -> None:
         refuse_foreign_scores(folder)
-        lines = [one.to_json() | {"repeat": at} for at, seed in enumerate(self.predictions) for one in seed]
+        # Each line has the warnings too, for `score` and for whoever reads only that file.
+        warned = {"warnings": list(self.general_warnings)} if self.general_warnings else {}
+        lines = [
+            one.to_json() | {"repeat": at} | warned
+            for at, seed in enumerate(self.predictions)
+            for one in seed
+        ]
         storage.write_json_lines(folder / PREDICTIONS_FILE, lines)
         facts = {key: getattr(self, key) for key in _FACTS}
         origin = {

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import jax
 from etils import epath
@@ -9,13 +10,17 @@ from etils import epath
 from mindcraft_jax.data import layout
 from mindcraft_jax.data.encoding import ViewEncoder, Viewpoint
 from mindcraft_jax.data.feed import Feed
+from mindcraft_jax.data.prepared import PreparedData
 from mindcraft_jax.errors import MindCraftError
+from mindcraft_jax.evaluation.leaks import leak_warnings
 from mindcraft_jax.features.cache import TextMemory, TextVectors
 from mindcraft_jax.features.vision import FrameMemory
 from mindcraft_jax.game.types import Game
 from mindcraft_jax.tasks.predictions import Prediction
 from mindcraft_jax.training import hosts
+from mindcraft_jax.training.ancestry import lineage
 from mindcraft_jax.training.checkpoints import load_weights
+from mindcraft_jax.training.dependencies import check_pins
 from mindcraft_jax.training.devices import make_mesh, replicate
 from mindcraft_jax.training.inference import predict_views
 from mindcraft_jax.training.programs import programs_for
@@ -28,12 +33,17 @@ class TrainedModel:
     """It runs on one device, however many trained it."""
 
     def __init__(
-        self, workdir: epath.PathLike, device: jax.Device | None = None, checkpoint: str = "best"
+        self,
+        workdir: epath.PathLike,
+        device: jax.Device | None = None,
+        checkpoint: str = "best",
+        data: PreparedData | None = None,
     ) -> None:
+        hosts.work_apart()
         self.folder = RunFolder(workdir)
+        check_pins(self.folder, data)
         self.record = self.folder.record
         self.config = self.record.config
-        hosts.work_apart()
         mesh = make_mesh(1, [device or jax.local_devices()[0]])
         self._programs = programs_for(self.config, self.record.text_width, mesh)
         self.network = self._programs.network
@@ -44,6 +54,20 @@ class TrainedModel:
     def predict(self, feed: Feed) -> list[Prediction]:
         self.check_text(feed.encoder.vectors)
         return predict_views(self._programs, self._placed, feed)
+
+    def warnings(self, feed: Feed, *, counts: bool = True) -> list[str]:
+        """What has to be said of its scores on a feed, besides leaks."""
+        warnings = []
+        if self.record.dataset and not self.finished:
+            warnings.append(f"The run in {self.folder.path} had not finished training when it was scored.")
+        videos = list(map(feed.encoder.viewpoint.video, feed.views)) if self.config.uses_video else []
+        if blind := sum(not (video and video.steps) for video in videos):
+            lacking = (
+                "these games have" if blind == len(videos) else f"{blind} of the {len(videos)} views have"
+            )
+            lacking = lacking if counts else "a view of this game has"
+            warnings.append(f"The model uses video, but {lacking} none: it sees black frames.")
+        return warnings
 
     def text_memory(self) -> TextMemory | None:
         if not self.config.uses_dialogue:
@@ -72,16 +96,16 @@ def predict(workdir: epath.PathLike, games: Iterable[Game]) -> Iterator[Predicti
         games: The games, as from `read_games`.
     """
     model = TrainedModel(workdir)
-    viewpoint = Viewpoint.of(model.config)
+    viewpoint, ancestors = Viewpoint.of(model.config), lineage(model.folder)
     text, frames = model.text_memory(), model.frame_memory()
     for game in games:
         views = viewpoint.views([game])
         if not views:
             _log.warning("%s has nothing to predict under the %s protocol.", game.name, viewpoint.protocol)
             continue
-        if viewpoint.camera and not all(map(viewpoint.video, views)):
-            _log.warning(
-                "%s lacks a %s-person video, so the model sees black frames.", game.name, viewpoint.camera
-            )
         vectors = text.vectors(viewpoint.texts(views)) if text else None
-        yield from model.predict(Feed(views, ViewEncoder(viewpoint, vectors, frames=frames)))
+        feed = Feed(views, ViewEncoder(viewpoint, vectors, frames=frames))
+        warnings = leak_warnings([(ancestors, [game])], None) + model.warnings(feed, counts=False)
+        for warning in warnings:
+            _log.warning("%s: %s", game.name, warning)
+        yield from (replace(one, warnings=warnings) for one in model.predict(feed))

@@ -9,9 +9,9 @@ import numpy as np
 from etils import epath
 
 from mindcraft_jax.errors import MindCraftError, suggest
-from mindcraft_jax.evaluation.current import current_evaluation, dataset_if_any
+from mindcraft_jax.evaluation.current import current_evaluation
 from mindcraft_jax.evaluation.ensembles import ensemble_of
-from mindcraft_jax.evaluation.lookup import PREFERRED_SPLITS, no_scores
+from mindcraft_jax.evaluation.lookup import PREFERRED_SPLITS, data_if_any, no_scores
 from mindcraft_jax.evaluation.stored import Evaluation
 from mindcraft_jax.tasks.calibration import chances, penalties, right_choices
 from mindcraft_jax.tasks.choice import ChoiceTask
@@ -23,7 +23,12 @@ from mindcraft_jax.training.run_folder import RunFolder
 
 
 def compare(
-    first: epath.PathLike, second: epath.PathLike, *, split: str | None = None, ensemble: bool = False
+    first: epath.PathLike,
+    second: epath.PathLike,
+    *,
+    split: str | None = None,
+    ensemble: bool = False,
+    data_dir: epath.PathLike | None = None,
 ) -> dict[str, dict[str, Any]]:
     """Compares two models on the same games, with a paired interval and test.
 
@@ -32,6 +37,7 @@ def compare(
         second: Another such folder.
         split: A split, or `crossval`. The default is `crossval` if stored, else `test`, else `validation`.
         ensemble: Compares the ensembles of each side's seeds, not the means over them.
+        data_dir: The dataset on which single runs are scored. The default is each run's own.
 
     Returns:
         For each task that both have: each one's score, and first minus second.
@@ -39,11 +45,11 @@ def compare(
     if split is not None and split not in PREFERRED_SPLITS:
         raise MindCraftError(f"Unknown split {split!r}. {suggest(split, PREFERRED_SPLITS)}")
     if _is_imported(first) and not _is_imported(second):
-        theirs = _evaluation(second, split)
-        ours = _evaluation(first, theirs.split, theirs)
+        theirs = _evaluation(second, split, data_dir)
+        ours = _evaluation(first, theirs.split, data_dir, theirs)
     else:
-        ours = _evaluation(first, split)
-        theirs = _evaluation(second, ours.split, ours)
+        ours = _evaluation(first, split, data_dir)
+        theirs = _evaluation(second, ours.split, data_dir, ours)
     if ensemble:
         ours, theirs = (replace(one, predictions=[ensemble_of(one.predictions)]) for one in (ours, theirs))
     tasks = [task for task in ours.scores if task in theirs.scores]
@@ -55,6 +61,7 @@ def compare(
         | {
             "log_loss": _log_loss(task, ours, theirs),
             "models": {key: side.source and side.source.name for key, (_, side) in sides.items()},
+            "data_dirs": {key: side.data_dir for key, (_, side) in sides.items()},
             "warnings": [
                 f"{folder}: {text}"
                 for folder, side in sides.values()
@@ -72,7 +79,8 @@ def compare_task(task: str, ours: Evaluation, theirs: Evaluation, both: str) -> 
     if asked[0] != asked[1]:
         raise MindCraftError(
             f"{both} were not scored on the same {task} questions ({asked[0].total()} and "
-            f"{asked[1].total()} of them). A paired comparison needs one dataset, split and protocol."
+            f"{asked[1].total()} of them). A paired comparison needs one dataset, split and protocol. "
+            "--data-dir scores single runs on the dataset that it names."
         )
     tallies = [tallies_by_game(task, side) for side in sides]
     difference = paired_difference(tallies[0], tallies[1], find_task(task).seed_scores)
@@ -125,9 +133,14 @@ def _is_imported(workdir: epath.PathLike) -> bool:
     return folder.holds_a_run() and folder.record.dataset is None
 
 
-def _evaluation(workdir: epath.PathLike, split: str | None, other: Evaluation | None = None) -> Evaluation:
+def _evaluation(
+    workdir: epath.PathLike,
+    split: str | None,
+    data_dir: epath.PathLike | None,
+    other: Evaluation | None = None,
+) -> Evaluation:
     """Imported weights have no dataset of their own, so they are scored on the other side's."""
-    borrowed = other.data_dir if other and _is_imported(workdir) and dataset_if_any(other.data_dir) else None
-    if evaluation := current_evaluation(RunFolder(workdir), split, borrowed):
+    borrowed = other.data_dir if other and _is_imported(workdir) and data_if_any(other.data_dir) else None
+    if evaluation := current_evaluation(RunFolder(workdir), split, data_dir or borrowed):
         return evaluation
     raise no_scores(workdir, split, sweeps=False)

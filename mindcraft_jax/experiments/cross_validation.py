@@ -5,22 +5,23 @@ import logging
 import threading
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 
 from etils import epath
 
 from mindcraft_jax import storage
 from mindcraft_jax.data.prepared import PreparedData, answered_views
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.evaluation.evaluate import run_warnings
 from mindcraft_jax.evaluation.leaks import leak_warnings, seen_before
-from mindcraft_jax.evaluation.lookup import check_replaceable, stored_evaluation
+from mindcraft_jax.evaluation.lookup import check_replaceable, holds_other_seeds
 from mindcraft_jax.evaluation.stored import CROSSVAL, RUNS, Evaluation, ScoredWeights, Source
 from mindcraft_jax.evaluation.summary import make_evaluation
 from mindcraft_jax.evaluation.trained import TrainedModel
+from mindcraft_jax.experiments.claims import claimed
 from mindcraft_jax.experiments.grid import check_run_count, fixed_share
+from mindcraft_jax.game.identity import copy_groups
 from mindcraft_jax.game.types import Game
 from mindcraft_jax.settings.config import Config
 from mindcraft_jax.tasks.beliefs import TASKS
@@ -42,25 +43,30 @@ _log = logging.getLogger(__name__)
 
 
 def assign_folds(games: Sequence[Game], count: int | None = None) -> dict[int, list[Game]]:
-    """The games' own folds if they have them; else `count` folds that depend on the games alone."""
+    """The games' own folds if they have them; else `count` folds that depend on the games alone.
+
+    Copies of a game always share a fold.
+    """
+    groups = copy_groups(_shuffled(games, "folds"))
     unassigned = [game.name for game in games if game.fold is None]
     if len(unassigned) < len(games):
         if unassigned:
             raise MindCraftError(
                 f"Some games have a `fold` and {len(unassigned)} do not, such as {unassigned[0]}."
             )
-        numbers = sorted({game.fold for game in games if game.fold is not None})
+        fold_of = {game.name: min(copy.fold or 0 for copy in group) for group in groups for game in group}
+        numbers = sorted(set(fold_of.values()))
         if count not in (None, len(numbers)):
             raise MindCraftError(f"The games fix {len(numbers)} folds, so folds={count} cannot be used.")
-        folds = {number: [game for game in games if game.fold == number] for number in numbers}
+        folds = {number: [game for game in games if fold_of[game.name] == number] for number in numbers}
     else:
         count = count or DEFAULT_FOLDS
-        if count > len(games):
+        if count > len(groups):
             raise MindCraftError(
-                f"{count} folds need as many games with answers, and there are {len(games)}."
+                f"{count} folds need as many games with answers, and there are {len(groups)}."
             )
-        dealt = sorted(_shuffled(games, "folds"), key=lambda game: len(game.reports))
-        folds = {number: dealt[number::count] for number in range(count)}
+        dealt = sorted(groups, key=lambda group: len(group[0].reports))
+        folds = {number: list(chain(*dealt[number::count])) for number in range(count)}
     if len(folds) < 2:
         raise MindCraftError("Cross-validation needs at least two folds.")
     return folds
@@ -72,9 +78,9 @@ def other_folds(folds: dict[int, list[Game]], scored: int) -> list[Game]:
 
 def hold_out(games: Sequence[Game], seed: int) -> tuple[list[Game], list[Game]]:
     """Games to train on, and a fifth to stop on."""
-    shuffled = _shuffled(games, f"seed {seed}")
-    held = min(max(len(games) // _HELD_OUT_ONE_IN, 1), len(games) - 1)
-    return shuffled[held:], shuffled[:held]
+    groups = copy_groups(_shuffled(games, f"seed {seed}"))
+    held = min(max(len(groups) // _HELD_OUT_ONE_IN, 1), len(groups) - 1)
+    return list(chain(*groups[held:])), list(chain(*groups[:held]))
 
 
 def _shuffled(games: Sequence[Game], salt: str) -> list[Game]:
@@ -120,15 +126,15 @@ class CrossValidation:
         config, dataset = self.config, self.data.dataset
         feeds = [self.data.feed(config, games) for games in self.by_fold.values()]
         predictions: list[list[Prediction]] = [[] for _ in seeds]
-        weights, scored, warnings = {}, [], []
+        weights, scored = {}, []
         for seed, pooled in zip(seeds, predictions, strict=True):
             for job, feed in zip(self.jobs(seed), feeds, strict=True):
-                model = TrainedModel(job.folder.path)
+                model = TrainedModel(job.folder.path, data=self.data)
                 pooled += model.predict(feed)
                 weights[job.label.removeprefix(self._label)] = ScoredWeights("best", model.stamp, True)
-                scored.append((lineage(model.folder, dataset), {view.game.name for view in feed.views}))
-                warnings += run_warnings(model, feed)
-        warnings = leak_warnings(scored, dataset, "cross-validated") + warnings
+                scored.append((lineage(model.folder, dataset), feed.games))
+        warnings = leak_warnings(scored, "cross-validated")
+        warnings += model.warnings(self.data.feed(config, list(chain(*self.by_fold.values()))))
         baselines, source = baseline_folds(config, self.by_fold), Source.of_runs(config, weights)
         return make_evaluation(self.data, CROSSVAL, predictions, baselines, source, warnings)
 
@@ -168,13 +174,16 @@ def crossval(
         plan = CrossValidation(config, data, root, folds)
         check_run_count(1, seeds, len(plan.by_fold))
         warn_of_left_out_games(config, data)
-        plan.check_folder()
+        workers.call(plan.check_folder)
         groups = [[replace(job, on_epoch=callback) for job in plan.jobs(seed)] for seed in wanted]
         own = fixed_share(groups, *workers.share)
-        workers.preload(data, own)
-        for failure in workers.run(partial(train_unless_done, data), own, None, keep_going=False).values():
-            raise failure
-        return workers.call(_finish, plan, wanted)
+        with claimed(root.path, {"": plan.config}, data.dataset.fingerprint, len(plan.by_fold)):
+            workers.preload(data, own)
+            for failure in workers.run(
+                partial(train_unless_done, data), own, None, keep_going=False
+            ).values():
+                raise failure
+            return workers.call(_finish, plan, wanted)
 
 
 def train_unless_done(data: PreparedData, job: Job, devices: Devices, terminated: threading.Event) -> None:
@@ -194,11 +203,8 @@ def _finish(plan: CrossValidation, seeds: range) -> Scores:
 
 def _place(plan: CrossValidation, seeds: range) -> epath.Path:
     """Stored scores that include other seeds are kept, as long as they hold."""
-    root, earlier = plan.root, None
-    with suppress(MindCraftError):
-        earlier = stored_evaluation(root, CROSSVAL)
-    runs = earlier.source.weights if earlier and earlier.source else root.runs_in("seed", "fold")
-    if earlier is None or {run.partition("/")[0] for run in runs} <= {f"seed{seed}" for seed in seeds}:
+    root = plan.root
+    if not holds_other_seeds(root, CROSSVAL, seeds, plan.data):
         return root.evaluations / CROSSVAL
     place = root.evaluations / f"{CROSSVAL}-seeds{seeds[0]}-{seeds[-1]}"
     _log.warning(
@@ -252,9 +258,8 @@ def baseline_folds(config: Config, by_fold: dict[int, list[Game]]) -> list[Fold]
 
 
 def _refuse_a_leak(config: Config, games: Sequence[Game], data: PreparedData) -> None:
-    names = [game.name for game in games]
     for run in ancestors_of(config, data.dataset):
-        if seen := seen_before(names, data.dataset, {**(run.trained_on or {}), **run.chosen_by}):
+        if seen := seen_before(games, {**(run.trained_on or {}), **run.chosen_by}):
             who = "" if run.path == config.init_from else f" descends from {run.path}, which"
             raise MindCraftError(
                 f"init_from={config.init_from}{who} has seen {len(seen)} of these games, such as "

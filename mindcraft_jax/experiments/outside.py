@@ -1,9 +1,14 @@
 """Lets a model from elsewhere, such as a language model, be scored on the same questions."""
 
+import itertools
+import logging
 import os
+from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict, replace
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +35,11 @@ from mindcraft_jax.training.run_folder import SWEEP_FILE, RunFolder
 
 FORMAT_VERSION = 1
 _CAUSAL = Config()
+_MOST_POPUPS = 50
+"""An hour's. Listing all the earlier ones with each question would grow with the square of their number."""
+
+
+_log = logging.getLogger(__name__)
 
 
 def export_questions(data_dir: epath.PathLike, *, split: str | None = None) -> Iterator[dict[str, Any]]:
@@ -40,10 +50,12 @@ def export_questions(data_dir: epath.PathLike, *, split: str | None = None) -> I
         split: A split, or `crossval` for all games. The default is `test` if answered, else `validation`.
     """
     data = PreparedData(data_dir)
+    current = None
     for key, view, question, case in questions(data, split or default_split(_CAUSAL, data)):
-        chat = sorted(
-            (line for line in view.game.utterances if line.second <= case.step), key=lambda line: line.second
-        )
+        if view is not current:
+            current, popups = view, list(map(_popup, view.questions))
+            chat = [line_to_json(line) for line in sorted(view.game.utterances, key=lambda line: line.second)]
+        asked = bisect_right(popups, case.step, key=itemgetter("step"))
         yield {
             "format_version": FORMAT_VERSION,
             "id": key,
@@ -54,9 +66,9 @@ def export_questions(data_dir: epath.PathLike, *, split: str | None = None) -> I
             "asked_of": question.partner.player,
             "question": _wording(question, case.task),
             "choices": TASKS[case.task].answers,
-            "chat": [line_to_json(line) for line in chat],
+            "chat": [dict(line) for line in chat[: bisect_right(chat, case.step, key=itemgetter("second"))]],
             "plan": [asdict(node) for node in view.plan],
-            "popups": [_popup(earlier) for earlier in view.questions if earlier.step <= case.step],
+            "popups": list(map(dict, popups[max(asked - _MOST_POPUPS, 0) : asked])),
         }
 
 
@@ -87,7 +99,22 @@ def score_predictions(
         raise MindCraftError(f"{file}: {len(missing)} questions have no prediction, such as {missing[0]!r}.")
     source = Source(FILE, Path(file).name, {"path": str(Path(file).absolute())})
     predictions = [given[key] for key in cases if key in given]
-    return score_outside(predictions, data, split, source, workdir=workdir).scores
+    warnings = _summed_up(predictions)
+    predictions = [replace(one, warnings=()) for one in predictions]
+    return score_outside(predictions, data, split, source, workdir=workdir, warnings=warnings).scores
+
+
+def _summed_up(predictions: Sequence[Prediction]) -> list[str]:
+    """The warnings that `predict` gave game by game."""
+    games: dict[str, set[str]] = {}
+    for one in predictions:
+        for text in one.warnings:
+            games.setdefault(text, set()).add(one.game)
+    total = len({one.game for one in predictions})
+    return [
+        text.replace("this game", f"{len(some)} of the {total} games (such as {min(some)})")
+        for text, some in games.items()
+    ]
 
 
 def score_outside(
@@ -106,20 +133,33 @@ def score_outside(
     else:
         evaluation = score_split(_CAUSAL, data, split, [predictions], source, warnings)
     if workdir is not None:
-        check_destination(workdir, split, kind=source.kind)
-        evaluation.save(RunFolder(workdir).evaluations / split)
+        check_destination(workdir, split, source, evaluation.scores)
+        _set_aside(place := RunFolder(workdir).evaluations / split, evaluation)
+        evaluation.save(place)
     return evaluation
 
 
-def check_destination(workdir: epath.PathLike, split: str, *, kind: str) -> None:
-    """Refuses a folder in which outside scores would replace anything but earlier ones of their kind."""
+def _set_aside(place: epath.Path, new: Evaluation) -> None:
+    """Keeps the scores that `new` is about to replace, unless it has all their predictions."""
+    with suppress(MindCraftError, FileNotFoundError):
+        earlier = Evaluation.load(place)
+        if [one for one in new.predictions[0] if one.task in earlier.scores] != earlier.predictions[0]:
+            names = (place.parent / f"{place.name}.earlier{number}" for number in itertools.count(1))
+            earlier.save(aside := next(name for name in names if not storage.exists(name)))
+            _log.warning(
+                "The answers are not those scored here before. The earlier scores are now in %s.", aside
+            )
+
+
+def check_destination(workdir: epath.PathLike, split: str, source: Source, tasks: Collection[str]) -> None:
+    """Refuses a folder in which outside scores would replace anything but their own model's."""
     folder = RunFolder(workdir)
     trained = folder.holds_a_run() or folder.runs_in("seed") or folder.runs_in("seed", "fold")
     if trained or storage.exists(folder.path / SWEEP_FILE):
         raise MindCraftError(
             f"{folder.path} holds a run, whose scores would be replaced. Use another --workdir."
         )
-    check_replaceable(folder, split, kind)
+    check_replaceable(folder, split, source.kind, source.name, tasks)
 
 
 def questions(data: PreparedData, split: str) -> Iterator[tuple[str, View, Question, Case]]:
@@ -160,7 +200,14 @@ def _read_predictions(path: Path, cases: Mapping[str, Case]) -> dict[str, Predic
             raise MindCraftError(f"{where}: {key} has been answered before.")
         case = cases[key]
         probabilities = answer.probabilities(case.task, TASKS[case.task].answers)
-        given[key] = Prediction(**vars(case), probabilities=probabilities)
+        bare = None if answer.has_probabilities else max(probabilities, key=probabilities.__getitem__)
+        given[key] = Prediction(
+            **vars(case),
+            probabilities={} if bare else probabilities,
+            bare_answer=bare,
+            hindsight=answer.hindsight,
+            warnings=answer.warnings,
+        )
     if not given:
         raise MindCraftError(f"{path} has no predictions.")
     return given

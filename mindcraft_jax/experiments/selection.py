@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from statistics import fmean
 
-from mindcraft_jax.evaluation.stored import CROSSVAL, RUNS, Evaluation, Source
+from mindcraft_jax.evaluation.stored import CROSSVAL, RUNS, Evaluation, ScoredWeights, Source
 from mindcraft_jax.evaluation.summary import make_evaluation
 from mindcraft_jax.evaluation.trained import TrainedModel
 from mindcraft_jax.experiments.cross_validation import CrossValidation, baseline_folds
+from mindcraft_jax.game.identity import copy_groups
 from mindcraft_jax.game.types import Game
 from mindcraft_jax.tasks.predictions import Prediction
 from mindcraft_jax.tasks.scores import mean_score
@@ -31,7 +33,7 @@ def _inner_runs(plan: CrossValidation, seed: int, outer: int) -> list[tuple[Job,
     }
     if len(parts) == 1:  # of two folds, the other is halved
         (games,) = parts.values()
-        parts = {f"inner{outer}-half{half}": games[half::2] for half in (0, 1)}
+        parts = {f"inner{outer}-half{half}": list(chain(*copy_groups(games)[half::2])) for half in (0, 1)}
     return [(plan.job(seed, name, [*plan.by_fold[outer], *games]), games) for name, games in parts.items()]
 
 
@@ -39,7 +41,7 @@ def _inner_score(plan: CrossValidation, seeds: Sequence[int], outer: int) -> flo
     """The mean over tasks and seeds, on all the games outside a fold."""
 
     def predict(job: Job, games: Sequence[Game]) -> list[Prediction]:
-        return TrainedModel(job.folder.path).predict(plan.data.feed(plan.config, games))
+        return TrainedModel(job.folder.path, data=plan.data).predict(plan.data.feed(plan.config, games))
 
     pooled = [[one for run in _inner_runs(plan, seed, outer) for one in predict(*run)] for seed in seeds]
     scores = [mean_score(task, pooled) for task in plan.config.task]
@@ -56,14 +58,20 @@ def nested_evaluation(
         for fold in plan.by_fold
     }
     predictions: list[list[Prediction]] = [[] for _ in seeds]
-    weights, warnings = {}, list[str]()
+    warnings = list[str]()
     for fold, name in chosen.items():
         evaluation, games = rivals[name][1], {game.name for game in plan.by_fold[fold]}
-        assert evaluation.source is not None
-        for seed, ours, theirs in zip(seeds, predictions, evaluation.predictions, strict=True):
+        for ours, theirs in zip(predictions, evaluation.predictions, strict=True):
             ours += [one for one in theirs if one.game in games]
-            weights[f"{name}/seed{seed}/fold{fold}"] = evaluation.source.weights[f"seed{seed}/fold{fold}"]
         warnings += evaluation.general_warnings
+    # Every run had a part in the choice, so a change to any of them puts the scores out of date.
+    jobs = (
+        job
+        for one, _ in rivals.values()
+        for seed in seeds
+        for job in (*one.jobs(seed), *inner_jobs(one, seed))
+    )
+    weights = {job.label: ScoredWeights("best", job.folder.stamp("best") or "", True) for job in jobs}
     source = Source(RUNS, "the setting chosen for each fold", weights=weights)
     baselines = baseline_folds(plan.config, plan.by_fold)
     return chosen, make_evaluation(plan.data, CROSSVAL, predictions, baselines, source, warnings)

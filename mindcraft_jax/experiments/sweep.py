@@ -1,5 +1,6 @@
 """Trains and scores every setting of a grid with every seed, on the dataset's splits or on folds."""
 
+import logging
 import os
 import threading
 from collections.abc import Mapping, Sequence, Set
@@ -14,8 +15,9 @@ from mindcraft_jax import storage
 from mindcraft_jax.data.prepared import PreparedData, answered_views
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.evaluation.evaluate import evaluate_run, pool_seeds
-from mindcraft_jax.evaluation.lookup import check_replaceable, stored_evaluation
+from mindcraft_jax.evaluation.lookup import check_replaceable, holds_other_seeds, stored_evaluation
 from mindcraft_jax.evaluation.stored import CROSSVAL, PREDICTIONS_FILE, RUNS, Evaluation
+from mindcraft_jax.experiments.claims import claimed
 from mindcraft_jax.experiments.cross_validation import (
     CrossValidation,
     check_holds_no_run,
@@ -40,6 +42,11 @@ from mindcraft_jax.training.on_ray import find_workers
 from mindcraft_jax.training.run_folder import SCORES_FILE, RunFolder, with_absolute_paths
 from mindcraft_jax.training.scheduling import Devices, describe_failure
 from mindcraft_jax.training.train import Job, check_model, is_done
+
+_Gathered = tuple[list[SettingResult], list[Selection], Evaluation | None]
+"""Each setting's scores, each choice among them, and the nested evaluation that is stored for `compare`."""
+
+_log = logging.getLogger(__name__)
 
 
 def sweep(
@@ -77,11 +84,13 @@ def sweep(
         if "shard" not in overrides or "SLURM_PROCID" not in os.environ:  # a Slurm task may be told its shard
             groups = fixed_share(groups, *workers.share)
         groups = [[replace(job, on_epoch=callback) for job in group] for group in groups]
-        planned.forget_failures({job.label for group in groups for job in group})
-        workers.preload(planned.data, groups)
-        failures = workers.run(planned.work, groups, grid.together, keep_going=True)
-        causes = {label: describe_failure(error) for label, error in failures.items()}
-        return workers.call(planned.finish, causes)
+        configs = {setting.name: setting.config for setting in planned.grid.settings}
+        with claimed(root.path, configs, planned.data.dataset.fingerprint, grid.folds):
+            planned.forget_failures({job.label for group in groups for job in group})
+            workers.preload(planned.data, groups)
+            failures = workers.run(planned.work, groups, grid.together, keep_going=True)
+            causes = {label: describe_failure(error) for label, error in failures.items()}
+            return workers.call(planned.finish, causes)
 
 
 class _Sweep:
@@ -119,18 +128,41 @@ class _Sweep:
             known = {**self._stored_failures(), **failures}
             failures = {label: known[label] for label in sorted(labels & known.keys())}
             check_replaceable(self.root, CROSSVAL, RUNS)
-            for name in (SCORES_FILE, PREDICTIONS_FILE):  # of the choice among an earlier grid
-                storage.remove(self.root.evaluations / CROSSVAL / name)
-            settings, selection = self.gather(failures)
+            settings, selection, nested = self.gather(failures)
             facts = len(grid.seeds), dataset.official_split, dataset.simulated
             results = SweepResults(*facts, settings, failures, grid.folds, selection)
+            if left_out := self._stored_runs_left_out():
+                _log.warning(
+                    "%s keeps the results of an earlier sweep, which has runs that this one leaves out, such "
+                    "as %s. `report` and `compare` read those, until you run a sweep that includes both.",
+                    *(self.root.path, left_out[0]),
+                )
+                return results
+            if nested:
+                nested.save(self.root.evaluations / CROSSVAL)
+            else:
+                for name in (SCORES_FILE, PREDICTIONS_FILE):  # of the choice among an earlier grid
+                    storage.remove(self.root.evaluations / CROSSVAL / name)
             results.save(self.root.path)
         return results
 
-    def _stored_failures(self) -> Mapping[str, str]:
+    def _stored(self) -> SweepResults | None:
         with suppress(MindCraftError, FileNotFoundError):
-            return SweepResults.load(self.root.path).failures
-        return {}
+            return SweepResults.load(self.root.path)
+        return None
+
+    def _stored_runs_left_out(self) -> list[str]:
+        ours = {f"{setting.name}/seed{seed}" for setting in self.grid.settings for seed in self.grid.seeds}
+        earlier = stored.settings if (stored := self._stored()) else ()
+        theirs = (f"{setting.name}/seed{seed}" for setting in earlier for seed in setting.seeds)
+        return [run for run in theirs if run not in ours and storage.exists(self.root.path / run)]
+
+    def store(self, setting: Setting, pooled: Evaluation, seeds: Sequence[int]) -> None:
+        if not holds_other_seeds(home := self.home(setting), pooled.split, seeds, self.data):
+            pooled.save(home.evaluations / pooled.split)
+
+    def _stored_failures(self) -> Mapping[str, str]:
+        return stored.failures if (stored := self._stored()) else {}
 
     def work(self, job: Job, devices: Devices, terminated: threading.Event) -> None:
         train_unless_done(self.data, job, devices, terminated)
@@ -144,7 +176,7 @@ class _Sweep:
     def jobs(self, setting: Setting, seeds: Sequence[int]) -> list[Job]:
         raise NotImplementedError
 
-    def gather(self, failures: Mapping[str, str]) -> tuple[list[SettingResult], list[Selection]]:
+    def gather(self, failures: Mapping[str, str]) -> _Gathered:
         """Scores over the seeds that any worker has finished."""
         raise NotImplementedError
 
@@ -172,11 +204,11 @@ class _OnSplits(_Sweep):
     def work(self, job: Job, devices: Devices, terminated: threading.Event) -> None:
         super().work(job, devices, terminated)
         for split in self._splits(job.config):
-            if not _verified(job.folder, split):
+            if not self._verified(job.folder, split):
                 evaluate_run(job.folder, split, self.data, device=devices[0])
 
-    def gather(self, failures: Mapping[str, str]) -> tuple[list[SettingResult], list[Selection]]:
-        return [self._pool(setting) for setting in self.grid.settings], []
+    def gather(self, failures: Mapping[str, str]) -> _Gathered:
+        return [self._pool(setting) for setting in self.grid.settings], [], None
 
     def _splits(self, config: Config) -> list[str]:
         return [split for split in SCORED_SPLITS if answered_views(config, self.data.dataset.games(split))]
@@ -184,23 +216,23 @@ class _OnSplits(_Sweep):
     def _pool(self, setting: Setting) -> SettingResult:
         splits, done = self._splits(setting.config), {}
         for job in self.jobs(setting, self.grid.seeds):
-            found = {split: one for split in splits if (one := _verified(job.folder, split))}
+            found = {split: one for split in splits if (one := self._verified(job.folder, split))}
             if len(found) == len(splits) and is_done(job, self.data):
                 done[job.config.seed] = found
         scores = {}
         for split in splits if done else ():
             seeds = {f"seed{seed}": found[split] for seed, found in done.items()}
             pooled = pool_seeds(setting.config, self.data, seeds)
-            pooled.save(self.home(setting).evaluations / split)
+            self.store(setting, pooled, list(done))
             scores[split] = pooled.scores
         return SettingResult(setting.name, setting.values, setting.config, list(done), scores)
 
-
-def _verified(run: RunFolder, split: str) -> Evaluation | None:
-    """Stored scores, if they are whole and known to be those of the run as it is now."""
-    with suppress(MindCraftError):
-        return stored_evaluation(run, split, need_source=True)
-    return None
+    def _verified(self, run: RunFolder, split: str) -> Evaluation | None:
+        """Stored scores, if they are whole and known to be those of the run as it is now."""
+        with suppress(MindCraftError):
+            if (stored := stored_evaluation(run, split, self.data)) and stored.source:
+                return stored
+        return None
 
 
 class _OnFolds(_Sweep):
@@ -226,7 +258,7 @@ class _OnFolds(_Sweep):
         inner = [job for seed in seeds for job in inner_jobs(plan, seed)] if has_rivals else []
         return [job for seed in seeds for job in plan.jobs(seed)] + inner
 
-    def gather(self, failures: Mapping[str, str]) -> tuple[list[SettingResult], list[Selection]]:
+    def gather(self, failures: Mapping[str, str]) -> _Gathered:
         settings, whole = [], {}
         for setting in self.grid.settings:
             plan, scores = self.plans[setting.name], {}
@@ -237,16 +269,16 @@ class _OnFolds(_Sweep):
             ]
             if done:
                 evaluation = plan.evaluate(done)
-                evaluation.save(plan.root.evaluations / CROSSVAL)
+                self.store(setting, evaluation, done)
                 scores[CROSSVAL] = evaluation.scores
                 if len(done) == len(self.grid.seeds):
                     whole[setting.name] = plan, evaluation
             settings.append(SettingResult(setting.name, setting.values, setting.config, done, scores))
-        return settings, self._select(whole, failed={label.partition("/")[0] for label in failures})
+        return settings, *self._select(whole, failed={label.partition("/")[0] for label in failures})
 
     def _select(
         self, whole: Mapping[str, tuple[CrossValidation, Evaluation]], failed: set[str]
-    ) -> list[Selection]:
+    ) -> tuple[list[Selection], Evaluation | None]:
         """A setting that has failed is left out of the choice. None is made while another is unfinished."""
         selection, parts = [], []
         for names in self.rivals.values():
@@ -255,6 +287,4 @@ class _OnFolds(_Sweep):
                 chosen, nested = nested_evaluation(rivals, self.grid.seeds)
                 selection.append(Selection({str(fold): name for fold, name in chosen.items()}, nested.scores))
                 parts.append(nested)
-        if evaluation := joined(parts):
-            evaluation.save(self.root.evaluations / CROSSVAL)
-        return selection
+        return selection, joined(parts)

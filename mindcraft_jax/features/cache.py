@@ -1,6 +1,7 @@
 """Text vectors, each computed once."""
 
 import hashlib
+import itertools
 import json
 import logging
 import re
@@ -14,11 +15,21 @@ from jaxtyping import Float32
 
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.features import encoders
-from mindcraft_jax.features.chunks import Chunks
+from mindcraft_jax.features.chunks import Chunks, ModelChunks
 from mindcraft_jax.game.views import normalise_text
+from mindcraft_jax.outside_code import source_digest
+
+SAMPLE = (
+    "Hi! What do you need?",
+    "put the RED wool on blue to make gold",
+    "I don't know how to make iron, do you?",
+    "ok, done",
+)
+"""Runs pin an encoder by its vectors for these lines, so they must never change."""
 
 _CHUNK_NAME = re.compile(r"[0-9a-f]{32}")
 _TEXTS_A_CHUNK = 4096  # A killed job loses at most this much work.
+_TEXTS_CHECKED = 32
 
 _log = logging.getLogger(__name__)
 
@@ -41,12 +52,12 @@ class TextVectors:
 def text_vectors(
     encoder_name: str, texts: Iterable[str], cache_dir: epath.PathLike | None, pooling: str = encoders.AUTO
 ) -> TextVectors:
-    """The vectors of `texts`, which are as typed. The encoder is loaded only if the cache lacks some."""
+    """The vectors of `texts`, which are as typed."""
     return TextMemory(encoder_name, cache_dir, pooling, read_only=False).vectors(texts)
 
 
 class TextMemory:
-    """Starts from a cache, and loads the encoder at the first text that is not in it."""
+    """Starts from a cache. A pretrained encoder is loaded at the first text that is not in it."""
 
     def __init__(
         self,
@@ -59,17 +70,27 @@ class TextMemory:
         self._name, self._read_only = encoder_name, read_only
         self._pooling = self._remembered_pooling(pooling, cache_dir)
         self._as_encoded = str if encoders.takes_raw_text(encoder_name, self._pooling) else normalise_text
-        self._chunks = Chunks(cache_dir, encoders.cache_key(encoder_name, self._pooling), read_only=read_only)
         self._encoder: encoders.TextEncoder | None = None
-        self._width: int | None = None
-        self._known: dict[str, np.ndarray] = {}
-        for name in filter(_CHUNK_NAME.fullmatch, self._chunks.names()):
-            if chunk := self._chunks.read(name, "texts", "vectors"):
-                self._learn(json.loads(chunk[0].tobytes()), chunk[1])
+        self._pretrained: ModelChunks | None = None
+        if encoders.is_pretrained(encoder_name):
+            key = encoders.cache_key(encoder_name, self._pooling)
+            self._pretrained = ModelChunks(cache_dir, encoder_name, key, read_only=read_only)
+            self._open(self._pretrained)
+        else:
+            self._open_for_class(cache_dir)
+
+    @property
+    def identity(self) -> str:
+        """Stands for a pretrained encoder's files or revision. It is empty for a class."""
+        return self._pretrained.identity if self._pretrained else ""
 
     @property
     def encoder(self) -> encoders.TextEncoder:
-        self._encoder = self._encoder or encoders.load_text_encoder(self._name, self._pooling)
+        if self._encoder is None:
+            loaded = encoders.load_text_encoder(self._name, self._pooling)
+            if self._pretrained:
+                self._pretrained.confirm_revision()
+            self._encoder = loaded
         return self._encoder
 
     def vectors(self, texts: Iterable[str]) -> TextVectors:
@@ -85,8 +106,43 @@ class TextMemory:
         assert self._width is not None
         return TextVectors(self._width, {text: self._known[text] for text in wanted}, self._as_encoded)
 
+    def sample(self, *, load: bool = True) -> np.ndarray | None:
+        """The vectors of SAMPLE. None if they need a pretrained encoder that is not to be loaded."""
+        if self._pretrained and (noted := self._pretrained.read("sample", "vectors")):
+            return noted[0]
+        if self._encoder is None and not load:
+            return None
+        vectors = np.asarray(self.encoder.encode(list(map(self._as_encoded, SAMPLE))))
+        if self._pretrained:
+            self._pretrained.write("sample", vectors=vectors)
+        return vectors
+
+    def _open(self, chunks: Chunks) -> None:
+        self._chunks = chunks
+        self._width: int | None = None
+        self._known: dict[str, np.ndarray] = {}
+        for name in filter(_CHUNK_NAME.fullmatch, chunks.names()):
+            if chunk := chunks.read(name, "texts", "vectors"):
+                self._learn(json.loads(chunk[0].tobytes()), chunk[1])
+
+    def _open_for_class(self, cache_dir: epath.PathLike | None) -> None:
+        """Its source does not show all that a class depends on, so some cached texts are encoded again."""
+        source = source_digest(type(self.encoder))
+        for generation in itertools.count():
+            key = hashlib.sha256(f"{self._name} {source} {generation}".encode()).hexdigest()
+            self._open(Chunks(cache_dir, key, read_only=self._read_only))
+            texts = sorted(self._known)[:: len(self._known) // _TEXTS_CHECKED + 1]
+            if not texts:
+                self._width = None
+                return
+            cached, fresh = np.array([self._known[text] for text in texts]), self.encoder.encode(texts)
+            if cached.shape == np.shape(fresh) and np.allclose(cached, fresh, atol=1e-4 * abs(cached).max()):
+                return
+
     def _keep(self, texts: list[str], vectors: np.ndarray) -> None:
         self._learn(texts, vectors := np.asarray(vectors))
+        if self._pretrained and not self._read_only:
+            self.sample()  # now, while the encoder is loaded
         listing = json.dumps(texts).encode()
         name = hashlib.sha256(listing).hexdigest()[:32]
         self._chunks.write(name, texts=np.frombuffer(listing, np.uint8), vectors=vectors)

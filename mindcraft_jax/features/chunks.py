@@ -1,13 +1,17 @@
 """The files of the caches. Each is written whole and never changed, so jobs need no lock."""
 
+import hashlib
 import io
 import logging
 import zipfile
+from pathlib import Path
 
 import numpy as np
 from etils import epath
 
 from mindcraft_jax import storage
+from mindcraft_jax.errors import MindCraftError
+from mindcraft_jax.features.model_files import cached_revision
 
 _FORMAT = "v1"
 
@@ -38,7 +42,7 @@ class Chunks:
             return None
 
     def write(self, name: str, **arrays: np.ndarray) -> None:
-        if self._folder is None or self._read_only:
+        if self._folder is None or self._read_only or storage.exists(self._folder / f"{name}.npz"):
             return
         content = io.BytesIO()
         np.savez(content, **arrays)  # type: ignore[arg-type]
@@ -47,3 +51,37 @@ class Chunks:
         except OSError as error:
             _log.warning("Cannot write to the cache, so the vectors stay in memory: %s", error)
             self._read_only = True
+
+
+class ModelChunks(Chunks):
+    """A pretrained model's folder. Each revision of a Hub model has its own.
+
+    Attributes:
+        identity: The hash of a folder's files, or the Hub revision. It is empty while that is not known.
+    """
+
+    def __init__(self, cache_dir: epath.PathLike | None, name: str, key: str, *, read_only: bool) -> None:
+        super().__init__(cache_dir, key, read_only=read_only)
+        self._hub_name = None if Path(name).expanduser().is_dir() else name
+        self.identity = key
+        if self._hub_name:
+            # The note says which revision filled the cache, so that it serves without the model's files.
+            noted = self.read("revision", "revision")
+            self.identity = cached_revision(name) or (str(noted[0]) if noted else "")
+            if noted and self.identity != str(noted[0]):
+                key = hashlib.sha256(f"{key} {self.identity}".encode()).hexdigest()
+                super().__init__(cache_dir, key, read_only=read_only)
+            elif not noted and self.names():
+                self.confirm_revision()
+
+    def confirm_revision(self) -> None:
+        """Call it once the model is loaded, which may have downloaded another revision."""
+        if not (self._hub_name and (revision := cached_revision(self._hub_name))):
+            return
+        if self.identity not in ("", revision):
+            raise MindCraftError(
+                f"The Hub has just given revision {revision} of {self._hub_name}, and this command began "
+                f"with {self.identity}. Run it again."
+            )
+        self.identity = revision
+        self.write("revision", revision=np.array(revision))

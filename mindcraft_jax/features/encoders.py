@@ -1,12 +1,11 @@
 """Finds a text encoder by its name, and decides how a pretrained one pools its tokens."""
 
-import hashlib
 import logging
 from contextlib import suppress
 from pathlib import Path
 
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.features.model_files import ModelFiles, bert_key, model_key
+from mindcraft_jax.features.model_files import SENTENCE_MODULES, ModelFiles, bert_key, model_key
 from mindcraft_jax.features.text_encoder import TextEncoder
 from mindcraft_jax.plugins import find_class, is_import_path
 
@@ -14,7 +13,6 @@ AUTO, POOLER, OWN = POOLINGS = ("auto", "pooler", "own")
 
 _BUILT_IN = {"mentions": "mindcraft_jax.features.mentions:MentionEncoder"}
 _ORIGINAL_BERTS = ("google-bert/", "google/bert_")
-_SENTENCE_MODULES = "modules.json"
 
 _log = logging.getLogger(__name__)
 
@@ -47,14 +45,23 @@ def settled_pooling(name: str, pooling: str) -> str:
     if not needs_looking_up(name, pooling):
         return POOLER if pooling == AUTO else pooling
     files = ModelFiles(name)
-    if not files.has("config.json") and files.has(_SENTENCE_MODULES):  # static embeddings, for one
+    if not files.has("config.json") and files.has(SENTENCE_MODULES):  # static embeddings, for one
         return OWN
     return OWN if files.model_type != "bert" or _is_sentence_bert(files) else POOLER
 
 
 def _is_sentence_bert(files: ModelFiles) -> bool:
-    """These are saved with no head. So a BERT that has one, once downloaded, needs no network."""
-    return _is_headless(files) and files.has(_SENTENCE_MODULES)
+    """Most are saved with no head, so the Hub is not asked about a downloaded BERT that has one."""
+    has_head = files.config.get("architectures") and not _is_headless(files)
+    return files.came_with(SENTENCE_MODULES) if has_head else files.has(SENTENCE_MODULES)
+
+
+def was_taken_for_plain_bert(name: str, pooling: str) -> bool:
+    """Whether runs without pins got this sentence encoder's pooler from `auto`, and must keep it."""
+    if pooling != AUTO or not Path(name, "config.json").is_file():
+        return False
+    files = ModelFiles(name)
+    return files.model_type == "bert" and not _is_headless(files) and files.has(SENTENCE_MODULES)
 
 
 def _is_headless(files: ModelFiles) -> bool:
@@ -86,8 +93,6 @@ def takes_raw_text(name: str, settled: str) -> bool:
 
 
 def cache_key(name: str, settled: str = POOLER) -> str:
-    if found := _encoder_class(name):
-        return hashlib.sha256(f"{name} {found.version}".encode()).hexdigest()
     return model_key(name) if settled == OWN else bert_key(name)
 
 

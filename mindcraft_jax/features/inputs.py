@@ -64,16 +64,17 @@ def feature_names(given: str | Sequence[str]) -> tuple[str, ...]:
     return tuple(names)
 
 
-@cache
 def find_features(paths: tuple[str, ...]) -> tuple[Feature, ...]:
-    features = tuple(_load(BUILT_IN.get(path, path)) for path in paths)
+    located = (BUILT_IN.get(path, path) for path in paths)
+    features = tuple(_load(path, find_class("features", path, {}, Feature)) for path in located)
     if len({feature.name for feature in features}) < len(features):
         raise MindCraftError(f"features={','.join(paths)}: two of them have the same `name`.")
     return features
 
 
-def _load(path: str) -> Feature:
-    feature = instantiate("features", path, find_class("features", path, {}, Feature))
+@cache
+def _load(path: str, cls: type) -> Feature:
+    feature = instantiate("features", path, cls)
     if not isinstance(getattr(feature, "name", None), str):
         raise MindCraftError(f"features={path} needs a `name`, by which models find it in a batch.")
     if not isinstance(width := getattr(feature, "width", None), int) or width < 1:

@@ -3,18 +3,20 @@
 import hashlib
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import cached_property
+from contextlib import contextmanager, suppress
+from functools import cache, cached_property
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from mindcraft_jax.errors import MindCraftError
 
+SENTENCE_MODULES = "modules.json"
 _WEIGHTS = "model.safetensors"
 _WEIGHT_INDEX = "model.safetensors.index.json"
 _VOCABULARIES = ("tokenizer.json", "vocab.txt")
 _TOKENIZER_SETTINGS = ("tokenizer_config.json", "special_tokens_map.json", "added_tokens.json")
+_LARGE_FILE_BYTES = 2**24
 
 
 def model_key(name: str) -> str:
@@ -40,9 +42,30 @@ def bert_key(name: str) -> str:
 def _digest(folder: Path, files: Iterable[Path], start: bytes = b"") -> str:
     digest = hashlib.sha256(start)
     for path in sorted(files):
-        with (folder / path).open("rb") as file:
-            digest.update(path.as_posix().encode() + hashlib.file_digest(file, "sha256").digest())
+        stat = (folder / path).stat()
+        # A large file is read again only if it has been written to, which always changes its ctime.
+        read = _remembered_digest if stat.st_size > _LARGE_FILE_BYTES else _file_digest
+        digest.update(path.as_posix().encode() + read(folder / path, stat.st_ino, stat.st_ctime_ns))
     return digest.hexdigest()
+
+
+def _file_digest(path: Path, *_: int) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
+
+
+_remembered_digest = cache(_file_digest)
+
+
+def cached_revision(name: str) -> str | None:
+    """The commit of a Hub model that this machine has downloaded. It uses no network."""
+    from huggingface_hub import errors, try_to_load_from_cache
+
+    for filename in ("config.json", SENTENCE_MODULES):
+        with suppress(errors.HFValidationError):
+            if isinstance(path := try_to_load_from_cache(name, filename), str):
+                return Path(path).parent.name
+    return None
 
 
 def first_line(error: Exception) -> str:
@@ -61,7 +84,7 @@ class ModelFiles:
 
     @cached_property
     def config(self) -> dict[str, Any]:
-        config = self._folder_with(["config.json"]) / "config.json"
+        config = self._config_folder() / "config.json"
         if not config.is_file():
             raise self.error("it has no config.json.")
         return self._read_json(config)
@@ -82,6 +105,13 @@ class ModelFiles:
         with self._asking_the_hub():
             cached = try_to_load_from_cache(self.name, filename)
             return isinstance(cached, str) or filename in list_repo_files(self.name)
+
+    def came_with(self, filename: str) -> bool:
+        """Whether the file lies beside the config, so that a downloaded model needs no network."""
+        return (self._config_folder() / filename).is_file()
+
+    def _config_folder(self) -> Path:
+        return self._folder_with(["config.json"], optional=[SENTENCE_MODULES])
 
     def weight_files(self) -> list[Path]:
         folder = self._folder_with((_WEIGHTS, _WEIGHT_INDEX))
@@ -141,7 +171,10 @@ class ModelFiles:
         try:
             yield
         except errors.HFValidationError as error:
-            raise self.error("there is no such folder, and that is no Hugging Face model name.") from error
+            raise self.error(
+                "there is no such folder, and that is no Hugging Face model name. If a run's encoder has "
+                "moved, repeat its training command with the new folder."
+            ) from error
         except Exception as error:  # The client passes on the errors of its HTTP library.
             raise self.error(
                 "there is no such folder, and the Hugging Face Hub did not give such a model. Check the "

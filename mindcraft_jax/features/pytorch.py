@@ -10,6 +10,7 @@ from mindcraft_jax.features.model_files import ModelFiles, first_line
 from mindcraft_jax.features.text_encoder import TextEncoder
 from mindcraft_jax.game.types import Frames
 
+NO_FRAME_VECTOR = "it has neither a pooler nor a class token, so no one vector stands for a whole frame."
 _FRAMES_A_BATCH = 16
 
 
@@ -48,6 +49,8 @@ class ImageEncoder:
         if lacking := [key for key in found["missing_keys"] if not key.startswith("pooler.")]:
             raise files.error(f"its weights lack {min(lacking)}.")
         self._has_pooler = not found["missing_keys"]  # else the library has made one up
+        self._has_class_token = any("cls_token" in name for name, _ in model.named_parameters())
+        self._files = files
         self._model = model.to(torch.accelerator.current_accelerator(check_available=True) or "cpu")
 
     def encode(self, frames: Frames) -> Iterator[Float32[np.ndarray, "frame width"]]:
@@ -60,6 +63,8 @@ class ImageEncoder:
             with torch.inference_mode():
                 output = run(**pixels.to(self._model.device))
             pooled = output.get("pooler_output") if self._has_pooler else None
+            if pooled is None and not self._has_class_token:
+                raise self._files.error(NO_FRAME_VECTOR)
             yield (output.last_hidden_state[:, 0] if pooled is None else pooled).flatten(1).cpu().numpy()
 
 

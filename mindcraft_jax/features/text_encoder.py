@@ -13,13 +13,11 @@ class TextEncoder:
 
     Attributes:
         width: The length of each vector.
-        version: Change it whenever the vectors change, so that cached ones are not used.
         raw_text: If true, `encode` is given the chat as typed. Otherwise the chat is lower-cased, with its
             punctuation spaced out.
     """
 
     width: int
-    version = "1"
     raw_text = False
 
     def encode(self, texts: Sequence[str]) -> Float32[np.ndarray, "text width"]:

@@ -10,14 +10,18 @@ from etils import epath
 from jaxtyping import Float32
 from tqdm import tqdm
 
-from mindcraft_jax.features.chunks import Chunks
+from mindcraft_jax.features.chunks import ModelChunks
 from mindcraft_jax.features.model_files import ModelFiles, model_key
-from mindcraft_jax.features.pytorch import ImageEncoder
+from mindcraft_jax.features.pytorch import NO_FRAME_VECTOR, ImageEncoder
 from mindcraft_jax.game.types import FRAME_SHAPE, Video
 
 FRAME_CACHE = "frame_cache"
 
 _BLACK = Video.of(np.zeros((1, *FRAME_SHAPE), np.uint8))
+# Runs pin a model by its vector for this frame, so it must never change.
+_SAMPLE = Video.of(
+    np.random.RandomState(0).randint(256, size=(1, 8, 8, 3)).astype(np.uint8).repeat(12, 1).repeat(12, 2)
+)
 
 _log = logging.getLogger(__name__)
 
@@ -28,6 +32,12 @@ def frame_width(name: str) -> int:
     tower = files.config.get("vision_config", files.config)
     if not {"image_size", "patch_size", "num_channels"} & tower.keys() and tower is files.config:
         raise files.error(f"it is a {files.model_type!r} model, which takes no images.")
+    if tower.get("mask_ratio"):
+        raise files.error(
+            "it hides random patches of each frame. Save it with `mask_ratio` 0 in its config.json."
+        )
+    if files.model_type == "ijepa":  # known from the config, so that vectors in a cache are not used either
+        raise files.error(NO_FRAME_VECTOR)
     projected = files.config.get("projection_dim") if tower is not files.config else None
     # Configs leave out a tower's size where it is the usual one.
     return projected or tower.get("hidden_size") or tower.get("hidden_sizes", [768])[-1]
@@ -43,14 +53,26 @@ class FrameMemory:
     def __init__(self, name: str, data_dir: epath.PathLike | None, *, read_only: bool = True) -> None:
         self._name, self.width = name, frame_width(name)
         cache_dir = None if data_dir is None else epath.Path(data_dir) / FRAME_CACHE
-        self._chunks = Chunks(cache_dir, model_key(name), read_only=read_only)
+        self._chunks = ModelChunks(cache_dir, name, model_key(name), read_only=read_only)
         self._known: dict[str, np.ndarray] = {}
         self._model: ImageEncoder | None = None
         self._lock = threading.Lock()  # batches are read ahead on several threads
 
+    @property
+    def identity(self) -> str:
+        """Stands for the model's files or revision."""
+        return self._chunks.identity
+
     def load_model(self) -> ImageEncoder:
-        self._model = self._model or ImageEncoder(_files(self._name))
+        if self._model is None:
+            loaded = ImageEncoder(_files(self._name))
+            self._chunks.confirm_revision()
+            self._model = loaded
         return self._model
+
+    def sample(self, *, load: bool = True) -> np.ndarray | None:
+        """The vector of a made-up frame. None if it needs the model, and that is not to be loaded."""
+        return self._whole(_SAMPLE) if load or self._recall(_name(_SAMPLE)) else None
 
     def prepare(self, videos: Iterable[Video]) -> None:
         """Encodes those that the cache lacks. A killed job loses one video's work at most."""
@@ -61,6 +83,7 @@ class FrameMemory:
             with tqdm(total=frames, desc="Encoding", unit="frame", disable=None, leave=False) as bar:
                 for name, video in missing.items():
                     self._encode(name, video, bar.update)
+            self.sample()  # now, while the model is loaded
 
     def vectors(self, video: Video | None, steps: int) -> Float32[np.ndarray, "step width"]:
         """Where there is no video, the model sees black."""

@@ -1,7 +1,9 @@
 """Which reports answer the same popup."""
 
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from operator import attrgetter
 
 from mindcraft_jax.game.types import Report
 from mindcraft_jax.game.vocabulary import KINDS, POPUP_SECONDS
@@ -40,14 +42,13 @@ def without_repeats(reports: Iterable[Report]) -> list[Report]:
 
 
 def counterpart(report: Report, reports: Sequence[Report]) -> Report | None:
-    """The other player's answer to the same popup, if they gave one."""
-    mirrored = report.mirrored()
+    """The other player's answer to the same popup, if they gave one. `reports` are in time order."""
+    mirrored, second = report.mirrored(), attrgetter("second")
+    first = bisect_right(reports, report.second - POPUP_SECONDS, key=second)
     candidates = [
         other
-        for other in reports
-        if abs(other.second - report.second) < POPUP_SECONDS
-        and other.player == mirrored.player
-        and _questions(other) == _questions(mirrored)
+        for other in reports[first : bisect_left(reports, report.second + POPUP_SECONDS, key=second)]
+        if other.player == mirrored.player and _questions(other) == _questions(mirrored)
     ]
     return min(candidates, key=lambda other: abs(other.second - report.second), default=None)
 

@@ -33,8 +33,8 @@ def write_document(document: Document, out: epath.PathLike) -> epath.Path:
             pictures[part.name] = rendered["png"]
             files |= {f"figures/{part.name}.{suffix}": content for suffix, content in rendered.items()}
         elif isinstance(part, Table):
-            files[f"tables/{part.name}.csv"] = to_csv(part, document.simulated).encode()
-            files[f"tables/{part.name}.tex"] = to_latex(part, document.simulated).encode()
+            files[f"tables/{part.name}.csv"] = to_csv(part, document.simulated, document.warnings).encode()
+            files[f"tables/{part.name}.tex"] = to_latex(part, document.simulated, document.warnings).encode()
     page, folder = f"{document.name}.html", storage.absolute(out)
     files[page] = _to_html(document, pictures).encode()
     replace_files(folder, files, document.name)

@@ -3,7 +3,7 @@
 import csv
 import io
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 from typing import Any
 
@@ -40,14 +40,21 @@ def titled(title: str, simulated: bool) -> str:
     return f"{title} (simulated games)" if simulated else title
 
 
-def to_csv(table: Table, simulated: bool) -> str:
-    """Numbers are not rounded, and an interval takes two columns."""
+def to_csv(table: Table, simulated: bool, warnings: Sequence[str] = ()) -> str:
+    """Numbers are not rounded, and an interval takes two columns. Any warnings stand in every row."""
+    warned = _csv_cells(Column(""), " ".join(warnings)) if warnings else []
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow([*(title for column in table.columns for title in _csv_titles(column)), "Simulated"])
+    writer.writerow(
+        [
+            *(title for column in table.columns for title in _csv_titles(column)),
+            "Simulated",
+            *["Warnings"] * len(warned),
+        ]
+    )
     for row in table.rows:
         cells = (cell for pair in zip(table.columns, row, strict=True) for cell in _csv_cells(*pair))
-        writer.writerow([*cells, "yes" if simulated else "no"])
+        writer.writerow([*cells, "yes" if simulated else "no", *warned])
     return text.getvalue()
 
 
@@ -65,10 +72,10 @@ def _csv_cells(column: Column, value: Any) -> list[Any]:
     return [f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text]
 
 
-def to_latex(table: Table, simulated: bool) -> str:
+def to_latex(table: Table, simulated: bool, warnings: Sequence[str] = ()) -> str:
     columns, cells = table.shown()
     layout = "".join("r" if column.show else "l" for column in columns)
-    caption = latex_text(f"{titled(table.title, simulated)}. {table.caption}")
+    caption = latex_text(" ".join([f"{titled(table.title, simulated)}. {table.caption}", *warnings]))
     caption = rf"\caption{{{caption}}}\label{{tab:{table.name}}}"
     head = [r"\toprule", _latex_row(map(_latex_title, columns)), r"\midrule"]
     body = [*(_latex_row(map(latex_text, row)) for row in cells), r"\bottomrule"]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from mindcraft_jax.analysis.overview import few_games_notes, origin_facts, reader_notes
 from mindcraft_jax.pages.document import task_title
-from mindcraft_jax.reporting.findings import Entry, Findings
+from mindcraft_jax.reporting.findings import Findings
 from mindcraft_jax.reporting.score_tables import published_score
 from mindcraft_jax.tasks.tables import SIMULATED_NOTE, origin_notes
 
@@ -23,26 +23,11 @@ def warnings(findings: Findings) -> Iterator[str]:
     scored = [entry for entry in findings.entries if entry.evaluation]
     labels: dict[str, list[str]] = {}
     for entry in scored:
-        for text in dict.fromkeys(_warnings(entry)):
+        own = [*origin_notes(entry.scores.values())]
+        for text in (note for note in own if note != SIMULATED_NOTE):
             labels.setdefault(text, []).append(entry.label)
     for text, some in labels.items():
         yield text if len(some) == len(scored) else f"{text} This holds for {'; '.join(dict.fromkeys(some))}."
-
-
-def _warnings(entry: Entry) -> Iterator[str]:
-    own, scored = entry.runs[0].record.dataset if entry.runs else None, entry.evaluation
-    if own and scored and own.fingerprint != scored.fingerprint:
-        yield (
-            f"These scores are on another dataset than the run's own. It was trained on {own.path} "
-            f"({own.fingerprint[:12]}), and is scored here on {scored.data_dir}. Without --data-dir, "
-            "`evaluate` gives other scores."
-        )
-    yield from (note for note in origin_notes(entry.scores.values()) if note != SIMULATED_NOTE)
-    if scored and scored.source is None and own:  # the first release stored no warnings
-        if scored.split == "validation" and entry.runs[0].record.chooses_checkpoint:
-            yield "The validation games chose the checkpoint, so scores on them are optimistic."
-        if scored.split == "train":
-            yield "These are the training games, so the scores say nothing about new ones."
 
 
 def notes(findings: Findings) -> Iterator[str]:

@@ -1,7 +1,7 @@
 """Gathers what a run, a sweep, a cross-validation or a folder of outside scores has to report."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from etils import epath
@@ -9,9 +9,9 @@ from etils import epath
 from mindcraft_jax import storage
 from mindcraft_jax.data.dataset import Dataset
 from mindcraft_jax.errors import MindCraftError, suggest
-from mindcraft_jax.evaluation.current import current_evaluation, dataset_if_any
-from mindcraft_jax.evaluation.lookup import PREFERRED_SPLITS, no_scores, stored_evaluation
-from mindcraft_jax.evaluation.stored import Evaluation, Source
+from mindcraft_jax.evaluation.current import current_evaluation
+from mindcraft_jax.evaluation.lookup import PREFERRED_SPLITS, data_if_any, no_scores, stored_evaluation
+from mindcraft_jax.evaluation.stored import CROSSVAL, Evaluation, Source
 from mindcraft_jax.experiments.seed_table import SCORED_SPLITS, SWEEP_FILE, SweepResults
 from mindcraft_jax.game.formats.display import printable
 from mindcraft_jax.game.formats.origin import NOT_MINECRAFT_NOTE
@@ -24,6 +24,7 @@ from mindcraft_jax.tasks.scores import Scores, headline
 from mindcraft_jax.tasks.tables import HINDSIGHT_NOTE, SIMULATED_NOTE
 from mindcraft_jax.training.run_folder import RunFolder
 
+_CHOSEN_ON_THE_SCORED_GAMES = "The scores are optimistic: this setting won its sweep on these same games."
 _SAID_ELSEWHERE = (SIMULATED_NOTE, NOT_MINECRAFT_NOTE, HINDSIGHT_NOTE)
 
 
@@ -79,6 +80,8 @@ class Findings:
     """Where `games` are."""
     nested: Sequence[Scores] = ()
     """A sweep's scores by nested cross-validation."""
+    chosen: Entry | None = None
+    """The predictions behind those, unless a task was in two contests."""
 
     @cached_property
     def evaluation(self) -> Evaluation | None:
@@ -99,6 +102,24 @@ class Findings:
             featured[task] = rivals[scores.index(max(scores))]
         return featured
 
+    def for_comparison(self) -> dict[str, Entry]:
+        """Each task's entry: the featured one, or the nested one where the scored games chose that."""
+        entries = dict(self.featured)
+        for task, entry in self.featured.items():
+            if self.chosen and task in self.chosen.scores:
+                entries[task] = self.chosen
+            elif entry.evaluation and self.chose_on_scored_games(task):
+                entries[task] = replace(
+                    entry, evaluation=entry.evaluation.warned([_CHOSEN_ON_THE_SCORED_GAMES])
+                )
+        return entries
+
+    def chose_on_scored_games(self, task: str) -> bool:
+        rivals = [entry for entry in self.entries if task in entry.scores]
+        return len(rivals) > 1 and (
+            self.split == "validation" or not any(entry.validation for entry in rivals)
+        )
+
     @cached_property
     def scored_games(self) -> list[Game]:
         """The scored games in order of name. The list is empty if the dataset is gone."""
@@ -116,8 +137,11 @@ def gather(workdir: epath.PathLike, split: str | None, data_dir: epath.PathLike 
         raise MindCraftError(f"Unknown split {split!r}. {suggest(split, PREFERRED_SPLITS)}")
     folder = RunFolder(workdir)
     sweep = SweepResults.load(folder.path) if storage.exists(folder.path / SWEEP_FILE) else None
+    nested, chosen = list[Scores](), None
     if sweep:
-        kind, entries = "Sweep", _sweep_entries(folder.path, sweep, split)
+        kind, entries = "Sweep", _sweep_entries(folder.path, sweep, split, data_dir)
+        if sweep.selection and split in (None, CROSSVAL):
+            nested, chosen = _nested(folder, sweep, entries, data_dir)
     else:
         kind, entries = _single_entry(folder, split, data_dir)
     evaluation, runs = _first_evaluation(entries), [run for entry in entries for run in entry.runs]
@@ -141,7 +165,8 @@ def gather(workdir: epath.PathLike, split: str | None, data_dir: epath.PathLike 
         why_no_games,
         [note for note in sweep.notes() if note not in _SAID_ELSEWHERE] if sweep else [],
         str(storage.absolute(data_dir or evaluation.data_dir)) if evaluation else "",
-        [selection.scores for selection in sweep.selection] if sweep else [],
+        nested,
+        chosen,
     )
 
 
@@ -149,23 +174,52 @@ def _first_evaluation(entries: Sequence[Entry]) -> Evaluation | None:
     return next((entry.evaluation for entry in entries if entry.evaluation), None)
 
 
-def _sweep_entries(root: epath.Path, sweep: SweepResults, split: str | None) -> list[Entry]:
+def _sweep_entries(
+    root: epath.Path, sweep: SweepResults, split: str | None, data_dir: epath.PathLike | None
+) -> list[Entry]:
     split = split or next(iter(sweep.splits), None)
     entries = []
     for setting in sweep.settings:
         folder = RunFolder(root / setting.name)
         values = [_axis_label(key, value) for key, value in setting.values.items() if key != "task"]
-        evaluation = stored_evaluation(folder, split) if split in setting.scores else None
+        opened = {
+            one: stored_evaluation(folder, one, data_dir)
+            for one in {split, "validation"}
+            if one in setting.scores
+        }
+        evaluation, validation = opened.get(split), opened.get("validation")
         entries.append(
             Entry(
                 printable(", ".join(values)) or _label(setting.config),
                 setting.config,
                 _runs(folder, evaluation),
                 evaluation,
-                setting.scores.get("validation", {}),
+                validation.scores if validation else {},
             )
         )
     return entries
+
+
+def _nested(
+    folder: RunFolder, sweep: SweepResults, entries: Sequence[Entry], data_dir: epath.PathLike | None
+) -> tuple[list[Scores], Entry | None]:
+    for setting, entry in zip(sweep.settings, entries, strict=True):
+        then, now = (
+            {name: task["by_seed"] for name, task in one.items()}
+            for one in (setting.scores.get(CROSSVAL, {}), entry.scores)
+        )
+        if then != now:
+            raise MindCraftError(
+                f"The nested scores in {folder.path} are out of date: {setting.name} has other scores now. "
+                "Run the sweep again."
+            )
+    evaluation = stored_evaluation(folder, CROSSVAL, data_dir)
+    if evaluation is None or evaluation.source is None:
+        return [selection.scores for selection in sweep.selection], None
+    # The config tells only the protocol, which rivals share.
+    first = next(iter(sweep.selection[0].chosen.values()))
+    config = next(setting.config for setting in sweep.settings if setting.name == first)
+    return [evaluation.scores], Entry(evaluation.source.name, config, [], evaluation)
 
 
 def _axis_label(key: str, value: str) -> str:
@@ -182,7 +236,7 @@ def _single_entry(
     if folder.holds_a_run():
         config = folder.record.config
         return "Run", [Entry(_label(config), config, [folder], current_evaluation(folder, split, data_dir))]
-    evaluation = stored_evaluation(folder, split)
+    evaluation = stored_evaluation(folder, split, data_dir)
     if runs := _runs(folder, evaluation):
         kind = "Setting of a sweep" if runs[0].path.parent == folder.path else "Cross-validation"
         return kind, [Entry(_label(runs[0].record.config), runs[0].record.config, runs, evaluation)]
@@ -201,12 +255,6 @@ def _dataset_of(evaluation: Evaluation | None, data_dir: epath.PathLike | None) 
     """The dataset that was scored, or the reason that it is not to be had."""
     if evaluation is None:
         return None, ""
-    if data_dir is not None:
-        named = Dataset(data_dir)
-        if named.fingerprint != evaluation.fingerprint:
-            raise MindCraftError(f"The dataset in {data_dir} is not the one that these scores come from.")
-        return named, ""
-    dataset = dataset_if_any(evaluation.data_dir)
-    if dataset and dataset.fingerprint == evaluation.fingerprint:
-        return dataset, ""
+    if data := data_if_any(str(data_dir or evaluation.data_dir)):
+        return data.dataset, ""
     return None, f"The scored dataset is no longer in {evaluation.data_dir}. Name it with --data-dir."

@@ -54,7 +54,7 @@ def intervals(task: str, scores: Mapping[str, Any]) -> list[Sequence[float] | No
 
 
 def headlines(findings: Findings) -> Iterator[Headline]:
-    for task, entry in findings.featured.items():
+    for task, entry in findings.for_comparison().items():
         scores = entry.scores[task]
         spans = [
             f"{span(interval)} over {unit}"

@@ -38,7 +38,7 @@ _signed = "{:+.3f}".format
 
 
 def side_by_side_document(first: Findings, second: Findings, traced_games: int) -> Document:
-    """Of a sweep, each task takes the setting that its own report would feature."""
+    """Of a sweep, each task takes the best setting on validation, or with folds the nested choice."""
     both = f"{first.folder} and {second.folder}"
     for side in (first, second):
         if not side.featured:
@@ -54,6 +54,7 @@ def side_by_side_document(first: Findings, second: Findings, traced_games: int) 
         second if first.why_no_games else first,
         kind="Two models",
         nested=(),
+        chosen=None,
         entries=list(entries.values()),
         notes=list(dict.fromkeys([*first.notes, *second.notes])),
     )
@@ -91,8 +92,9 @@ def _described(side: Findings) -> str:
 def _lettered(side: Findings, letter: str, tasks: Sequence[str]) -> dict[str, Entry]:
     """Each task's entry, with the scores of those tasks alone."""
     lettered: dict[str, Entry] = {}
-    for entry in side.entries:
-        if entry.evaluation and (own := [task for task in tasks if side.featured[task] is entry]):
+    entries = side.for_comparison()
+    for entry in entries.values():
+        if entry.evaluation and (own := [task for task in tasks if entries[task] == entry]):
             evaluation = replace(entry.evaluation, scores={task: entry.scores[task] for task in own})
             lettered |= dict.fromkeys(
                 own, Entry(f"{letter}: {entry.label}", entry.config, entry.runs, evaluation)

@@ -16,6 +16,8 @@ from mindcraft_jax.tasks.registry import find_task
 
 CONFIDENCE = 0.95
 RESAMPLES = 2000
+FEWEST_GAMES = 5
+"""A bootstrap of fewer games has few distinct resamples, and its interval is far too narrow."""
 
 Interval = tuple[float, float]
 GameTallies = Float[np.ndarray, "game seed ..."]
@@ -33,7 +35,7 @@ def tallies_by_game(task: str, seeds: Sequence[Sequence[Prediction]]) -> GameTal
 
 
 def game_interval(games: GameTallies, metric: Metric = weighted_f1) -> Interval | None:
-    """A percentile bootstrap of the seeds' mean score. One game gives none."""
+    """A percentile bootstrap of the seeds' mean score. Too few games give none."""
     return _bootstrap(len(games), lambda counts: _mean_score(counts, games, metric))
 
 
@@ -59,15 +61,18 @@ def paired_difference(
     from scipy import stats
 
     count = len(first)
-    seeds = np.lcm(first.shape[1], second.shape[1])
-    both = np.concatenate([games[:, np.arange(seeds) % games.shape[1]] for games in (first, second)])
+    # Seeds are paired so that each keeps its share of its side's mean. That takes under n + m pairs.
+    sizes = first.shape[1], second.shape[1]
+    starts = np.union1d(np.arange(sizes[0]) * sizes[1], np.arange(sizes[1]) * sizes[0])
+    shares = np.diff(starts, append=np.prod(sizes)) / np.prod(sizes)
+    both = np.concatenate([first[:, starts // sizes[1]], second[:, starts // sizes[0]]])
 
     def difference(counts: np.ndarray) -> float:
         return _mean_score(counts, first, metric) - _mean_score(counts, second, metric)
 
     def after_swaps(ours: np.ndarray, theirs: np.ndarray) -> float:
         ours, theirs = (np.bincount(side, minlength=2 * count) for side in (ours, theirs))
-        return _mean_score(ours, both, metric) - _mean_score(theirs, both, metric)
+        return float(shares @ (metric(np.tensordot(ours, both, 1)) - metric(np.tensordot(theirs, both, 1))))
 
     p_value = None
     if count > 1:
@@ -90,7 +95,7 @@ def _mean_score(counts: Float[np.ndarray, " game"], games: GameTallies, metric: 
 def _bootstrap(games: int, statistic: Callable[[np.ndarray], float]) -> Interval | None:
     from scipy import stats
 
-    if games < 2:
+    if games < FEWEST_GAMES:
         return None
     low, high = stats.bootstrap(
         (np.arange(games),),

@@ -21,6 +21,7 @@ class Prediction(Case):
     Attributes:
         probabilities: The model's probability for each answer.
         hindsight: Whether the model was given labels that nobody had at the time.
+        warnings: What must be said of a score that counts it, such as that its game was trained on.
     """
 
     probabilities: Mapping[str, float]
@@ -28,6 +29,7 @@ class Prediction(Case):
     bare_answer: str | None = field(default=None, kw_only=True)
     """The answer of a model that gave no probabilities. With neither, the model gave no answer."""
     hindsight: bool = field(default=False, kw_only=True)
+    warnings: Sequence[str] = field(default=(), kw_only=True, compare=False)
 
     @property
     def predicted(self) -> Any:
@@ -39,9 +41,7 @@ class Prediction(Case):
         del entry["bare_answer"]
         if self.context is None:
             del entry["context"]
-        if not self.hindsight:
-            del entry["hindsight"]
-        return entry
+        return {key: value for key, value in entry.items() if value or key not in ("hindsight", "warnings")}
 
     @classmethod
     def from_json(cls, entry: Mapping[str, Any]) -> "Prediction":
@@ -50,6 +50,7 @@ class Prediction(Case):
             "context": None,
             "hindsight": False,
             **entry,
+            "warnings": (),  # its evaluation has them
             "bare_answer": stated if isinstance(stated, str) else None,
             "answer": tuple(answer) if isinstance(answer, list) else answer,
         }

@@ -18,7 +18,10 @@ BUILT_IN: dict[str, Task] = {
 
 
 def find_task(name: str) -> Task:
-    return BUILT_IN[name] if name in BUILT_IN else _load(name)
+    if name in BUILT_IN:
+        return BUILT_IN[name]
+    _check_name(name)
+    return _load(name, find_class("task", name, {}, Task))
 
 
 def answers_of(task: str) -> tuple[str, ...]:
@@ -63,9 +66,8 @@ def _check_name(name: str) -> None:
 
 
 @cache
-def _load(name: str) -> Task:
-    _check_name(name)
-    task = instantiate("task", name, find_class("task", name, {}, Task))
+def _load(name: str, cls: type) -> Task:
+    task = instantiate("task", name, cls)
     task.name = name
     if task.at not in PLACES:
         raise MindCraftError(f"task={name}: `at` is one of {', '.join(PLACES)}, not {task.at!r}.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from mindcraft_jax.data.dataset import Dataset
 from mindcraft_jax.errors import MindCraftError
@@ -13,8 +14,9 @@ def lineage(folder: RunFolder, dataset: Dataset | None = None, _later: Sequence[
     """The run itself, then its ancestors. `dataset` may be the dataset that one of them was trained on."""
     record, path = folder.record, str(folder.path)
     if record.dataset is None:
-        return [Ancestor(path, None, {})]
-    digests = record.dataset.digests or _digests_now(record.dataset, dataset)
+        exported, *earlier = record.ancestors or [Ancestor(path, None, {})]
+        return [replace(exported, path=path), *earlier]
+    digests = _digests_now(record.dataset, dataset) or record.dataset.digests
     chosen_by = record.dataset.validation_games if record.chooses_checkpoint else ()
     itself = Ancestor(
         path,
@@ -37,7 +39,7 @@ def ancestors_of(
 
 
 def _digests_now(data: DataRecord, dataset: Dataset | None) -> Mapping[str, str]:
-    """For a run that stored only names: from its dataset, if that is still to be had."""
+    """From the run's dataset, if that is still to be had. Earlier releases stored none, or stricter ones."""
     if dataset and dataset.fingerprint == data.fingerprint:
         return dataset.content_digests
     with suppress(MindCraftError):

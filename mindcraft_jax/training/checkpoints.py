@@ -3,6 +3,7 @@
 import errno
 import json
 import logging
+import math
 import re
 import shutil
 import tempfile
@@ -83,20 +84,20 @@ class Checkpoints:
         self.prune(number, self._keep)
 
     def prune(self, number: int, keep: int) -> None:
-        """Deletes all but the last `keep` up to `number`. Later ones are damaged, or would have been used."""
+        """Deletes all but the last `keep` up to `number`. Later ones are damaged, or were gone back from."""
         held = self.numbers()
         for old in set(held) - set([one for one in held if one <= number][-keep:]):
             self._delete(self.folder / str(old))
 
-    def restore(self, like: Any) -> Restored | None:
-        """The newest intact checkpoint, as a tree like `like`. None if none was ever saved."""
+    def restore(self, like: Any, up_to: float = math.inf) -> Restored | None:
+        """The newest intact checkpoint up to a number, as a tree like `like`. None if none was ever saved."""
         numbers = self.numbers()
-        for number in reversed(numbers):
+        for number in reversed([number for number in numbers if number <= up_to]):
             try:
                 restored = self._read(number)
             except _Damaged as damage:
                 if self.numbers() != numbers:  # a job that is still training has replaced it
-                    return self.restore(like)
+                    return self.restore(like, up_to)
                 _log.warning("The checkpoint %s is damaged: %s", self.folder / str(number), damage)
             else:
                 return restored._replace(arrays=_fill(like, restored.arrays, self.folder))

@@ -17,6 +17,7 @@ from mindcraft_jax.settings.config import Config
 from mindcraft_jax.settings.files import make_config
 from mindcraft_jax.training import weights_file
 from mindcraft_jax.training.checkpoints import best_checkpoints
+from mindcraft_jax.training.dependencies import checked_pins
 from mindcraft_jax.training.run_folder import RunFolder, RunRecord, with_absolute_paths
 
 _WRAPPERS = re.compile(r"^state_dict\.|\b(module|_orig_mod)\.")
@@ -49,7 +50,8 @@ def import_weights(
     settings = {"task": task, "inputs": inputs, "plan": plan, "camera": camera, "text_encoder": text_encoder}
     read = _from_export if weights_file.is_export(file) else _from_authors
     record, weights = read(Path(file), settings)
-    folder = RunFolder(workdir)
+    new_pins = checked_pins(record, None, f"the run of {file}", training=False)
+    record, folder = replace(record, pins={**record.pins, **new_pins}), RunFolder(workdir)
     with folder.exclusive():
         if folder.holds_saved_work():
             raise MindCraftError(f"{folder.path} already holds a run. Use another --workdir.")

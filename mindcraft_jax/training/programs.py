@@ -17,6 +17,7 @@ from jaxtyping import Array
 from mindcraft_jax.data.batch import Batch, Example
 from mindcraft_jax.models.network import Network, Weights
 from mindcraft_jax.settings.config import Config
+from mindcraft_jax.settings.parts import find_part
 from mindcraft_jax.tasks.registry import find_task
 from mindcraft_jax.training.devices import VIEWS, check_fits, held_bytes, memory_bytes
 from mindcraft_jax.training.update import TrainState, initial_state, train_step
@@ -92,6 +93,8 @@ class Program:
         if shapes not in self._compiled:
             self.prepare([batch])
         results = self._compiled[shapes](*map(jax.tree.leaves, (batch, *others)))
+        if self._mesh.is_multi_process and self._mesh.devices.flat[0].platform == "cpu":
+            jax.block_until_ready(results)  # CPU hosts can deadlock if two programs' collectives are queued
         return jax.tree.unflatten(self._results[shapes], results)
 
 
@@ -143,12 +146,20 @@ def programs_for(config: Config, text_width: int, mesh: Mesh) -> Programs:
     """
     if not config.outside_parts:
         config = replace(config, **{key: getattr(Config(), key) for key in _LOOP_SETTINGS})
-    return _cached_programs(config, json.dumps(asdict(config), sort_keys=True), text_width, mesh)
+    return _cached_programs(config, text_width, mesh, code_key(config))
+
+
+def code_key(config: Config) -> tuple:
+    """Tells apart settings that Python takes for equal, such as 1 and true, and a class defined again."""
+    parts = (
+        find_part(kind, getattr(config, kind), object)
+        for kind in (*config.built_in_parts, *config.outside_parts)
+    )
+    return json.dumps(asdict(config), sort_keys=True), *parts, *map(find_task, config.task)
 
 
 @lru_cache(maxsize=16)
-def _cached_programs(config: Config, settings: str, text_width: int, mesh: Mesh) -> Programs:
-    """`settings` tells apart values that Python takes for equal, such as 1 and true."""
+def _cached_programs(config: Config, text_width: int, mesh: Mesh, code: tuple) -> Programs:
     return Programs(config, text_width, mesh)
 
 

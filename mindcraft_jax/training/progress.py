@@ -1,6 +1,7 @@
 """How far a run has come: its position in the data, and its early stopping."""
 
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -50,6 +51,17 @@ class Progress:
         # The authors count epochs from 0, and stop once that index is over the minimum.
         stalled = self.epochs - 1 > config.min_epochs and self.epochs - self.best_epoch > config.patience
         return stalled or self.epochs >= config.epochs
+
+
+def last_epoch(history: Sequence[Mapping[str, Any]], config: Config) -> int | None:
+    """The epoch of a run's history after which this config would have ended it, if there is one."""
+    replayed = Progress()
+    for line in history:
+        f1 = line["validation_f1"]
+        replayed.end_epoch(1, {} if f1 is None else {"": f1}, config.early_stopping)
+        if replayed.finished(config):
+            return replayed.epochs
+    return None
 
 
 def epoch_batches(

@@ -18,12 +18,15 @@ import jax.numpy as jnp
 from tqdm import tqdm
 
 from mindcraft_jax import storage
+from mindcraft_jax.data.prepared import PreparedData
 from mindcraft_jax.errors import MindCraftError, Preempted, TrainingFailed
 from mindcraft_jax.models.network import Weights
 from mindcraft_jax.tasks.tables import metric_title, number
 from mindcraft_jax.training.ancestry import ancestors_of
 from mindcraft_jax.training.callbacks import OnEpoch
 from mindcraft_jax.training.checkpoints import best_checkpoints, latest_checkpoints, start_from
+from mindcraft_jax.training.continuing import check_continues, ends_otherwise
+from mindcraft_jax.training.dependencies import pinned
 from mindcraft_jax.training.devices import replicate
 from mindcraft_jax.training.hosts import Hosts
 from mindcraft_jax.training.metrics_log import MetricsLog
@@ -42,6 +45,7 @@ class Run:
         self,
         folder: RunFolder,
         record: RunRecord,
+        data: PreparedData,
         hosts: Hosts,
         terminated: threading.Event,
         label: str = "",
@@ -49,7 +53,7 @@ class Run:
     ) -> None:
         assert record.dataset is not None
         self.folder, self.record, self.config = folder, record, record.config
-        self.progress = Progress()
+        self.progress, self._data = Progress(), data
         self._dataset, self._hosts, self._terminated = record.dataset, hosts, terminated
         self._label, self._on_epoch = f"{label}, " if label else "", on_epoch
         # A latest checkpoint also holds the best weights, so that the two can never disagree.
@@ -72,7 +76,7 @@ class Run:
         """Locks the run's folder, and gives the restored or new training state."""
         self._hosts.as_leader(lambda: self._held.enter_context(self.folder.exclusive()))
         with self._hosts.failing_together():
-            self.folder.check_continues(self.record)
+            check_continues(self.folder, self.config, self._dataset, self._data)
             state = self._restore(programs) or self._start(programs)
         self._check_hosts_agree()
         self._hosts.as_leader(self._begin_writing)
@@ -127,7 +131,7 @@ class Run:
         if terminated or self.finished:
             self._hosts.as_leader(self._writer.wait)
         if terminated:
-            _log.info("Stopped by SIGTERM, and saved %s. Run the same command to continue.", self.folder.path)
+            _log.info("Stopped, and saved %s. Run the same command to continue.", self.folder.path)
             raise Preempted
 
     def save(self, state: TrainState) -> None:
@@ -173,10 +177,14 @@ class Run:
         return state._replace(weights=replicate(weights, programs.mesh))
 
     def _restore(self, programs: Programs) -> TrainState | None:
-        restored = self._latest.restore({"state": programs.state_shapes, "best": programs.network.shapes})
-        if restored is None:
+        like = {"state": programs.state_shapes, "best": programs.network.shapes}
+        if (restored := self._latest.restore(like)) is None:
             return None
-        arrays, self.progress = restored.arrays, Progress(**restored.facts)
+        self.progress = Progress(**restored.facts)
+        if self.finished and self.progress.step > (end := self.progress.history[-1]["step"]):
+            restored = self._latest.restore(like, up_to=end) or restored  # an extension is taken back
+            self.progress = Progress(**restored.facts)
+        arrays = restored.arrays
         self._saved_update = self.progress.step
         self._best = arrays["best"] if self.progress.epochs else None
         if self._hosts.leads:
@@ -201,15 +209,18 @@ class Run:
             )
 
     def _begin_writing(self) -> None:
-        if not self.folder.holds_saved_work():
-            self.folder.write_record(replace(self.record, ancestors=ancestors_of(self.config)))
-        if not self.finished:
+        if not self.progress.step:
+            if self.folder.holds_a_run() and self.folder.finished():
+                _log.warning("The checkpoints of %s are gone, so it is trained again.", self.folder.path)
+            self.folder.write_record(
+                replace(pinned(self.record, self._data), ancestors=ancestors_of(self.config))
+            )
+        if not (self.finished and self.folder.finished()):
             storage.remove(self.folder.result)  # it is being extended, or its last checkpoint was lost
-        if self.folder.raised(self.config):
+            self._metrics = MetricsLog(self.folder, self.progress.history, simulated=self._dataset.simulated)
+        if ends_otherwise(self.folder, self.config):
             self.folder.write_record(replace(self.folder.record, config=self.config))
         self._publish(self._best, self.progress)
-        if not self.finished:
-            self._metrics = MetricsLog(self.folder, self.progress.history, simulated=self._dataset.simulated)
 
     def _snapshot(self, tree: Any) -> Any:
         copy, finite = _copy_and_check(tree)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -20,6 +20,7 @@ from mindcraft_jax.game.types import Game
 from mindcraft_jax.settings.config import Config
 from mindcraft_jax.settings.options import with_part_options
 from mindcraft_jax.training.checkpoint_files import checkpoint_numbers, foreign_file
+from mindcraft_jax.training.pins import Pin
 
 if TYPE_CHECKING:
     from mindcraft_jax.data.prepared import PreparedData
@@ -34,7 +35,7 @@ _PACKAGES = (
 )
 _FREE_TO_CHANGE = ("checkpoint_seconds", "fast_forms")
 STOPPING_RULE = ("epochs", "min_epochs", "patience")
-"""Raising one of these extends a run."""
+"""These may change to anything that does not end a run earlier than it already is."""
 _TURN_SECONDS = 6 * 3600
 _METRICS_KEYS = ("epoch", "step", "loss", "validation_f1", "seconds", "simulated")
 _RESULT_KEYS = ("format_version", "epochs", "steps", "best_epoch")
@@ -101,7 +102,8 @@ def with_absolute_paths(config: Config) -> Config:
     )
 
 
-def _versions() -> dict[str, str]:
+@cache
+def package_versions() -> dict[str, str]:
     versions = {"python": platform.python_version()}
     for package in _PACKAGES:
         try:
@@ -117,9 +119,16 @@ class RunRecord:
     text_width: int
     dataset: DataRecord | None
     """None for imported weights."""
-    versions: Mapping[str, str] = field(default_factory=_versions)
+    versions: Mapping[str, str] = field(default_factory=package_versions)
     ancestors: Sequence[Ancestor] = ()
-    """The runs along the chain of `init_from`, as they were when this run began."""
+    """The runs along the chain of `init_from`, as they were when this run began.
+
+    Those of imported weights begin with the run that was exported.
+    """
+    pins: Mapping[str, Pin] = field(default_factory=dict)
+    """By what the run depends on. A run of an earlier release has none until it is used."""
+    commits: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """By outside module: its git `commit`, and whether it had been `edited` since."""
 
     @property
     def chooses_checkpoint(self) -> bool:
@@ -143,7 +152,7 @@ class RunFolder:
         self.refuse_foreign_files()
         refusal = f"Another job is running in {self.path}. Stop it, or use another --workdir."
         with storage.locked(self.path, "", refusal):
-            self._forget_record()
+            self.forget_record()
             yield
 
     def taking_turns(self) -> AbstractContextManager[None]:
@@ -203,65 +212,37 @@ class RunFolder:
                 stored["dataset"] and DataRecord(**stored["dataset"]),
                 stored["versions"],
                 tuple(Ancestor(**one) for one in stored.get("ancestors", ())),
+                {key: Pin(**one) for key, one in stored.get("pins", {}).items()},
+                stored.get("commits", {}),
             )
         except (KeyError, TypeError) as error:
             raise MindCraftError(f"{path} is damaged, or from a later release: {error}") from error
 
     def write_record(self, record: RunRecord) -> None:
         storage.write_json(self.path / RECORD_FILE, {"format_version": FORMAT_VERSION, **asdict(record)})
-        self._forget_record()
+        self.forget_record()
 
-    def _forget_record(self) -> None:
+    def forget_record(self) -> None:
         vars(self).pop("record", None)
-
-    def check_continues(self, wanted: RunRecord) -> None:
-        """Refuses a run that is neither the one already here nor an extension of it."""
-        if not self.holds_saved_work():
-            return
-        advice = "Use another --workdir; add init_from=FOLDER to start it from these weights."
-        held, data = self.record.dataset, wanted.dataset
-        if held is None or data is None:
-            raise MindCraftError(f"{self.path} holds imported weights, not a training run. {advice}")
-        if changes := differences(self.record.config, wanted.config, but=self.raised(wanted.config)):
-            raise MindCraftError(f"{self.path} holds a run with another config: {changes}. {advice}")
-        config = wanted.config
-        if "epochs" in self.raised(config) and config.schedule != "constant" and not config.decay_updates:
-            raise MindCraftError(
-                f"The run in {self.path} cannot be extended: its {config.schedule} schedule ends with its "
-                f"{self.record.config.epochs} epochs, so more would have changed every update. {advice}"
-            )
-        games = [(part.training_games, part.validation_games) for part in (held, data)]
-        if held.fingerprint != data.fingerprint or games[0] != games[1]:
-            raise MindCraftError(
-                f"{self.path} holds a run on another dataset: its games, splits or folds are not those "
-                f"now in {data.path}. {advice}"
-            )
-
-    def raised(self, config: Config) -> list[str]:
-        """The settings by which `config` would extend the run here."""
-        return [key for key in STOPPING_RULE if getattr(config, key) > getattr(self.record.config, key)]
-
-    def is_done(self, config: Config, data: DataRecord) -> bool:
-        """Whether exactly this run has ended here. Another run here is an error."""
-        self._forget_record()  # another worker may have been here since
-        if not self.holds_a_run():
-            self.refuse_foreign_files()
-            return False
-        self.check_continues(RunRecord(config, 0, data, {}))
-        return self.finished() is not None and not self.raised(config)
 
     def finished(self) -> dict[str, Any] | None:
         """The summary of a run that has ended. If it is cut short, the training command writes it again."""
         return own_files.read_record(self.result, _RESULT_KEYS, FORMAT_VERSION) or None
 
-    def stamp(self, checkpoint: str) -> str | None:
-        """The number and checksum of the best or last checkpoint, without reading its weights, or None."""
+    def checkpoint_facts(self, checkpoint: str) -> dict[str, Any]:
+        """What the best or last checkpoint holds besides arrays, and its `stamp`. Empty if there is none."""
         folder = self.checkpoints / CHECKPOINTS[checkpoint]
         for number in reversed(checkpoint_numbers(folder)):
-            facts = storage.read_if_present(folder / str(number) / "facts" / "metadata")
             with suppress(ValueError, TypeError, KeyError):
-                return make_stamp(number, json.loads(facts or b"")["crc32"])
-        return None
+                facts = json.loads(
+                    storage.read_if_present(folder / str(number) / "facts" / "metadata") or b""
+                )
+                return facts | {"stamp": make_stamp(number, facts["crc32"])}
+        return {}
+
+    def stamp(self, checkpoint: str) -> str | None:
+        """The number and checksum of the best or last checkpoint, without reading its weights, or None."""
+        return self.checkpoint_facts(checkpoint).get("stamp")
 
 
 def make_stamp(number: int, checksum: int) -> str:

@@ -21,6 +21,7 @@ from mindcraft_jax.settings.config import Config
 from mindcraft_jax.tasks.scores import mean_score
 from mindcraft_jax.training import hosts
 from mindcraft_jax.training.callbacks import OnEpoch, find_callback
+from mindcraft_jax.training.continuing import has_ended, has_only_best_weights
 from mindcraft_jax.training.devices import (
     OutOfMemory,
     check_fits,
@@ -92,6 +93,8 @@ def train(
 def train_job(
     job: Job, data: PreparedData, devices: Sequence[jax.Device], terminated: threading.Event
 ) -> None:
+    if has_only_best_weights(job.folder) and is_done(job, data):
+        return _log.info("Already finished: %s", job.folder.path)
     config = with_absolute_paths(job.config)
     mesh = make_mesh(config.batch_size, devices)
     check_model(config, mesh)  # before any text is encoded
@@ -112,7 +115,7 @@ def train_job(
     profile = Profile(job.folder.tensorboard, job.profile and team.leads)
     while True:
         try:
-            with closing(Run(job.folder, record, team, terminated, job.label, job.on_epoch)) as run:
+            with closing(Run(job.folder, record, data, team, terminated, job.label, job.on_epoch)) as run:
                 return fit(run, programs, training, validation, profile)
         except Exception as error:
             if isinstance(error, OutOfMemory) or not is_out_of_memory(error):
@@ -155,7 +158,7 @@ def fit(run: Run, programs: Programs, training: Feed, validation: Feed, profile:
 def is_done(job: Job, data: PreparedData) -> bool:
     """Whether exactly this run has ended in its folder. Another run there is an error."""
     record = describe_data(data, job.training_games, job.validation_games)
-    return job.folder.is_done(with_absolute_paths(job.config), record)
+    return has_ended(job.folder, with_absolute_paths(job.config), record, data)
 
 
 def check_model(config: Config, mesh: Mesh) -> None:

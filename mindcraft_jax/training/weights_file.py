@@ -13,7 +13,8 @@ from mindcraft_jax import storage
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.models.network import Network, Weights
 from mindcraft_jax.settings.config import Config
-from mindcraft_jax.training.run_folder import RunRecord
+from mindcraft_jax.training.pins import Pin
+from mindcraft_jax.training.run_folder import Ancestor, RunRecord
 
 FORMAT_VERSION = 1
 SUFFIX = ".safetensors"
@@ -27,6 +28,7 @@ def is_export(file: File) -> bool:
 
 
 def write_export(file: File, record: RunRecord, weights: Weights) -> None:
+    """The record's `ancestors` are the whole lineage of these weights."""
     path = Path(file).expanduser()
     if storage.is_remote(file) or path.suffix.lower() != SUFFIX:
         raise MindCraftError(f"Weights are exported to a local file whose name ends in {SUFFIX}, not {file}.")
@@ -43,6 +45,9 @@ def write_export(file: File, record: RunRecord, weights: Weights) -> None:
         "config": asdict(replace(record.config, init_from="")),
         "text_width": record.text_width,
         "simulated": record.dataset and record.dataset.simulated,
+        # Without the folders' paths, which are the exporter's own business.
+        "lineage": [asdict(replace(one, path=Path(one.path).name)) for one in record.ancestors],
+        "pins": {key: asdict(pin) for key, pin in record.pins.items()},
     }
     content = safetensors.numpy.save(arrays, {_METADATA_KEY: json.dumps(header)})
     storage.write_whole(storage.absolute(path), content)
@@ -58,7 +63,13 @@ def read_export_record(file: File) -> RunRecord:
     try:
         stored = json.loads(header)
         if stored["format_version"] <= FORMAT_VERSION:
-            return RunRecord(Config.from_stored(stored["config"]), int(stored["text_width"]), None)
+            return RunRecord(
+                Config.from_stored(stored["config"]),
+                int(stored["text_width"]),
+                None,
+                ancestors=[Ancestor(**one) for one in stored.get("lineage", ())],
+                pins={key: Pin(**one) for key, one in stored.get("pins", {}).items()},
+            )
     except (KeyError, TypeError, ValueError) as error:
         raise MindCraftError(f"{file} is damaged, or from a later release: {error!r}.") from error
     raise MindCraftError(

@@ -35,7 +35,9 @@ def varied_data(tmp_path_factory):
     ]
     games = [replace(one, split="test") for one in tested]
     games += [
-        game(f"{split}{at}", popup(30), split=split) for split in ("train", "validation") for at in (1, 2)
+        game(f"{split}{at}", popup(second), split=split)
+        for split, second in (("train", 30), ("validation", 31))
+        for at in (1, 2)
     ]
     folder = tmp_path_factory.mktemp("varied")
     write_transcript([replace(one, simulated=True) for one in games], folder / "games.jsonl")

@@ -80,7 +80,8 @@ def test_table_2_sets_each_setting_beside_its_baselines_and_its_published_cell(s
     ]
     assert [(row["F1"], row["Published"]) for row in validation] == [(0, 0.549), (1, 0.519)]
     # The answers are YES three times, MAYBE twice and NO once; always YES has F1 2/3 on half of them.
-    assert (test[0]["Most frequent"], test[0]["95% over games"]) == (pytest.approx(1 / 3), [1, 1])
+    assert test[0]["Most frequent"] == pytest.approx(1 / 3)
+    assert test[0]["95% over games"] is None  # there are too few
     assert made.simulated
 
 
@@ -157,11 +158,12 @@ def test_a_moved_dataset_can_be_named_and_another_is_refused(varied_data, small_
     data = shutil.copytree(varied_data, tmp_path / "data")
     save_scores(tmp_path / "scores", data, Config(), "test", 1)
     shutil.rmtree(data)
-    shutil.copytree(small_data, data)
     assert "Game viewer" in left_out(document(tmp_path / "scores"))
+    shutil.copytree(small_data, data)
     assert "Game viewer" not in left_out(document(tmp_path / "scores", data_dir=varied_data))
-    with pytest.raises(MindCraftError, match="not the one that these scores come from"):
-        document(tmp_path / "scores", data_dir=data)
+    for named in (data, None):
+        with pytest.raises(MindCraftError, match=r"not the one that the scores in .* come from"):
+            document(tmp_path / "scores", data_dir=named)
 
 
 def test_a_folder_or_a_split_without_scores_is_refused(mindcraft, sweep, tmp_path):

@@ -158,10 +158,12 @@ def test_a_run_of_no_answers_stops_early_and_says_what_to_change(command, server
     assert not (tmp_path / "run" / "evaluation").exists()
 
 
-def test_a_bad_start_stops_nothing_but_a_majority_of_failures_does(command, server):
+def test_a_bad_start_stops_nothing_but_a_majority_of_failures_does(command, server, tmp_path):
     script = itertools.chain(["Hm"] * 6, ["YES"] * 6, itertools.cycle(["YES", "Hm", "Hm"]))
     server.respond = lambda body: next(script)
     assert command("--tasks", "status", "--workers", 1).code == 0
+    assert "also holds scores for status" in command("--tasks", "knowledge").err
+    (tmp_path / "run").rename(tmp_path / "status")
     assert "7 of 11 replies are no answer" in command("--tasks", "knowledge", "--workers", 1).err
 
 
@@ -278,10 +280,10 @@ def test_a_job_that_failed_repeats_no_request(command, server):
     server.respond = lambda body: "YES"
     assert [command().code for _ in range(2)] == [0, 0]
     assert len(server.bodies) == QUESTIONS + 1
-    command("--set", "temperature=0.5", "--set", "response_format=null", "--tasks", "status")
+    command("--set", "temperature=0.5", "--set", "response_format=null")
     assert [(body["temperature"], "response_format" in body) for body in server.bodies[QUESTIONS + 1 :]] == [
         (0.5, False)
-    ] * 12
+    ] * QUESTIONS
 
 
 def test_several_requests_go_at_once(command, server):

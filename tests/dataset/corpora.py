@@ -33,14 +33,22 @@ def run_offline(script, *words):
     )
 
 
-def game(name, split="train", *, text="hello", seconds=3, shade=None, **fields):
+def game(name, split="train", *, text=None, seconds=3, shade=None, **fields):
     """With a `shade`, player 1's video is all of that grey and player 2's one lighter."""
     shades = {} if shade is None else {"player1": shade, "player2": shade + 1}
     videos = {
         camera: Video.of(np.full((seconds, *FRAME_SHAPE), value, np.uint8))
         for camera, value in shades.items()
     }
-    return Game(name, seconds, (Utterance(0, 1, text),), (), videos=videos, split=split, **fields)
+    return Game(
+        name,
+        seconds,
+        (Utterance(0, 1, f"hello {name}" if text is None else text),),
+        (),
+        videos=videos,
+        split=split,
+        **fields,
+    )
 
 
 def transcript(folder, *games):

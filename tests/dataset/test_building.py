@@ -260,22 +260,19 @@ def test_a_folder_that_cannot_be_listed_is_not_taken_for_empty(tmp_path, data_di
     assert files_in(data_dir) == before
 
 
-def test_copies_of_a_game_give_a_warning_and_those_across_splits_come_first(mindcraft, tmp_path, data_dir):
+def test_copies_of_a_game_are_named_and_kept_out_of_other_splits(mindcraft, tmp_path, data_dir):
     games = [
-        game("a"),
-        game("a2"),
+        game("a", text="a"),
+        game("a2", text="a"),
         game("b", text="b"),
         game("b2", "test", text="b", shade=0),
         game("c", text="c"),
     ]
     done = mindcraft("build", transcript(tmp_path, *games), "--data-dir", data_dir)
-    across, within = done.err.splitlines()
-    assert "b (train), b2 (test). It is in several splits" in across
-    assert "a (train), a2 (train). It counts more than once" in within
-    assert Dataset(data_dir).metadata["copies"] == [
-        {"b": "train", "b2": "test"},
-        {"a": "train", "a2": "train"},
-    ]
+    assert "can be in only one split: b, a copy of b2." in done.out
+    assert "a (train), a2 (train). It counts more than once" in done.err
+    assert [game.name for game in Dataset(data_dir).games()] == ["a", "a2", "c", "b2"]
+    assert Dataset(data_dir).metadata["copies"] == [{"a": "train", "a2": "train"}]
 
 
 def test_building_needs_no_network_no_tensorflow_and_no_jax(data_dir):

@@ -37,7 +37,7 @@ def read(tmp_path):
         "id,predicted\r\na,YES\r\nb,NO\r\n",
         'My model;;\n\n"ID";Predicted;note\na;Yes.;"one, two"\n;;\nb; no;\n',
         "sep=\t\nid\tpredicted\na\tYES\nb\tNO",
-        ",id,NO,YES,OBSIDIAN\n0,a,0,1,\n1,b,1,0,",
+        ",id,NO,YES,MAYBE,OBSIDIAN\n0,a,0,1,,\n1,b,1,0,0,",
     ],
 )
 def test_each_form_of_file_gives_the_same_answers(read, text, encoding):
@@ -51,9 +51,9 @@ def test_each_form_of_file_gives_the_same_answers(read, text, encoding):
     "text",
     [
         '{"id": "a", "probabilities": {"Yes.": "0.9", "no": 0.1}}',
-        "id;yes;no\na;0,9;0,1",
-        "id,yes,no\na,90%,0.1",
-        "id,predicted,probabilities.YES,probabilities.NO\na,YES,0.9,0.1",
+        "id;yes;no;maybe\na;0,9;0,1;0",
+        "id,yes,no,maybe\na,90%,0.1,",
+        "id,predicted,probabilities.YES,probabilities.NO,probabilities.MAYBE\na,YES,0.9,0.1,",
         "id,probabilities\na,\"{'YES': 0.9, 'NO': 0.1}\"",
     ],
 )
@@ -70,6 +70,8 @@ def test_probabilities_may_be_text(read, text):
         ('{"id": "a", "probabilities": [0.1, 0.9]}', "a number for each answer"),
         ('{"id": "a", "probabilities": {"YES": "high"}}', "'high', not a number"),
         ('{"id": "a", "probabilities": {"YES": NaN, "NO": 0.1}}', "YES is None, not a number"),
+        ("id,NO,MAYBE\na,0.25,0.1", "no column for the answer YES"),
+        ("id,NO,MAYBE,YSE\na,0.25,0.1,0.65", "no column for the answer YES"),
         ("id,answer\na,YES", "line 2: give `predicted`"),
         ("id,yes,no\na,0,9,0,1", "line 2: the row has 5 cells"),
         ("id,predicted,predicted\na,YES,NO", "the column 'predicted' is repeated"),

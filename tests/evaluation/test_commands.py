@@ -41,7 +41,7 @@ def test_predict_gives_what_evaluate_stored(mindcraft, small_run, small_data):
     stored = json_lines((small_run / "evaluation" / "test" / "predictions.jsonl").read_text())
     printed = json_lines(mindcraft("predict", small_run, small_data.parent / "games.jsonl", "--json").out)
     assert len(printed) == 12 * 2 * 3 * 3
-    assert all({key: one[key] for key in printed[0]} in printed for one in stored)
+    assert all({key: one[key] for key in one.keys() - {"repeat"}} in printed for one in stored)
 
 
 def test_a_moved_run_scores_other_games_and_says_that_they_are_simulated(mindcraft, small_run, tmp_path):

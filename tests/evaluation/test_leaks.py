@@ -1,22 +1,38 @@
 """Games are known by their content along a run's whole ancestry, and a tainted score says so."""
 
 import json
+import re
 import shutil
+from collections import Counter
 from dataclasses import replace
 
 import pytest
 
-from mindcraft_jax import MindCraftError, build, crossval, evaluate, read_games, train, write_transcript
+from mindcraft_jax import (
+    MindCraftError,
+    build,
+    crossval,
+    evaluate,
+    export_weights,
+    import_weights,
+    read_games,
+    train,
+    write_transcript,
+)
 from mindcraft_jax.data.dataset import Dataset
 from mindcraft_jax.evaluation.leaks import seen_before
+from mindcraft_jax.experiments.cross_validation import assign_folds, hold_out
 from tests.small import build_small, random_game, small_config
 from tests.training.runs import train_words
 
 
 def warnings(run, **options):
-    """All but the flag of a single answer, which is a task's own."""
+    """All but those of a single answer and of another dataset, which have tests of their own."""
     tasks = evaluate(run, **options).values()
-    (said,) = {tuple(text for text in task["warnings"] if "only one answer" not in text) for task in tasks}
+    (said,) = {
+        tuple(text for text in task["warnings"] if not re.search("only one answer|another dataset", text))
+        for task in tasks
+    }
     return list(said)
 
 
@@ -89,4 +105,52 @@ def test_a_name_of_the_release_is_one_game_however_it_was_read(small_data, tmp_p
     name = "141_212_108_99_20210325_121618"
     game = replace(next(iter(read_games(small_data.parent / "games.jsonl"))), name=name)
     dataset = Dataset(dataset_of(tmp_path, game, random_game(1, split="train")))
-    assert seen_before([name, "game1"], dataset, {name: "other", "game1": "other"}) == {name: name}
+    assert seen_before(dataset.games(), {name: "other", "game1": "other"}) == {name: name}
+
+
+def reworded(game, change):
+    return replace(game, utterances=tuple(replace(line, text=change(line.text)) for line in game.utterances))
+
+
+def reseated(game):
+    def swapped(events):
+        return tuple(replace(event, player=3 - event.player) for event in events)
+
+    return replace(game, utterances=swapped(game.utterances), reports=swapped(game.reports))
+
+
+DISGUISES = {
+    "spaces": lambda game: reworded(game, lambda text: f"{text.replace(' ', '  ')} "),
+    "capitals": lambda game: reworded(game, str.title),
+    "seats": reseated,
+    "plan": lambda game: replace(game, plan=None),
+}
+
+
+@pytest.mark.parametrize("disguise", DISGUISES.values(), ids=DISGUISES)
+def test_a_disguised_copy_is_known_and_kept_out_of_other_splits(run, tmp_path, disguise):
+    copy = replace(disguise(random_game(0, split="test")), name="copy")
+    data = dataset_of(tmp_path, random_game(0, split="train"), random_game(50, split="train"), copy)
+    assert Dataset(data).metadata["copies_left_out"] == {"game0": "copy"}
+    assert [game.name for game in Dataset(data).games()] == ["game50", "copy"]
+    assert "(such as copy, a copy of game0)" in warnings(run, data_dir=data)[0]
+
+
+@pytest.mark.parametrize("own_folds", [False, True])
+def test_copies_share_a_fold_and_a_side_of_early_stopping(own_folds):
+    games = [random_game(at, fold=at % 3 if own_folds else None) for at in range(12)]
+    games += [
+        replace(reseated(game), name=f"{game.name}-copy", fold=2 if own_folds else None) for game in games
+    ]
+    for part in (*assign_folds(games, 3).values(), *hold_out(games, 0)):
+        assert set(Counter(game.name.removesuffix("-copy") for game in part).values()) == {2}
+
+
+def test_an_export_is_held_to_the_rules_of_its_run(run, small_data, tmp_path):
+    export_weights(run, file := tmp_path / "model.safetensors")
+    assert str(tmp_path).encode() not in file.read_bytes()
+    import_weights(file, imported := tmp_path / "imported")
+    assert warnings(imported, data_dir=small_data) == []
+    assert warnings(imported, data_dir=small_data, split="train") == warnings(run, split="train")
+    with pytest.raises(MindCraftError, match="has seen 10 of these games"):
+        crossval(small_config(init_from=imported), small_data, tmp_path / "folds")

@@ -71,8 +71,6 @@ def test_an_export_imports_as_the_same_run(mindcraft, small_run, small_data, tmp
     jax.tree.map(np.testing.assert_array_equal, best_weights(received), best_weights(small_run))
     runs = received, shutil.copytree(small_run, tmp_path / "copy")
     scores = [json.loads(mindcraft("evaluate", run, "--data-dir", small_data, "--json").out) for run in runs]
-    for imported in scores[0].values():
-        assert "training games of the model are unknown" in imported["warnings"].pop(0)
     assert scores[0] == scores[1]
 
 

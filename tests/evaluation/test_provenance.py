@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from mindcraft_jax import MindCraftError, compare, evaluate, export_weights, import_weights, train
+from mindcraft_jax import MindCraftError, compare, evaluate, export_weights, import_weights, load_model, train
 from mindcraft_jax.evaluation.lookup import stored_evaluation
 from mindcraft_jax.evaluation.stored import Evaluation
 from mindcraft_jax.storage import absolute
@@ -81,7 +81,7 @@ def test_an_unfinished_runs_score_says_so_and_expires(small_data, tmp_path):
 
 
 def test_imported_weights_keep_their_scores_on_each_dataset(scored, small_data, tmp_path):
-    export_weights(scored, tmp_path / "model.safetensors")
+    export_weights(scored, tmp_path / "model.safetensors", model=load_model(scored))
     import_weights(tmp_path / "model.safetensors", run := tmp_path / "imported")
     datasets = [build_small(tmp_path, first_seed=50), small_data]
     scores = [evaluate(run, data_dir=data) for data in datasets]

@@ -63,11 +63,12 @@ def folded(tmp_path_factory):
 
 
 @pytest.mark.slow
-def test_it_tells_of_copies_across_folds_games_left_out_and_the_ensemble(mindcraft, folded):
+def test_it_keeps_copies_together_and_tells_of_games_left_out_and_the_ensemble(mindcraft, folded):
     run, words = folded
     result = mindcraft(*words, "seeds=2")
     assert "1 of 5 games are left out, as they have no reports: game9" in result.err
-    assert "trained on 2 of the 4 cross-validated games (such as again, a copy of game0)" in result.out
+    assert "trained on" not in result.out
+    assert json.loads((run / "seed0/fold0/run.json").read_text())["dataset"]["training_games"] == ["game1"]
     assert "ensemble of 2" in result.out
     assert evaluate(run) == json.loads(mindcraft(*words, "seeds=2", "--json").out)
 

@@ -49,7 +49,7 @@ def guesses(views, salt, skill):
 
 
 def choose_among(data, folder, skills, monkeypatch):
-    def model(path):
+    def model(path, data):
         name = path.parent.parent.name
         return SimpleNamespace(predict=lambda feed: guesses(feed.views, folder / name, skills[name]))
 

@@ -45,6 +45,7 @@ def test_an_encoder_may_ask_for_the_chat_as_typed(name, protocol, counts):
     [
         ("bert", "BertForMaskedLM", False, "auto", "pooler", ""),
         ("bert", "BertForMaskedLM", False, "own", "own", ""),
+        ("bert", "BertForMaskedLM", True, "auto", "own", ""),
         ("bert", "BertModel", True, "auto", "own", ""),
         ("bert", "BertModel", True, "pooler", "pooler", "is a sentence encoder"),
         ("bert", "BertModel", False, "auto", "pooler", "may never have been trained"),

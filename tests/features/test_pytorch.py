@@ -112,6 +112,50 @@ def test_another_kind_of_model_gives_the_mean_of_its_tokens_for_the_text_as_type
     assert not np.allclose(vectors[TEXTS[1]], vectors[TEXTS[2]])
 
 
+@pytest.mark.parametrize("layout", ["with a head", "old"])
+def test_a_sentence_encoders_folder_gives_its_own_embeddings_in_any_layout(tmp_path, layout):
+    from sentence_transformers import SentenceTransformer
+
+    (model := SentenceTransformer(MINILM)).save(str(tmp_path))
+    config = json.loads((tmp_path / "config.json").read_text()) | {"architectures": ["BertForMaskedLM"]}
+    if layout == "old":
+        modules = json.loads((tmp_path / "modules.json").read_text())
+        files = [
+            path for path in tmp_path.iterdir() if path.is_file() and "sentence_transformers" not in path.name
+        ]
+        (inner := tmp_path / "0_Transformer").mkdir()
+        for path in files:
+            path.rename(inner / path.name)
+        modules[0]["path"], config = inner.name, {"__version__": "0.3.9"}
+        (tmp_path / "modules.json").write_text(json.dumps(modules))
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    vectors = text_vectors(str(tmp_path), TEXTS, None)
+    np.testing.assert_allclose(vectors[TEXTS[1]], model.encode(TEXTS[1]), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("kind", "cause"), [("ViTMAE", "hides random patches"), ("IJepa", "nor a class token")]
+)
+def test_a_model_with_no_repeatable_vector_of_a_whole_frame_is_refused(tmp_path, kind, cause):
+    import transformers as hf
+
+    getattr(hf, f"{kind}Config")(**IMAGE_TOWER).save_pretrained(tmp_path)
+    with pytest.raises(MindCraftError, match=cause):
+        FrameMemory(str(tmp_path), None)
+
+
+def test_a_run_is_refused_once_its_frame_encoder_has_other_weights(filmed, tmp_path):
+    import transformers as hf
+
+    save_image_model(folder := tmp_path / "vit", "vit")
+    train(small_config(inputs="V", frame_encoder=str(folder), epochs=1), filmed, tmp_path / "run")
+    (folder / "README.md").write_text("Trained on nothing.")
+    evaluate(tmp_path / "run")
+    hf.ViTForImageClassification(hf.ViTConfig(**IMAGE_TOWER)).save_pretrained(folder)
+    with pytest.raises(MindCraftError, match=f"The frame encoder {folder} has changed"):
+        evaluate(tmp_path / "run")
+
+
 def test_without_the_extra_the_message_names_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "sentence_transformers", None)
     with pytest.raises(MindCraftError, match=r"pip install '\.\[torch\]'"):
@@ -165,7 +209,7 @@ def test_an_interrupted_job_keeps_its_finished_videos(vit, tmp_path, monkeypatch
     with pytest.raises(KeyboardInterrupt):
         FrameMemory(vit, tmp_path, read_only=False).prepare(videos)
     FrameMemory(vit, tmp_path, read_only=False).prepare(videos)
-    assert encoded == [1, 2, 3, 3]
+    assert encoded == [1, 2, 3, 3, 1]  # the last is the frame that runs pin
 
 
 def test_with_filled_caches_training_reads_no_frame_and_loads_no_encoder(run, filmed, tmp_path, monkeypatch):

@@ -25,7 +25,6 @@ from mindcraft_jax.experiments.seed_table import published
 from mindcraft_jax.game.vocabulary import KINDS
 from mindcraft_jax.models import ops, paper
 from mindcraft_jax.models.network import Network
-from mindcraft_jax.training import programs
 from mindcraft_jax.training.update import initial_state
 from tests.models.test_plain import assert_each_close, batch_for, both_forms
 from tests.small import SmallText, best_weights, encoder_for, random_game, small_config, unsaturated_weights
@@ -47,7 +46,6 @@ def with_a_layer_norm(monkeypatch, small_run):
     copy = types.ModuleType(paper.__name__)
     exec(source, vars(copy))
     monkeypatch.setitem(sys.modules, paper.__name__, copy)
-    monkeypatch.setattr(programs, "_cached_programs", programs._cached_programs.__wrapped__)
 
 
 @pytest.mark.slow

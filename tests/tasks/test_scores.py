@@ -67,9 +67,9 @@ def test_baselines_that_the_data_cannot_support_are_absent():
 
 
 def test_the_bootstrap_resamples_games_and_not_questions():
-    # A quarter of the resamples hold only the wrong game, and a quarter only the right one.
-    assert game_interval(games(True, False, questions=500)) == (0, 1)
-    assert game_interval(games(True)) is None
+    # Of the resamples, 8% hold only right games. 1% hold only wrong ones, and 8% just one right game.
+    assert game_interval(games(True, True, True, False, False, questions=500)) == pytest.approx((1 / 3, 1))
+    assert game_interval(games(True, True, False, False)) is None
 
 
 def test_the_bootstrap_matches_the_binomial():
@@ -90,7 +90,7 @@ def test_a_paired_comparison():
         "interval": (1, 1),
         "p_value": 2 / 32,
     }
-    mixed = games(True, False, True, False)
+    mixed = games(True, False, True, False, True)
     assert paired_difference(mixed, mixed) == {"difference": 0, "interval": (0, 0), "p_value": 1}
 
 

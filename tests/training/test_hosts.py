@@ -281,7 +281,7 @@ def test_two_processes_take_fixed_shares_and_the_last_gives_the_scores(
     first, second = start_two(in_turn(sweep), in_turn(sweep, crossval), both={"PAUSED_RUN": "default/seed0"})
     wait_for(lambda: first.events("waiting") or first.popen.poll() is not None)
     first.popen.terminate()
-    assert "Stopped by SIGTERM" in first.ends_with(143).output
+    assert "Stopped, and saved" in first.ends_with(143).output
     # The second needs nothing of the first, and prints no scores while runs are left.
     early = second.ends_with(0).output
     assert re.findall(r"(\S+), epoch 1: loss", early) == ["default/seed1", "seed0/fold1"]

@@ -13,6 +13,7 @@ import pytest
 from mindcraft_jax import build, train
 from mindcraft_jax.features import encoders
 from mindcraft_jax.features.cache import text_vectors
+from tests.features.test_bert import TINY_BERT
 from tests.paths import ROOT
 from tests.small import SMALL, SmallText, small_config
 from tests.training.runs import assert_identical, train_words
@@ -25,11 +26,14 @@ def test_once_build_has_filled_the_cache_no_encoder_is_loaded_and_the_dataset_is
         return {path: path.stat().st_mtime_ns for path in (data, *data.rglob("*"))}
 
     data = tmp_path / "data"
-    build(small_data.parent / "games.jsonl", data, text_encoder=SMALL["text_encoder"])
+    build(small_data.parent / "games.jsonl", data, text_encoder=TINY_BERT)
     before = times()
-    monkeypatch.setattr(encoders, "load_text_encoder", lambda name: pytest.fail(f"loaded {name}"))
+    monkeypatch.setattr(encoders, "load_text_encoder", lambda name, pooling: pytest.fail(f"loaded {name}"))
     for protocol in ("causal", "paper"):
-        assert train(small_config(epochs=1, protocol=protocol), data, tmp_path / protocol)["epochs"] == 1
+        config = small_config(
+            epochs=1, protocol=protocol, text_encoder=TINY_BERT, task="status", batch_size=16
+        )
+        assert train(config, data, tmp_path / protocol)["epochs"] == 1
     assert times() == before
 
 
@@ -46,9 +50,11 @@ def test_jobs_that_race_to_fill_the_cache_do_no_harm(tmp_path, monkeypatch, capl
     monkeypatch.setattr(SmallText, "encode", together)
     with ThreadPoolExecutor(3) as pool:
         raced = list(pool.map(vectors, jobs))
-    monkeypatch.delattr(encoders, "load_text_encoder")
+    monkeypatch.undo()
+    chunks = set(tmp_path.rglob("*.npz"))
     for texts, got in zip([*jobs, "abc"], [*raced, vectors("abc")], strict=True):
         np.testing.assert_array_equal(got, encode(SmallText(), texts))
+    assert set(tmp_path.rglob("*.npz")) == chunks
     assert not [record for record in caplog.records if record.levelname == "WARNING"]
 
 

@@ -17,11 +17,13 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from mindcraft_jax import evaluate, train
+from mindcraft_jax.data.prepared import PreparedData
 from mindcraft_jax.errors import MindCraftError, Preempted
 from mindcraft_jax.storage import StorageError
 from mindcraft_jax.training import checkpoints
 from mindcraft_jax.training import run as run_module
 from mindcraft_jax.training import train as trainer
+from mindcraft_jax.training.continuing import has_ended
 from mindcraft_jax.training.devices import make_mesh
 from mindcraft_jax.training.process import termination_request
 from mindcraft_jax.training.run import Run
@@ -312,13 +314,15 @@ def test_raising_epochs_extends_a_finished_run_to_what_it_would_have_been(small_
         train(small_config(epochs=1), small_data, tmp_path)
 
 
-def test_a_run_whose_schedule_ends_with_it_is_not_extended(finished):
+def test_a_run_whose_schedule_ends_with_it_is_not_extended(finished, small_data):
     folder = RunFolder(finished)
     for decay_updates in (100, 0):
         config = small_config(schedule="cosine", decay_updates=decay_updates)
         folder.write_record(replace(folder.record, config=config))
         with nullcontext() if decay_updates else pytest.raises(MindCraftError, match="cannot be extended"):
-            assert not folder.is_done(replace(config, epochs=3), folder.record.dataset)
+            assert not has_ended(
+                folder, replace(config, epochs=3), folder.record.dataset, PreparedData(small_data)
+            )
 
 
 def test_a_run_that_stopped_early_goes_on_only_with_more_patience(small_data, tmp_path, monkeypatch, caplog):

@@ -1,0 +1,227 @@
+"""Pins what a run depends on besides its settings and games, and refuses the run once any of it has changed.
+
+What cannot be found, such as the encoder of a run that was shared without it, has not changed.
+"""
+
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from mindcraft_jax.data.encoding import Viewpoint
+from mindcraft_jax.data.prepared import PreparedData
+from mindcraft_jax.errors import MindCraftError
+from mindcraft_jax.features.cache import TextMemory
+from mindcraft_jax.features.encoders import POOLER, is_pretrained, was_taken_for_plain_bert
+from mindcraft_jax.features.inputs import feature_rows, find_features
+from mindcraft_jax.features.vision import FrameMemory
+from mindcraft_jax.game.views import View
+from mindcraft_jax.outside_code import git_commit
+from mindcraft_jax.plugins import is_import_path
+from mindcraft_jax.settings.config import Config
+from mindcraft_jax.tasks.registry import find_task
+from mindcraft_jax.training.model_probe import model_probe
+from mindcraft_jax.training.pins import LOCATIONS, Pin, sketch
+from mindcraft_jax.training.probe_game import probe_game
+from mindcraft_jax.training.run_folder import RunFolder, RunRecord, package_versions
+
+_Outputs = Callable[[Sequence[View]], list]
+"""Gives the arrays that some code makes of views."""
+_PROBE_SECONDS = 256
+_ON_GAMES: WeakKeyDictionary[PreparedData, dict[tuple, Pin]] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True)
+class _Dependency:
+    key: str
+    """Its pin's name in `run.json`."""
+    title: str
+    measure: Callable[[Pin | None], Pin | None]
+    """Gives its pin as it is now. Knowing the stored pin may save loading a large model."""
+
+    def now(self, stored: Pin | None = None) -> Pin | None:
+        with suppress(MindCraftError):
+            return self.measure(stored)
+        return None
+
+
+def pinned(record: RunRecord, data: PreparedData) -> RunRecord:
+    """The record of a run that begins now, with its pins and the git commits of its outside code."""
+    pins = {one.key: pin for one in _dependencies(record, data, training=True) if (pin := one.now())}
+    config = record.config
+    named = (*config.outside_parts.values(), config.text_encoder, *config.task, *config.features)
+    modules = sorted({name.partition(":")[0] for name in named if is_import_path(name)})
+    commits = {module: commit for module in modules if (commit := git_commit(module))}
+    return replace(record, pins=pins, commits=commits)
+
+
+def check_pins(folder: RunFolder, data: PreparedData | None = None, *, wanted: Config | None = None) -> None:
+    """Refuses a run if something that its predictions depend on has changed, and pins what it has not yet.
+
+    Args:
+        folder: The run.
+        data: A dataset that is open. The default is the run's own, if that is still there.
+        wanted: The config of a command that trains the run. What only training uses is then checked too.
+    """
+    held = folder.record
+    if not held.pins and was_taken_for_plain_bert(held.config.text_encoder, held.config.text_pooling):
+        held = replace(held, config=replace(held.config, text_pooling=POOLER))
+    record = replace(held, config=wanted or held.config)
+    if new := checked_pins(
+        record, data or _own_data(held), f"the run in {folder.path}", training=bool(wanted)
+    ):
+        with suppress(OSError):  # someone else's folder can still be read
+            folder.write_record(replace(held, pins={**held.pins, **new}))
+
+
+def checked_pins(record: RunRecord, data: PreparedData | None, run: str, *, training: bool) -> dict[str, Pin]:
+    """Raises an error that names what has changed for `run`. Gives the pins that the record lacks."""
+    new = {}
+    for one in _dependencies(record, data, training=training):
+        stored = record.pins.get(one.key)
+        if (now := one.now(stored)) is None:
+            continue
+        if stored is None:
+            new[one.key] = now
+        elif not stored.matches(now):
+            raise MindCraftError(
+                f"{one.title} has changed since {run} began, so old and new results would mix. "
+                f"{_advice(one.key, record, stored)}, or train again in another --workdir."
+            )
+    return new
+
+
+def is_found_again(record: RunRecord, key: str, wanted: Config, data: PreparedData | None) -> bool:
+    """Whether the place that `wanted` gives for the setting `key` holds what the run pinned."""
+    there = (
+        one for one in _dependencies(replace(record, config=wanted), data, training=True) if one.key == key
+    )
+    stored = record.pins.get(key)
+    return any(stored and (now := one.now(stored)) and stored.matches(now) for one in there)
+
+
+def _advice(key: str, record: RunRecord, stored: Pin) -> str:
+    if key not in LOCATIONS or not stored.identity:
+        commits = "; ".join(
+            f"{name} was at commit {one['commit'][:12]}" for name, one in record.commits.items()
+        )
+        return "Undo the change" + f" ({commits})" * bool(commits)
+    name = getattr(record.config, key)
+    if key == "init_from" or Path(name).is_dir():
+        return f"Repeat its training command with {key}=A_COPY_OF_THE_OLD_FOLDER"
+    download = f"hf download {name} --revision {stored.identity} --local-dir DIR"
+    return f"Run `{download}` and repeat its training command with {key}=DIR"
+
+
+def _own_data(record: RunRecord) -> PreparedData | None:
+    with suppress(MindCraftError):
+        return PreparedData(record.dataset.path) if record.dataset else None
+    return None
+
+
+def _dependencies(record: RunRecord, data: PreparedData | None, *, training: bool) -> Iterator[_Dependency]:
+    """Inputs come before the model, so that an error names the cause and not its effect."""
+    config = record.config
+    own = data if data and record.dataset and data.dataset.fingerprint == record.dataset.fingerprint else None
+
+    def of_code(
+        key: str, title: str, outputs: _Outputs, sample: _Outputs | None = None
+    ) -> Iterator[_Dependency]:
+        yield _Dependency(key, title, lambda _: _on_probe_game(config, sample or outputs))
+        if own:  # it may turn on words or names that only the real games have
+            yield _Dependency(f"{key} on the games", title, lambda _: _on_games(config, own, key, outputs))
+
+    if config.uses_dialogue:
+        title, text = f"The text encoder {config.text_encoder}", partial(_text_memory, config, data)
+        if is_pretrained(config.text_encoder):
+            yield _Dependency("text_encoder", title, lambda stored: _of_pretrained(text(), stored))
+        else:
+            vectors = partial(_text_outputs, config, text)
+            yield from of_code("text_encoder", title, vectors, lambda _: [text().sample()])
+    if model := config.frame_model:
+        frames = partial(data.frame_memory, model) if data else partial(FrameMemory, model, None)
+        yield _Dependency(
+            "frame_encoder", f"The frame encoder {model}", lambda stored: _of_pretrained(frames(), stored)
+        )
+    for name in filter(is_import_path, config.features):
+        yield from of_code(f"feature {name}", f"The feature {name}", partial(_feature_outputs, name))
+    for name in filter(is_import_path, config.task):
+        yield from of_code(f"task {name}", f"The task {name}", partial(_task_outputs, name))
+    if training and config.init_from:
+        yield _Dependency(
+            "init_from", f"The best checkpoint of init_from={config.init_from}", lambda _: _of_parent(config)
+        )
+
+    parts = ", ".join(f"{kind}={name}" for kind, name in config.outside_parts.items()) or config.model_name
+    probe = partial(model_probe, config, record.text_width)
+    yield _Dependency("model", f"The code of the model ({parts})", lambda _: probe().prediction)
+    # Another version of these may draw other random numbers, which is no change to the model.
+    if training and all(record.versions.get(name) == package_versions()[name] for name in ("jax", "flax")):
+        title = f"The code for the initial weights, dropout or loss of the model ({parts})"
+        yield _Dependency("training", title, lambda _: probe().training)
+
+
+def _of_pretrained(memory: TextMemory | FrameMemory, stored: Pin | None) -> Pin | None:
+    """Other files may still give the same vectors, as after an edit of a README."""
+    sample = None
+    with suppress(MindCraftError):
+        sample = memory.sample(
+            load=bool(stored and stored.behaviour and memory.identity not in ("", stored.identity))
+        )
+    if sample is None:
+        return Pin(memory.identity) if memory.identity else None
+    return Pin(memory.identity, sketch([sample]))
+
+
+def _of_parent(config: Config) -> Pin | None:
+    stamp = RunFolder(config.init_from).stamp("best")
+    return Pin(stamp) if stamp else None
+
+
+def _on_probe_game(config: Config, outputs: _Outputs) -> Pin | None:
+    with suppress(Exception):  # outside code may know only real games
+        return Pin(behaviour=sketch(outputs(Viewpoint.of(config).views([probe_game(_PROBE_SECONDS)]))))
+    return None
+
+
+def _on_games(config: Config, data: PreparedData, key: str, outputs: _Outputs) -> Pin:
+    viewpoint, known = Viewpoint.of(config), _ON_GAMES.setdefault(data, {})
+    if (viewpoint, key) not in known:
+        known[viewpoint, key] = Pin(behaviour=sketch(outputs(viewpoint.views(data.dataset.games()))))
+    return known[viewpoint, key]
+
+
+def _text_memory(config: Config, data: PreparedData | None) -> TextMemory:
+    name, pooling = config.text_encoder, config.text_pooling
+    return data.text_memory(name, pooling) if data else TextMemory(name, None, pooling)
+
+
+def _text_outputs(config: Config, memory: Callable[[], TextMemory], views: Sequence[View]) -> list:
+    texts = sorted(Viewpoint.of(config).texts(views))
+    vectors = memory().vectors(texts)
+    return [[vectors[text] for text in texts]]
+
+
+def _feature_outputs(name: str, views: Sequence[View]) -> list:
+    (feature,) = find_features((name,))
+    return [[row for view in views for row in feature_rows(feature, view)]]
+
+
+def _task_outputs(name: str, views: Sequence[View]) -> list:
+    """Its right answers, and how it decodes and scores random probabilities."""
+    task, random = find_task(name), np.random.RandomState(0)
+    cases = [case for view in views for case in task.cases(view) if case.answer is not None]
+
+    def guess(context: Any) -> Any:
+        probabilities = {answer: random.rand() for answer in task.possible(context)}
+        return task.checked_answer(task.decode(probabilities, context))
+
+    pairs = [(case.answer, guess(case.context)) for case in cases]
+    answers = [zlib.crc32(repr(pair).encode()) / 2**32 for pair in pairs]
+    return [answers, task.score(task.total(pairs))] if pairs else []
