@@ -18,14 +18,16 @@ from mindcraft_jax.data.encoding import Viewpoint
 from mindcraft_jax.data.prepared import PreparedData
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.features.cache import TextMemory
-from mindcraft_jax.features.encoders import POOLER, is_pretrained, was_taken_for_plain_bert
+from mindcraft_jax.features.encoders import is_pretrained
 from mindcraft_jax.features.inputs import feature_rows, find_features
 from mindcraft_jax.features.vision import FrameMemory
 from mindcraft_jax.game.views import View
+from mindcraft_jax.models.network import Network
 from mindcraft_jax.outside_code import git_commit
 from mindcraft_jax.plugins import is_import_path
 from mindcraft_jax.settings.config import Config
 from mindcraft_jax.tasks.registry import find_task
+from mindcraft_jax.training.checkpoints import load_best
 from mindcraft_jax.training.model_probe import model_probe
 from mindcraft_jax.training.pins import LOCATIONS, Pin, sketch
 from mindcraft_jax.training.probe_game import probe_game
@@ -69,15 +71,14 @@ def check_pins(folder: RunFolder, data: PreparedData | None = None, *, wanted: C
         data: A dataset that is open. The default is the run's own, if that is still there.
         wanted: The config of a command that trains the run. What only training uses is then checked too.
     """
-    held = folder.record
-    if not held.pins and was_taken_for_plain_bert(held.config.text_encoder, held.config.text_pooling):
-        held = replace(held, config=replace(held.config, text_pooling=POOLER))
-    record = replace(held, config=wanted or held.config)
-    if new := checked_pins(
-        record, data or _own_data(held), f"the run in {folder.path}", training=bool(wanted)
-    ):
-        with suppress(OSError):  # someone else's folder can still be read
-            folder.write_record(replace(held, pins={**held.pins, **new}))
+    record, run = replace(folder.record, config=wanted or folder.record.config), f"the run in {folder.path}"
+    new = checked_pins(record, data or _own_data(record), run, training=bool(wanted))
+    # Someone else's folder can still be read. Code that the weights do not fit is not the run's own.
+    with suppress(OSError, MindCraftError):
+        if "model" in new and folder.stamp("best"):
+            load_best(folder, Network(record.config, record.text_width))
+        if new:
+            folder.add_pins(new)
 
 
 def checked_pins(record: RunRecord, data: PreparedData | None, run: str, *, training: bool) -> dict[str, Pin]:

@@ -12,9 +12,8 @@ import safetensors.numpy
 from mindcraft_jax import storage
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.models.network import Network, Weights
-from mindcraft_jax.settings.config import Config
 from mindcraft_jax.training.pins import Pin
-from mindcraft_jax.training.run_folder import Ancestor, RunRecord
+from mindcraft_jax.training.run_folder import Ancestor, RunRecord, stored_config
 
 FORMAT_VERSION = 1
 SUFFIX = ".safetensors"
@@ -64,7 +63,7 @@ def read_export_record(file: File) -> RunRecord:
         stored = json.loads(header)
         if stored["format_version"] <= FORMAT_VERSION:
             return RunRecord(
-                Config.from_stored(stored["config"]),
+                stored_config(stored),
                 int(stored["text_width"]),
                 None,
                 ancestors=[Ancestor(**one) for one in stored.get("lineage", ())],

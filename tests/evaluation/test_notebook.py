@@ -108,8 +108,9 @@ def test_a_file_that_cannot_be_loaded_says_why(exported, tmp_path):
 
 
 def test_another_runs_model_is_not_exported(small_run, tmp_path):
+    other = shutil.copytree(STORED / "run", tmp_path / "other")
     with pytest.raises(MindCraftError, match="not the run's"):
-        export_weights(small_run, tmp_path / "mixed.safetensors", model=load_model(STORED / "run"))
+        export_weights(small_run, tmp_path / "mixed.safetensors", model=load_model(other))
 
 
 @pytest.mark.slow

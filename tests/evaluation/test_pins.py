@@ -186,7 +186,12 @@ def test_a_run_without_pins_is_pinned_when_it_is_next_used(project, data, tmp_pa
     record = json.loads((run / "run.json").read_text())
     del record["pins"], record["commits"]
     (run / "run.json").write_text(json.dumps(record))
+    project.edit(*(renamed := ("self.heads", "self.outputs")))
+    with pytest.raises(MindCraftError, match=r"has no params\.outputs"):  # so this code is not pinned
+        evaluate(run)
+    project.edit(*reversed(renamed))
     evaluate(run)
+    assert json.loads((run / "run.json").read_text()).keys() - record.keys() == {"pins"}
     project.edit("SIGN * head", "-head")
     with pytest.raises(MindCraftError, match="has changed"):
         evaluate(run)

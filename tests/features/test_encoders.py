@@ -9,7 +9,7 @@ import pytest
 
 from mindcraft_jax import Config, TextEncoder, Utterance
 from mindcraft_jax.features.encoders import cache_key, settled_pooling, warn_of_untrained_pooler
-from mindcraft_jax.training.run_folder import differences
+from mindcraft_jax.training.run_folder import differences, stored_config
 from tests.small import encoder_for, random_game, small_config
 
 
@@ -60,6 +60,13 @@ def test_a_models_files_decide_its_pooling(tmp_path, caplog, kind, saved_as, mod
     warn_of_untrained_pooler(str(tmp_path), pooling)
     assert settled_pooling(str(tmp_path), pooling) == settled
     assert told in caplog.text if told else not caplog.text
+
+
+def test_a_run_that_got_a_sentence_encoders_pooler_keeps_it(tmp_path):
+    (tmp_path / "config.json").write_text(json.dumps({"architectures": ["BertForMaskedLM"]}))
+    (tmp_path / "modules.json").write_text("[]")
+    stored = {"config": asdict(Config(text_encoder=str(tmp_path)))}
+    assert [stored_config(stored | more).text_pooling for more in ({}, {"pins": {}})] == ["pooler", "auto"]
 
 
 def test_the_first_releases_bert_caches_and_runs_go_on():
