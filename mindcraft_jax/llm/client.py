@@ -26,7 +26,7 @@ _LONGEST_PAUSE, _LISTING_TIMEOUT = 300.0, 10.0
 _SHOWN_LENGTH = 400
 _ADVICE = {
     400: "A parameter can be changed with --set KEY=VALUE, or left out with --set KEY=null.",
-    401: f"The key comes from the environment variable {KEY_VARIABLE}.",
+    401: "The key comes from the environment variable {}.",
     404: "Check the model's name, and the endpoint, which usually ends in /v1.",
     429: "Try fewer --workers.",
 }
@@ -62,9 +62,12 @@ class Client:
         endpoint: The server's base URL.
         retries: How often a request is sent again after a failure that may pass.
         timeout: The seconds to wait for each reply.
+        key_variable: The environment variable that holds the server's key, if it needs one.
     """
 
-    def __init__(self, endpoint: str, *, retries: int, timeout: float) -> None:
+    def __init__(
+        self, endpoint: str, *, retries: int, timeout: float, key_variable: str = KEY_VARIABLE
+    ) -> None:
         import openai
 
         if not (retries >= 0 and timeout >= 1):
@@ -72,7 +75,8 @@ class Client:
                 f"retries must be at least 0 and timeout at least 1, not {retries} and {timeout}."
             )
         self.name = endpoint_name(endpoint)  # Given an empty endpoint, the library would turn to OpenAI's.
-        self._key, self._retries = os.environ.get(KEY_VARIABLE, "").strip(), retries
+        self._key, self._retries = os.environ.get(key_variable, "").strip(), retries
+        self._key_variable = key_variable
         # The library's own retries would repeat a request for which there is no quota, and miss an error
         # inside an HTTP 200.
         self._api = openai.OpenAI(
@@ -160,7 +164,7 @@ class Client:
         if failure.status is None:
             raise self._error("did not answer", failure.said) from None
         if (change := failure.remedy(sent)) is None:
-            advice = _ADVICE.get(failure.status, "")
+            advice = _ADVICE.get(failure.status, "").format(self._key_variable)
             raise self._error(f"gave error {failure.status}", failure.said, advice) from None
         if change not in self._changes:
             self._changes.append(change)

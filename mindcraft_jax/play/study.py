@@ -13,7 +13,6 @@ from typing import Any, get_args
 from mindcraft_jax import storage
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.types import PERSON
-from mindcraft_jax.llm.client import endpoint_name
 from mindcraft_jax.play.events import Event
 from mindcraft_jax.play.journal import FORMAT_VERSION, Journal, make_durable
 from mindcraft_jax.play.people import RecruiterId, RosterEvent
@@ -107,7 +106,7 @@ class Settings:
         if not self.has_machine:
             return self.consent
         if model := model_of(self.partner):
-            where = f"the server at {endpoint_name(model.endpoint).partition('/')[0]}, where the model runs"
+            where = f"the server at {model.host}, where the model runs"
         elif elsewhere := class_of(self.partner).sends_chat_to:
             where = elsewhere
         else:

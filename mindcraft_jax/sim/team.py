@@ -8,7 +8,7 @@ from typing import Any
 
 from mindcraft_jax import storage
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.llm.client import RETRIES, TIMEOUT, Client
+from mindcraft_jax.llm.client import KEY_VARIABLE, RETRIES, TIMEOUT, Client
 from mindcraft_jax.sim.agents.language_model import LanguageModelPlayer
 from mindcraft_jax.sim.agents.model_server import ModelOptions, ModelServer
 from mindcraft_jax.sim.agents.specs import (
@@ -69,12 +69,15 @@ class Team:
                 folder = storage.absolute(out / AGENTS_FOLDER)
                 held.enter_context(storage.locked(folder, "simulate", f"Another job is playing in {out}."))
             makers: list[MakePlayer] = []
+            hosts = {seat.host for seat in self._seats if not isinstance(seat, type)}
             for number, seat in enumerate(self._seats, 1):
                 if isinstance(seat, type):
                     makers.append(seat)
                     continue
                 assert self._options
-                client = Client(seat.endpoint, retries=self._retries, timeout=self._timeout)
+                # One provider's key must not be sent to another.
+                key = KEY_VARIABLE if len(hosts) == 1 else f"PLAYER{number}_API_KEY"
+                client = Client(seat.endpoint, retries=self._retries, timeout=self._timeout, key_variable=key)
                 self._clients.append(held.enter_context(closing(client)))
                 replies = out / AGENTS_FOLDER / f"replies{number}"
                 server = ModelServer(

@@ -94,6 +94,24 @@ def test_a_folder_is_not_continued_with_another_prompt_model_or_server(server, t
     assert len(truths(tmp_path)) == 2
 
 
+def test_one_servers_key_is_not_sent_to_the_other(server, tmp_path, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "usual")
+    monkeypatch.setenv("PLAYER2_API_KEY", "second")
+    with serving() as other:
+        simulate(
+            tmp_path / "two", 1, player1=server.spec, player2=f"llm:b@{other.url}", max_requests=1, **SMALL
+        )
+    assert (server.keys, other.keys) == ({"Bearer none"}, {"Bearer second"})
+    simulate(tmp_path / "one", 1, player1=server.spec, player2=server.spec, max_requests=1, **SMALL)
+    assert server.keys == {"Bearer none", "Bearer usual"}
+
+
+def test_the_script_that_imitates_people_can_be_named_and_makes_a_block_again(tmp_path):
+    script = "mindcraft_jax.sim:ScriptedPlayer"
+    simulate(tmp_path, 4, video=False, plans="authors", complexity=(4, 4), player1=script, player2=script)
+    assert all(truth["goal_reached"] for truth in truths(tmp_path))
+
+
 def test_bad_replies_cost_turns_until_the_cap_and_the_failure_is_kept(server, tmp_path):
     server.respond = lambda body: (
         (400, "flagged by moderation") if "now 5 s" in str(body) else "I will fetch it"

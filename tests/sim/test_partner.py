@@ -76,6 +76,7 @@ def talk(*lines, hidden=(), seconds=3, tools=("IRON_AXE",)):
         ("how do i make blue", "blue wool comes from a mine, at a side wall"),
         ("can you get me some lime", "ok: I will bring lime wool"),
         ("get me some iron", "sorry, I cannot lift iron block: it takes the iron hoe"),
+        ("ok: put iron on red", "sorry, there is no red wool on the bench yet"),
         ("bring cyan", "sorry, our plan has no cyan wool"),
         ("lovely weather", NOT_UNDERSTOOD),
     ],

@@ -15,6 +15,7 @@ from mindcraft_jax.sim.player import Answers, Player
 NOT_UNDERSTOOD = (
     "sorry, I did not understand that. You can ask me for a recipe or a block, or tell me a recipe"
 )
+_OWN_REPLIES = ("got it: ", "ok: I ", "ok: there is ", "sorry, there is no ", NOT_UNDERSTOOD)
 _PATIENCE_SECONDS = 45
 """How long it waits before it asks the same again, or goes back to what it was told to leave."""
 
@@ -107,7 +108,7 @@ class ScriptedPartner(Player):
 
     def _hear(self, line: str) -> None:
         # It does not answer another of its kind that is only saying a line back.
-        if line.startswith(("got it: ", "ok: ", "sorry, I did not understand")):
+        if line.startswith(_OWN_REPLIES):
             return
         if not (messages := read_line(line, self._asked)):
             self._confirm(NOT_UNDERSTOOD)
@@ -188,7 +189,7 @@ class ScriptedPartner(Player):
             lower, upper = upper, lower
         job = Job(upper, lower, mind.product_of(lower, upper))
         if absent := [block for block in (lower, upper) if not at_hand(mind, block)]:
-            self._confirm("ok: {} on {} has to wait until {} is made", upper, lower, absent[0])
+            self._confirm("sorry, there is no {} on the bench yet", absent[0])
         elif (lower,) in mind.bench or upper not in mind.movable:
             self._take_on(job, "ok: I will put {} on {}", upper, lower)
         elif lower in mind.movable:

@@ -13,6 +13,7 @@ from mindcraft_jax.plugins import find_class, is_import_path
 from mindcraft_jax.sim.agents.partner import ScriptedPartner
 from mindcraft_jax.sim.observation import Observation
 from mindcraft_jax.sim.player import Player
+from mindcraft_jax.sim.scripted import ScriptedPlayer
 
 SCRIPTED = "scripted"
 Spec = str | type[Player]
@@ -26,6 +27,18 @@ class ModelSpec:
 
     name: str
     endpoint: str
+
+    @property
+    def host(self) -> str:
+        """With its port, and without any password."""
+        return endpoint_name(self.endpoint).partition("/")[0]
+
+
+class _RemakingPlayer(ScriptedPlayer):
+    """`ScriptedPlayer` as a seat needs it. With its own default it could not finish the authors' plans."""
+
+    def __init__(self, first: Observation, seed: int | str) -> None:
+        super().__init__(first, seed, remakes=True)
 
 
 def played_by(spec: str) -> str:
@@ -71,4 +84,4 @@ def class_of(spec: Spec) -> type[Player]:
         inspect.signature(found).bind("first", "seed")
     except TypeError as error:
         raise MindCraftError(f"{spec_text(spec)} is made with (first, seed), but that is {error}.") from None
-    return found
+    return _RemakingPlayer if found is ScriptedPlayer else found
