@@ -2,8 +2,8 @@
 
 python examples/four_speakers.py WORKDIR [GAMES [TRAINING_GAMES]]
 
-The speaker knows every recipe, and has the words for two. The listener lacks two of the six that it could
-lack, and has the words for a few lines. Run it again to go on after an interruption.
+The speaker knows every recipe, and has the words for three. The listener lacks three of the eight that it
+could lack, and has the words for a few lines. Run it again to go on after an interruption.
 """
 
 import math
@@ -14,8 +14,9 @@ from pathlib import Path
 import mindcraft_jax as mindcraft
 from mindcraft_jax.sim import Action, Answers, Observation, Player, ScriptedPlayer
 
-SETTING = {"plans": "authors", "complexity": (6, 6), "gaps": (0, 2), "talk_budget": (10, 20), "video": False}
-TRAINING_SEED, TEST_SEED = 1, 2  # The setting and the patience were chosen on the deals of seed 0.
+SETTING = {"plans": "authors", "complexity": (8, 8), "gaps": (0, 3), "talk_budget": (15, 20), "video": False}
+TRAINING_SEED, TEST_SEED = 1, 4  # The setting and the patience were chosen on the deals of seed 0.
+WORDS_A_RECIPE = 5
 LISTENERS: dict[int | str, ScriptedPlayer] = {}
 
 
@@ -25,6 +26,12 @@ class Listener(ScriptedPlayer):
     def __init__(self, first: Observation, seed: int | str) -> None:
         super().__init__(first, seed, remakes=True)
         LISTENERS[seed] = self
+        self.unread: str | None = None
+
+    def act(self, seen: Observation) -> Action:
+        """The script misses one line in twenty, which no speaker could afford. So it reads each twice."""
+        again, self.unread = self.unread, seen.heard
+        return super().act(seen._replace(heard=seen.heard or again))
 
 
 class Silent(Player):
@@ -76,23 +83,27 @@ class Blind(Silent):
     def worth_telling(self, seen: Observation) -> Iterator[str]:
         asked = self.body.beliefs().partner_lacks
         yield from (product for product in self.waited if product in asked and product not in self.told)
-        if len(untold := [one for one in self.waited if one not in self.told]) <= seen.words_left // 5:
+        untold = [one for one in self.waited if one not in self.told and self.may_lack(one)]
+        if len(untold) <= seen.words_left // WORDS_A_RECIPE:
             yield from untold
         yield from (product for product, seconds in self.waited.items() if seconds > self.patience(product))
+
+    def may_lack(self, product: str) -> bool:
+        return True
 
     def patience(self, product: str) -> float:
         return self.usual_patience
 
 
 class Trained(Blind):
-    """Waits less, the likelier a trained model finds it that the listener lacks the recipe."""
+    """The same, but a trained model says how likely it is that the listener lacks each recipe."""
 
     run: Path
 
     def __init__(self, first: Observation, seed: int | str) -> None:
         super().__init__(first, seed)
         self.observer = mindcraft.LiveObserver(self.run, first.player, first.plan)
-        self.lacks = self.observer.missing_recipes(0)["partner_missing"]
+        self.lacks = self.lacks_at_first = self.observer.missing_recipes(0)["partner_missing"]
 
     def act(self, seen: Observation) -> Action:
         action = super().act(seen)
@@ -102,12 +113,13 @@ class Trained(Blind):
                 self.lacks = self.observer.missing_recipes(second)["partner_missing"]
         return action
 
+    def may_lack(self, product: str) -> bool:
+        return self.lacks[product] > 0.1
+
     def patience(self, product: str) -> float:
-        """With no evidence it is two to one that the listener knows it, and the patience is as usual."""
-        chance = self.lacks[product]
-        if product in self.told:
-            return self.usual_patience
-        return self.usual_patience * (1 - chance) / (2 * chance) if chance else math.inf
+        """The usual patience, scaled by how far the chat has moved the chance that the listener knows it."""
+        knows = (1 - self.lacks[product]) / (1 - self.lacks_at_first[product])
+        return self.usual_patience * (1 if product in self.told else knows)
 
 
 class Oracle(Silent):
@@ -116,7 +128,7 @@ class Oracle(Silent):
     def worth_telling(self, seen: Observation) -> Iterator[str]:
         known = LISTENERS[self.seed].beliefs().knows
         for product in (*self.needs_listener, *self.recipes):
-            if product not in known and seen.second > self.told.get(product, -math.inf) + 1:
+            if product not in known and seen.second > self.told.get(product, -math.inf) + 2:
                 yield product
 
 

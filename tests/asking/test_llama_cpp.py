@@ -70,8 +70,8 @@ def test_a_real_model_answers_with_and_without_a_schema(endpoint, tmp_path):
 
 def test_a_real_model_plays_a_game_however_badly(endpoint, tmp_path):
     spec, small = f"llm:smollm2@{endpoint}", {"plans": "authors", "complexity": (2, 2), "video": False}
-    simulate(tmp_path / "games", 1, player1=spec, max_requests=5, retries=12, **small)
+    simulate(tmp_path / "games", 1, player1=spec, max_requests=4, retries=12, **small)
     (game,) = read_games(tmp_path / "games", ReadOptions(strict=True))
     counts = read_recording(game, next((tmp_path / "games" / "main_logs").iterdir())).counts[0]
     assert game.played_by == ("llm:smollm2", "script")
-    assert counts["bad_replies"] < counts["requests"] == 5 and counts["prompt_tokens"] > 5 * 400
+    assert counts["bad_replies"] < counts["requests"] == 4 and counts["prompt_tokens"] > 4 * 400

@@ -40,6 +40,8 @@ def test_nothing_typed_is_lost_changed_or_taken_for_moves(browser, tmp_path):
             before = run("return plan.scrollTop")
             browser.click("#more")
             browser.until(lambda before=before: run("return plan.scrollTop") > before)
+            # The button's words follow the scroll event, which comes with the next frame.
+            browser.driver.execute_async_script("requestAnimationFrame(arguments[0])")
 
         browser.press(
             Keys.ENTER, "first", Keys.ENTER, "was sad x", Keys.ENTER, Keys.ESCAPE, "he waxed", Keys.ENTER
