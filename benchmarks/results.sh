@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # The runs behind docs/results.md. Run it from the checkout; finished runs are skipped.
-# Usage: benchmarks/results.sh real TRANSCRIPTS OUT | language_model TRANSCRIPTS OUT URL | moves TRANSCRIPTS OUT | plans OUT | simulated OUT | large OUT
+# Usage: benchmarks/results.sh real TRANSCRIPTS OUT | language_model TRANSCRIPTS OUT URL | moves TRANSCRIPTS OUT | plans OUT | beliefs OUT | simulated OUT | large OUT
 set -euo pipefail
 export PYTHONPATH=.
 
@@ -46,6 +46,24 @@ plans() {
   crossval graph-no-chat plans inputs=none
 }
 
+# The belief model is trained on other games than those of the plan models.
+beliefs() {
+  local out=$1
+  mindcraft simulate "$out/games" --games 200 --seed 1 --plans authors --no-video
+  mindcraft simulate "$out/other-games" --games 300 --seed 2 --plans authors --no-video
+  mindcraft build "$out/games" --data-dir "$out/data"
+  mindcraft build "$out/other-games" --data-dir "$out/other-data"
+  mindcraft train grounded --data-dir "$out/other-data" --workdir "$out/believer" \
+    epochs=15 weight_decay=0.002 learning_rate=0.01
+  mindcraft evaluate "$out/believer"
+  crossval() { mindcraft crossval plans --data-dir "$out/data" --workdir "$out/$1" seeds=3 "beliefs=$2"; }
+  crossval none none
+  crossval noise noise
+  crossval predicted "$out/believer"
+  crossval answers answers
+  mindcraft compare "$out"/{noise,none,predicted,answers}
+}
+
 simulated() {
   local out=$1
   python -c 'import pathlib, sys; from mindcraft_jax.experiments.demo import write_games
@@ -66,7 +84,7 @@ large() {
 }
 
 case "${1:-} $#" in
-  "real 3" | "language_model 4" | "moves 3" | "plans 2" | "simulated 2" | "large 2") "$@" ;;
+  "real 3" | "language_model 4" | "moves 3" | "plans 2" | "beliefs 2" | "simulated 2" | "large 2") "$@" ;;
   *)
     sed -n 's/^# Usage/usage/p' "$0" >&2
     exit 2

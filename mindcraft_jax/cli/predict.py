@@ -24,10 +24,12 @@ def run(args: argparse.Namespace) -> None:
     tune_process()
     from mindcraft_jax.evaluation.trained import predict
     from mindcraft_jax.game.formats.reading import read_games
+    from mindcraft_jax.training.ancestry import belief_runs
     from mindcraft_jax.training.run_folder import RunFolder
 
     config = RunFolder(args.workdir).record.config
-    video = config.uses_video or any(feature.uses_video for feature in find_features(config.features))
+    configs = [config, *(run.record.config for run in belief_runs(config.belief_run))]
+    video = any(part.uses_video for one in configs for part in (one, *find_features(one.features)))
     options = replace(read_options(args), video=video)
     for prediction in predict(args.workdir, read_games(args.games, options)):
         print(json.dumps(prediction.to_json()) if args.json else printable(_describe(prediction)))

@@ -34,6 +34,7 @@ class Viewpoint:
     features: tuple[Feature, ...]
     text_pooling: str
     frame_model: str | None
+    beliefs: str
 
     @classmethod
     def of(cls, config: Config) -> "Viewpoint":
@@ -50,6 +51,7 @@ class Viewpoint:
             find_features(config.features),
             config.text_pooling,
             config.frame_model,
+            config.beliefs,
         )
 
     @property

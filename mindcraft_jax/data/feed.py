@@ -18,6 +18,7 @@ from jaxtyping import Int
 from mindcraft_jax.data.batch import Example
 from mindcraft_jax.data.encoding import ViewEncoder, Viewpoint
 from mindcraft_jax.data.sizes import Size, shared_sizes
+from mindcraft_jax.features.beliefs import with_beliefs
 from mindcraft_jax.game.types import Game
 from mindcraft_jax.game.views import View
 from mindcraft_jax.kernel_options import kernel_options
@@ -105,7 +106,8 @@ class Feed:
         device_cache: DeviceCache | None = None,
         platform: str | None = None,
     ) -> None:
-        self.views, self.encoder, self.device_cache = views, encoder, device_cache
+        self.views = with_beliefs(views, encoder.viewpoint.beliefs)
+        self.encoder, self.device_cache = encoder, device_cache
         options, needed = kernel_options(platform), list(map(encoder.unpadded_size, views))
         self.sizes = shared_sizes(needed, options.lengths, one_length=options.one_length)
         self._readers_loaded = False

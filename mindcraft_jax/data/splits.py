@@ -14,8 +14,6 @@ from mindcraft_jax.game.pairing import reference_pairs
 from mindcraft_jax.game.types import Game
 from mindcraft_jax.game.vocabulary import SPLITS
 
-RELEASE_NAME = re.compile(r"(141_212|172_31)_\d+_\d+_202[12]\d{4}_\d{6}")
-"""The address of one of the authors' servers, and a time in 2021 or 2022."""
 _FILE_KEYS = {"training": "train", "val": "validation", "valid": "validation", "testing": "test"} | {
     split: split for split in SPLITS
 }

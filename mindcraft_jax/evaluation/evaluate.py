@@ -87,6 +87,8 @@ def _check_alike(runs: Sequence[RunFolder], *, same_settings: bool) -> None:
         changes = differences(ours, theirs, but=free | {key for key in same if same[key]})
         if same_settings and not changes and not same.get("init_from", True):
             changes = "they began from different weights"
+        if same_settings and not changes and not same.get("beliefs", True):
+            changes = "their belief run had other weights"
         if changes:
             raise MindCraftError(f"{first.path} and {run.path} cannot be scored together: {changes}.")
 

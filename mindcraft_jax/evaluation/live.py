@@ -169,6 +169,8 @@ class LiveObserver:
             )
         if self._config.moves == "labelled":
             raise MindCraftError(f"{refusal}: it needs labelled moves. Train it with moves=predicted.")
+        if self._config.beliefs != "none":
+            raise MindCraftError(f"{refusal}: it was trained with `beliefs`, which only whole games have.")
         for feature in self._viewpoint.features:
             if feature.uses_video or not feature.live:
                 raise MindCraftError(

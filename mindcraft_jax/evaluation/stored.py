@@ -51,6 +51,7 @@ class Source:
         """Runs that differ only in their seeds and folds."""
         name = f"{config.model_name}, {config.inputs}"
         name += f", {config.moves} moves" * (config.moves != "none")
+        name += f", beliefs={epath.Path(config.beliefs).name}" * (config.beliefs != "none")
         return cls(RUNS, name, asdict(config), weights)
 
     @classmethod

@@ -1,8 +1,9 @@
 """A run's best checkpoint, ready to predict for a dataset's games or for any others."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import jax
 from etils import epath
@@ -16,6 +17,7 @@ from mindcraft_jax.evaluation.leaks import leak_warnings
 from mindcraft_jax.features.cache import TextMemory, TextVectors
 from mindcraft_jax.features.vision import FrameMemory
 from mindcraft_jax.game.types import Game
+from mindcraft_jax.game.views import View
 from mindcraft_jax.tasks.predictions import Prediction
 from mindcraft_jax.training import hosts
 from mindcraft_jax.training.ancestry import lineage
@@ -50,6 +52,16 @@ class TrainedModel:
         self.finished = self.folder.finished() is not None  # asked first, as the run may be training
         self.weights, self.stamp = load_weights(self.folder, self.network, checkpoint)
         self._placed = replicate(self.weights, mesh)
+
+    def feed(self, views: Sequence[View]) -> Feed:
+        """For views that need not be any dataset's."""
+        viewpoint, (text, frames) = Viewpoint.of(self.config), self._memories
+        vectors = text.vectors(viewpoint.texts(views)) if text else None
+        return Feed(views, ViewEncoder(viewpoint, vectors, frames=frames))
+
+    @cached_property
+    def _memories(self) -> tuple[TextMemory | None, FrameMemory | None]:
+        return self.text_memory(), self.frame_memory()
 
     def predict(self, feed: Feed) -> list[Prediction]:
         self.check_text(feed.encoder.vectors)
@@ -97,14 +109,12 @@ def predict(workdir: epath.PathLike, games: Iterable[Game]) -> Iterator[Predicti
     """
     model = TrainedModel(workdir)
     viewpoint, ancestors = Viewpoint.of(model.config), lineage(model.folder)
-    text, frames = model.text_memory(), model.frame_memory()
     for game in games:
         views = viewpoint.views([game])
         if not views:
             _log.warning("%s has nothing to predict under the %s protocol.", game.name, viewpoint.protocol)
             continue
-        vectors = text.vectors(viewpoint.texts(views)) if text else None
-        feed = Feed(views, ViewEncoder(viewpoint, vectors, frames=frames))
+        feed = model.feed(views)
         warnings = leak_warnings([(ancestors, [game])], None) + model.warnings(feed, counts=False)
         for warning in warnings:
             _log.warning("%s: %s", game.name, warning)

@@ -14,7 +14,7 @@ from etils import epath
 from mindcraft_jax import storage
 from mindcraft_jax.data.prepared import PreparedData, answered_views
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.evaluation.leaks import leak_warnings, seen_before
+from mindcraft_jax.evaluation.leaks import leak_warnings
 from mindcraft_jax.evaluation.lookup import check_replaceable, holds_other_seeds
 from mindcraft_jax.evaluation.stored import CROSSVAL, RUNS, Evaluation, ScoredWeights, Source
 from mindcraft_jax.evaluation.summary import make_evaluation
@@ -28,7 +28,7 @@ from mindcraft_jax.tasks.beliefs import TASKS
 from mindcraft_jax.tasks.predictions import Prediction, answered_cases
 from mindcraft_jax.tasks.scores import Scores
 from mindcraft_jax.tasks.task import Fold
-from mindcraft_jax.training.ancestry import ancestors_of, lineage
+from mindcraft_jax.training.ancestry import ancestors_of, lineage, refuse_leaked_beliefs, seen_before
 from mindcraft_jax.training.callbacks import OnEpoch, find_callback
 from mindcraft_jax.training.on_ray import find_workers
 from mindcraft_jax.training.run_folder import SWEEP_FILE, RunFolder, with_absolute_paths
@@ -258,8 +258,9 @@ def baseline_folds(config: Config, by_fold: dict[int, list[Game]]) -> list[Fold]
 
 
 def _refuse_a_leak(config: Config, games: Sequence[Game], data: PreparedData) -> None:
+    refuse_leaked_beliefs(config, data.dataset, [], [])
     for run in ancestors_of(config, data.dataset):
-        if seen := seen_before(games, {**(run.trained_on or {}), **run.chosen_by}):
+        if seen := seen_before(games, run.games):
             who = "" if run.path == config.init_from else f" descends from {run.path}, which"
             raise MindCraftError(
                 f"init_from={config.init_from}{who} has seen {len(seen)} of these games, such as "

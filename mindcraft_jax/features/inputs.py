@@ -13,10 +13,11 @@ from mindcraft_jax.plugins import find_class, instantiate, is_import_path, liste
 
 _ROWS = ("step", "utterance")
 BUILT_IN = {
+    "beliefs": "mindcraft_jax.features.beliefs:Beliefs",
     "moves": "mindcraft_jax.features.labels:LabelledMoves",
     "words": "mindcraft_jax.features.words:Words",
 }
-"""A config adds these to its features itself, as its `moves` and `model` call for them."""
+"""A config adds these to its features itself, as its `beliefs`, `moves` and `model` call for them."""
 
 
 class Feature:

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
+import numpy as np
+
 from mindcraft_jax.errors import MindCraftError, suggest
 from mindcraft_jax.game.pairing import counterpart, reference_pairs, without_repeats
 from mindcraft_jax.game.types import PLAYERS, Game, PlanNode, Report, Utterance, Video
@@ -38,6 +40,7 @@ class View:
         questions: The popups, each with its `step`, and the observer's `own` and the `partner`'s reports.
         video: The observer's first-person video.
         typed: The text of each utterance before it was normalised.
+        beliefs: Internal. A row for each question, from the source that the setting `beliefs` names.
     """
 
     game: Game
@@ -46,6 +49,7 @@ class View:
     questions: tuple[Question, ...]
     video: Video | None
     typed: tuple[str, ...] = field(default=(), kw_only=True, compare=False)
+    beliefs: np.ndarray | None = field(default=None, kw_only=True, compare=False)
 
     @property
     def steps(self) -> int:

@@ -9,6 +9,8 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from mindcraft_jax.data.batch import Batch
 from mindcraft_jax.errors import MindCraftError
+from mindcraft_jax.features.beliefs import COLUMNS, Beliefs
+from mindcraft_jax.game.one_hots import PARTNER_MATERIAL, PARTNER_WORDING
 from mindcraft_jax.game.vocabulary import MATERIALS
 from mindcraft_jax.models.dropout import dropout
 from mindcraft_jax.models.grounded.evidence import PlanGraph
@@ -21,7 +23,7 @@ from mindcraft_jax.tasks.missing import OwnMissing, PartnerMissing, require_plan
 
 _COUNT = len(MATERIALS)
 _RULED_OUT = -20.0
-_NODE_FACTS, _EDGE_FACTS, _MESSAGES = 14, 8, 3
+_NODE_FACTS, _EDGE_FACTS, _MESSAGES, _BELIEF_FACTS = 14, 8, 3, 14
 
 
 class Said(NamedTuple):
@@ -46,7 +48,7 @@ class GraphModel(Model):
             return linear(inputs, outputs, "float32", rngs)
 
         width = config.width
-        self.node = layer(_NODE_FACTS + 2 * self.events)
+        self.node = layer(_NODE_FACTS + 2 * self.events + _BELIEF_FACTS * (Beliefs.name in config.features))
         self.ends, self.edge, self.messages = layer(width, 2 * width), layer(_EDGE_FACTS), layer(_MESSAGES)
         self.first_guess, self.second_guess = layer(width, 1), layer(width, 1)
         self.compare, self.lacked = layer(2 * width), layer(width, 1)
@@ -69,8 +71,10 @@ class GraphModel(Model):
         plans = jax.vmap(PlanGraph.of)(batch.plan, batch.plan_nodes)
         limits = jax.tree.map(lambda leaf: leaf[:, None], jax.vmap(Limits.of)(plans))
         heard = jnp.tanh(said.events).reshape(*said.events.shape[:3], -1)
-        facts = limits.facts.repeat(heard.shape[1], 1)
-        nodes = dropout(jax.nn.relu(self.node(jnp.concatenate([facts, heard], -1))), self.rate, keys)
+        inputs = [limits.facts.repeat(heard.shape[1], 1), heard]
+        if Beliefs.name in batch.step_features:
+            inputs.append(jnp.tanh(jax.vmap(_believed)(batch, batch.steps_of(self.tasks[0]))))
+        nodes = dropout(jax.nn.relu(self.node(jnp.concatenate(inputs, -1))), self.rate, keys)
         answer = {OwnMissing.name: self._own, PartnerMissing.name: self._partners}
         return {task: answer[task](nodes, jnp.tanh(said.edges), limits) for task in self.tasks}
 
@@ -133,3 +137,17 @@ def _add_chat(before: Said, view: Batch, places: Int[Array, " place"]) -> Said:
     return Said(
         before.events + jnp.einsum("pus,ume->pmse", weights, events), before.edges + edges, topics[-1]
     )
+
+
+def _believed(view: Batch, places: Int[Array, " place"]) -> Float[Array, "place 21 14"]:
+    """For each material and wording, the chances of the partner's answers, summed over popups."""
+    chances, parts = view.step_features[Beliefs.name][view.question_step], []
+    so_far = (view.question_step <= places[:, None]) * view.question_mask.astype(jnp.float32)
+    for kind, columns in COLUMNS.items():
+        if kind in PARTNER_MATERIAL:
+            about = view.question[:, PARTNER_MATERIAL[kind], None] * chances[:, None, columns]
+        else:  # the answer is itself a material
+            about = chances[:, columns][:, 1:, None]
+        summed = jnp.einsum("pq,qw,qma->pmwa", so_far, view.question[:, PARTNER_WORDING[kind]], about)
+        parts.append(summed.reshape(len(places), _COUNT, -1))
+    return jnp.concatenate(parts, -1)

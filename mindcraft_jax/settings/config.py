@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mindcraft_jax.errors import MindCraftError
+from mindcraft_jax.features.beliefs import NONE, SOURCES, TRUE_ANSWERS
 from mindcraft_jax.features.encoders import AUTO, POOLER, POOLINGS, is_pretrained
 from mindcraft_jax.features.inputs import BUILT_IN, feature_names
 from mindcraft_jax.game.views import PROTOCOLS
@@ -17,6 +18,7 @@ from mindcraft_jax.plugins import is_import_path, listed_names
 from mindcraft_jax.settings.conversion import typed, typed_instance
 from mindcraft_jax.settings.declaring import Declaration, check_settings, setting
 from mindcraft_jax.settings.parts import BUILT_IN_PARTS, PartSettings
+from mindcraft_jax.tasks.beliefs import TASKS
 from mindcraft_jax.tasks.registry import predicts_agreement, task_names
 
 INPUTS = ("D", "V", "D+V", "none")
@@ -34,6 +36,11 @@ class DataSettings:
         "Dialogue moves as an input. `labelled` gives the true labels, which were made with hindsight. "
         "`predicted` trains a reader of moves beside the model",
         choices=("none", "labelled", "predicted"),
+    )
+    beliefs: str = setting(
+        NONE,
+        "The partner's beliefs as an input to a plan model: a belief run's folder for its predictions, "
+        "`answers` for the true answers, which is hindsight, or `noise` as the control",
     )
     plan: bool = setting(True, "Whether the model sees the observer's plan")
     camera: str = setting(
@@ -193,6 +200,15 @@ class Config(TrainerSettings, OptimizerSettings, ModelSettings, DataSettings):
         if self.predicts_agreement:
             object.__setattr__(self, "camera", "third")
         self._settle_moves()
+        if self.beliefs != NONE:
+            self._settle_beliefs()
+
+    def _settle_beliefs(self) -> None:
+        if asked := [task for task in self.task if task in TASKS]:
+            raise MindCraftError(f"beliefs is an input to the plan tasks, and would give away {asked[0]}.")
+        if self.protocol != "causal":
+            raise MindCraftError("beliefs needs protocol=causal.")
+        object.__setattr__(self, "features", feature_names([*self.features, "beliefs"]))
 
     def _settle_moves(self) -> None:
         """Adds the task and the feature that dialogue moves call for."""
@@ -249,6 +265,16 @@ class Config(TrainerSettings, OptimizerSettings, ModelSettings, DataSettings):
     def outside_parts(self) -> dict[str, str]:
         """Each `module:Class` that may take options, by its setting."""
         return {kind: getattr(self, kind) for kind in BUILT_IN_PARTS if is_import_path(getattr(self, kind))}
+
+    @property
+    def belief_run(self) -> str:
+        """The folder of the run whose predictions are an input. It is empty if there is none."""
+        return "" if self.beliefs in SOURCES else self.beliefs
+
+    @property
+    def has_hindsight(self) -> bool:
+        """Whether the model is given something that the observer could not have known."""
+        return self.moves == "labelled" or self.beliefs == TRUE_ANSWERS
 
     @property
     def drops_logits(self) -> bool:

@@ -68,6 +68,8 @@ def _typed_setting(key: str, value: Any) -> Any:
         raise MindCraftError(f"Unknown setting {key!r}. {advice}")
     if key == "inputs":
         return _INPUT_SPELLINGS.get(typed(key, value, str).lower(), value)
+    if key == "beliefs" and is_null(value):
+        return FIELDS[key].default
     if str(value) in FIELDS[key].metadata["declaration"].choices:  # which may be `none`
         return value
     if is_null(value) and (FIELDS[key].type is str or key in ("features", "frozen")):

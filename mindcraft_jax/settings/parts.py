@@ -47,7 +47,7 @@ class GraphSettings(PartSettings):
 
 
 class ReaderSettings(PartSettings):
-    ignores = (*GraphSettings.ignores, "width", "dropout", "plan", "features", "camera")
+    ignores = (*GraphSettings.ignores, "width", "dropout", "plan", "features", "beliefs", "camera")
     reads_moves = True
 
 

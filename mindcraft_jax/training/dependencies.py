@@ -27,6 +27,7 @@ from mindcraft_jax.outside_code import git_commit
 from mindcraft_jax.plugins import is_import_path
 from mindcraft_jax.settings.config import Config
 from mindcraft_jax.tasks.registry import find_task
+from mindcraft_jax.training.ancestry import belief_runs
 from mindcraft_jax.training.checkpoints import load_best
 from mindcraft_jax.training.model_probe import model_probe
 from mindcraft_jax.training.pins import LOCATIONS, Pin, sketch
@@ -84,6 +85,8 @@ def check_pins(folder: RunFolder, data: PreparedData | None = None, *, wanted: C
 def checked_pins(record: RunRecord, data: PreparedData | None, run: str, *, training: bool) -> dict[str, Pin]:
     """Raises an error that names what has changed for `run`. Gives the pins that the record lacks."""
     new = {}
+    for believer in belief_runs(record.config.belief_run):  # its own code and encoders are inputs too
+        check_pins(believer)
     for one in _dependencies(record, data, training=training):
         stored = record.pins.get(one.key)
         if (now := one.now(stored)) is None:
@@ -154,6 +157,8 @@ def _dependencies(record: RunRecord, data: PreparedData | None, *, training: boo
         yield from of_code(f"feature {name}", f"The feature {name}", partial(_feature_outputs, name))
     for name in filter(is_import_path, config.task):
         yield from of_code(f"task {name}", f"The task {name}", partial(_task_outputs, name))
+    if config.belief_run:
+        yield _Dependency("beliefs", f"The belief run {config.beliefs}", lambda _: _of_belief_runs(config))
     if training and config.init_from:
         yield _Dependency(
             "init_from", f"The best checkpoint of init_from={config.init_from}", lambda _: _of_parent(config)
@@ -183,6 +188,11 @@ def _of_pretrained(memory: TextMemory | FrameMemory, stored: Pin | None) -> Pin 
 def _of_parent(config: Config) -> Pin | None:
     stamp = RunFolder(config.init_from).stamp("best")
     return Pin(stamp) if stamp else None
+
+
+def _of_belief_runs(config: Config) -> Pin | None:
+    stamps = [stamp for run in belief_runs(config.belief_run) if (stamp := run.stamp("best"))]
+    return Pin(" ".join(stamps)) if stamps else None
 
 
 def _on_probe_game(config: Config, outputs: _Outputs) -> Pin | None:

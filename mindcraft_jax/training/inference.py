@@ -63,5 +63,5 @@ def _predict(programs: Programs, weights: Weights, feed: Feed, schedule: list[Ro
     return [
         one
         for at, view in enumerate(feed.views)
-        for one in view_predictions(view, config.task, by_view[at], hindsight=config.moves == "labelled")
+        for one in view_predictions(view, config.task, by_view[at], hindsight=config.has_hindsight)
     ]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-LOCATIONS = ("text_encoder", "frame_encoder", "init_from")
+LOCATIONS = ("text_encoder", "frame_encoder", "init_from", "beliefs")
 """The settings that only say where to look. The pin of the same name says what must be found there."""
 
 _BUCKETS = 8

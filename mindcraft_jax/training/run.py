@@ -165,7 +165,7 @@ class Run:
                 "best_epoch": progress.best_epoch,
                 "validation_f1": progress.best_f1,
                 "simulated": self._dataset.simulated,
-                **({"hindsight": True} if self.config.moves == "labelled" else {}),
+                **({"hindsight": True} if self.config.has_hindsight else {}),
             }
             storage.write_json(self.folder.result, summary)
 
@@ -240,7 +240,7 @@ class Run:
         if line["validation_f1"] is None:
             return f"epoch {line['epoch']}: loss {line['loss']:.3f}, {line['seconds']:.1f} s"
         metric = metric_title(self.config.task, short=True) + " on simulated games" * self._dataset.simulated
-        metric += " with hindsight" * (self.config.moves == "labelled")
+        metric += " with hindsight" * self.config.has_hindsight
         best = f" (best {number(progress.best_f1)} at epoch {progress.best_epoch})"
         return (
             f"epoch {line['epoch']}: loss {line['loss']:.3f}, "

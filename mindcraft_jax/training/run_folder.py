@@ -55,12 +55,17 @@ class DataRecord:
 
 @dataclass(frozen=True)
 class Ancestor:
-    """A run whose weights another began from, and the digests by name of the games that shaped them."""
+    """A run that another began from or takes beliefs from, and the digests of the games that shaped it."""
 
     path: str
     trained_on: Mapping[str, str | None] | None
     """None if that is not known."""
     chosen_by: Mapping[str, str | None]
+    role: str = "init_from ancestor"
+
+    @property
+    def games(self) -> dict[str, str | None]:
+        return {**(self.trained_on or {}), **self.chosen_by}
 
 
 def describe_data(data: "PreparedData", training: Sequence[Game], validation: Sequence[Game]) -> DataRecord:
@@ -106,6 +111,7 @@ def with_absolute_paths(config: Config) -> Config:
         text_encoder=absolute(config.text_encoder),
         frame_encoder="cnn" if config.frame_encoder == "cnn" else absolute(config.frame_encoder),
         init_from=config.init_from and str(storage.absolute(config.init_from)),
+        beliefs=str(storage.absolute(config.belief_run)) if config.belief_run else config.beliefs,
     )
 
 

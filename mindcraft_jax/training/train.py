@@ -20,6 +20,7 @@ from mindcraft_jax.models.network import Network
 from mindcraft_jax.settings.config import Config
 from mindcraft_jax.tasks.scores import mean_score
 from mindcraft_jax.training import hosts
+from mindcraft_jax.training.ancestry import refuse_leaked_beliefs
 from mindcraft_jax.training.callbacks import OnEpoch, find_callback
 from mindcraft_jax.training.continuing import has_ended, has_only_best_weights
 from mindcraft_jax.training.devices import (
@@ -98,6 +99,7 @@ def train_job(
     config = with_absolute_paths(job.config)
     mesh = make_mesh(config.batch_size, devices)
     check_model(config, mesh)  # before any text is encoded
+    refuse_leaked_beliefs(config, data.dataset, job.training_games, job.validation_games)
     training = data.feed(config, job.training_games, training=True)
     validation = data.feed(config, job.validation_games)
     if config.early_stopping and not validation.views:

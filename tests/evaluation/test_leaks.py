@@ -20,8 +20,8 @@ from mindcraft_jax import (
     write_transcript,
 )
 from mindcraft_jax.data.dataset import Dataset
-from mindcraft_jax.evaluation.leaks import seen_before
 from mindcraft_jax.experiments.cross_validation import assign_folds, hold_out
+from mindcraft_jax.training.ancestry import seen_before
 from tests.small import build_small, random_game, small_config
 from tests.training.runs import train_words
 

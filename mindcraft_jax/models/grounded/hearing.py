@@ -9,6 +9,7 @@ from jaxtyping import Array, Float
 
 from mindcraft_jax.data.batch import Batch
 from mindcraft_jax.errors import MindCraftError
+from mindcraft_jax.features.beliefs import Beliefs
 from mindcraft_jax.features.labels import LabelledMoves
 from mindcraft_jax.features.mentions import CUES, ROLES, MentionEncoder
 from mindcraft_jax.game.vocabulary import MATERIALS, MOVES, RECIPE_MOVE
@@ -38,14 +39,15 @@ def count_events(config: Config) -> int:
         raise MindCraftError(
             f"The {config.model} model reads chat with text_encoder=mentions, not {config.text_encoder}."
         )
-    if others := [name for name in config.features if name != LabelledMoves.name]:
+    if others := [name for name in config.features if name not in (LabelledMoves.name, Beliefs.name)]:
         raise MindCraftError(
             f"The {config.model} model takes no features. For {others[0]}, use the standard model or one of "
             "your own."
         )
-    if config.features and not config.uses_dialogue:
+    has_moves = LabelledMoves.name in config.features
+    if has_moves and not config.uses_dialogue:
         raise MindCraftError(f"The {config.model} model reads moves with the chat, so it needs inputs=D.")
-    return len(ROLES) + len(CUES) + len(_KINDS_OF_MOVE) * bool(config.features)
+    return len(ROLES) + len(CUES) + len(_KINDS_OF_MOVE) * has_moves
 
 
 def listen(topic: Float[Array, "21 2"], view: Batch) -> Heard:
