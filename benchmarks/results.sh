@@ -11,6 +11,7 @@ real() {
   crossval grounded grounded seeds=5
   python benchmarks/untuned.py "$out/grounded"
   crossval transformer transformer inputs=D
+  mindcraft evaluate "$out/transformer" --perturb no-chat,shuffled-chat,other-chat
   crossval lstm lstm inputs=D
   crossval minilm transformer inputs=D min_epochs=0 patience=2 text_encoder=sentence-transformers/all-MiniLM-L6-v2
   for ablation in NoRecipes NoCues NoPopups; do
@@ -30,6 +31,7 @@ moves() {
   mindcraft build "$1" --data-dir "$out/data"
   crossval() { echo "== $1" && mindcraft crossval "$2" --data-dir "$out/data" --workdir "$out/$1" seeds=5 "${@:3}"; }
   crossval grounded_reader grounded_reader
+  mindcraft evaluate "$out/grounded_reader" --perturb no-chat,shuffled-chat,other-chat
   crossval moves moves
   crossval moves-minilm moves text_encoder=sentence-transformers/all-MiniLM-L6-v2
   for run in grounded_reader moves moves-minilm; do

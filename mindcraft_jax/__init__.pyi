@@ -14,9 +14,11 @@ from .evaluation.notebook import export_weights as export_weights
 from .evaluation.notebook import load_model as load_model
 from .evaluation.trained import predict as predict
 from .experiments.comparison import compare as compare
+from .experiments.comparison import compare_many as compare_many
 from .experiments.cross_validation import crossval as crossval
 from .experiments.outside import export_questions as export_questions
 from .experiments.outside import score_predictions as score_predictions
+from .experiments.perturbing import perturb as perturb
 from .experiments.sweep import sweep as sweep
 from .features.inputs import Feature as Feature
 from .features.text_encoder import TextEncoder as TextEncoder

@@ -1,23 +1,22 @@
-"""Compare two runs on the same games, with a paired interval and test.
+"""Compare two or more runs on the same games, with a paired interval and test for every pair.
 
 Each may be a run, a cross-validation, one setting of a sweep, or a folder that `score` wrote.
 """
 
 import argparse
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from mindcraft_jax.cli._differences import Difference, difference_lines
 from mindcraft_jax.cli._running import add_json_argument
 from mindcraft_jax.game.formats.fields import printable
 from mindcraft_jax.game.vocabulary import SPLITS
-from mindcraft_jax.tasks.tables import align, metric_notes, metric_title, number, origin_notes, span
 from mindcraft_jax.training.process import tune_process
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("first", metavar="W1", help="the first model's folder")
-    parser.add_argument("second", metavar="W2", help="the second model's folder")
+    parser.add_argument("workdirs", metavar="W", nargs="+", help="each model's folder")
     parser.add_argument(
         "--split", choices=(*SPLITS, "crossval"), help="default: crossval, else test, else validation"
     )
@@ -30,41 +29,29 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     tune_process()
-    from mindcraft_jax.experiments.comparison import compare
+    from mindcraft_jax.experiments.comparison import compare_many
 
-    tasks = compare(args.first, args.second, split=args.split, ensemble=args.ensemble, data_dir=args.data_dir)
-    print(json.dumps(tasks) if args.json else "\n".join(_lines(tasks, args)))
+    rows = compare_many(args.workdirs, split=args.split, ensemble=args.ensemble, data_dir=args.data_dir)
+    if args.json:
+        print(json.dumps(rows if args.workdirs[2:] else {row.pop("task"): row for row in rows}))
+    else:
+        print(*_lines(rows), sep="\n")
 
 
-def _lines(tasks: Mapping[str, Mapping[str, Any]], args: argparse.Namespace) -> Iterator[str]:
-    facts = next(iter(tasks.values()))
-    for side, model in facts["models"].items():
-        yield printable(f"{side.title()}: {getattr(args, side)}" + (f" ({model})" if model else ""))
-    yield printable(f"Dataset: {' and '.join(dict.fromkeys(facts['data_dirs'].values()))}")
-    metric = metric_title(tasks, short=True)
-    scores = [f"First {metric}", f"Second {metric}", "Difference"]
-    rows = [["Task", "Split", "Games", *scores, "95% over games", "p", "Verdict"]]
-    for name, task in tasks.items():
-        verdict = f"{task['better']} is better" if task["better"] else "no clear difference"
-        rows.append([name, task["split"], task["games"], *_figures(task), verdict])
-    yield f"\n{align(rows)}"
-    if losses := [[name, *_figures(task["log_loss"])] for name, task in tasks.items() if task["log_loss"]]:
-        headings = ["Log loss (lower is better)", "First", "Second", "Difference", "95% over games", "p"]
-        yield f"\n{align([headings, *losses])}"
-    if split := [name for name, task in tasks.items() if not task["better"] and _half_clear(task)]:
-        yield (
-            f"For {', '.join(split)} the interval and the p-value disagree, as they can with few games or a "
-            "marginal difference. A verdict needs both: an interval without 0, and p under 0.05."
+def _lines(rows: Sequence[Mapping[str, Any]]) -> Iterator[str]:
+    described = {
+        name: f"{name}: {row['models'][side] or 'a model'}, on {row['data_dirs'][side]}"
+        for row in rows
+        for side, name in row["names"].items()
+    }
+    yield from (*map(printable, described.values()), "")
+    differences = [
+        Difference(
+            row["task"],
+            "{first} minus {second}".format(**row["names"]),
+            row,
+            f"{row['names'][row['better']]} is better" if row["better"] else "no clear difference",
         )
-    yield from (*metric_notes(tasks), *origin_notes(tasks.values()))
-
-
-def _figures(paired: Mapping[str, Any]) -> list[str]:
-    scores = [number(paired[key]) for key in ("first", "second", "difference")]
-    return [*scores, span(paired["interval"]), number(paired["p_value"])]
-
-
-def _half_clear(task: Mapping[str, Any]) -> bool:
-    return task["interval"] is not None and (
-        task["p_value"] < 0.05 or not task["interval"][0] <= 0 <= task["interval"][1]
-    )
+        for row in rows
+    ]
+    yield from difference_lines(differences, "Pair", ("first", "second"))

@@ -4,10 +4,14 @@ Several runs, or one setting of a sweep, give the mean over them and the score o
 """
 
 import argparse
+import json
 from collections.abc import Mapping
 from typing import Any
 
+from mindcraft_jax.cli._differences import Difference, difference_lines
 from mindcraft_jax.cli._running import add_json_argument, print_scores
+from mindcraft_jax.errors import MindCraftError
+from mindcraft_jax.game.perturbations import PERTURBATIONS
 from mindcraft_jax.game.vocabulary import SPLITS
 from mindcraft_jax.tasks.tables import align, confusion_table
 from mindcraft_jax.training.process import tune_process
@@ -21,11 +25,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--split", choices=SPLITS, help="default: test, or validation if test has no answers")
     parser.add_argument("--data-dir", metavar="D", help="default: the dataset that the run was trained on")
     parser.add_argument("--checkpoint", choices=("best", "last"), default="best", help="default: best")
+    parser.add_argument(
+        "--perturb",
+        action="append",
+        metavar="KIND",
+        help=f"set the intact score beside that on changed inputs: any of {','.join(PERTURBATIONS)}",
+    )
     add_json_argument(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     tune_process()
+    if args.perturb:
+        return _perturb(args)
     from mindcraft_jax.evaluation.evaluate import evaluate
     from mindcraft_jax.training.hosts import work_apart
 
@@ -39,6 +51,25 @@ def run(args: argparse.Namespace) -> None:
                 matrix = confusion_table(name, task)
                 fits = max(map(len, matrix.splitlines())) <= _WIDEST_MATRIX
                 print(f"\n{matrix if fits else _commonest_mistakes(name, task)}")
+
+
+def _perturb(args: argparse.Namespace) -> None:
+    from mindcraft_jax.experiments.perturbing import perturb
+
+    if args.workdir[1:] or args.checkpoint != "best":
+        raise MindCraftError("--perturb takes one folder, and scores its best checkpoints.")
+    results = perturb(args.workdir[0], ",".join(args.perturb), split=args.split, data_dir=args.data_dir)
+    verdicts = {"intact": "worse", "perturbed": "better", None: "no clear change"}
+    rows = [
+        Difference(task, kind, figures, verdicts[figures["better"]])
+        for kind, tasks in results.items()
+        for task, figures in tasks.items()
+    ]
+    print(
+        json.dumps(results)
+        if args.json
+        else "\n".join(difference_lines(rows, "Input", ("perturbed", "intact")))
+    )
 
 
 def _commonest_mistakes(name: str, task: Mapping[str, Any]) -> str:

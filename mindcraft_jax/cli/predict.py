@@ -29,7 +29,8 @@ def run(args: argparse.Namespace) -> None:
 
     config = RunFolder(args.workdir).record.config
     configs = [config, *(run.record.config for run in belief_runs(config.belief_run))]
-    video = any(part.uses_video for one in configs for part in (one, *find_features(one.features)))
+    features = [feature for one in configs for feature in find_features(one.features)]
+    video = any(one.uses_video for one in configs) or any(one.uses_video for one in features)
     options = replace(read_options(args), video=video)
     for prediction in predict(args.workdir, read_games(args.games, options)):
         print(json.dumps(prediction.to_json()) if args.json else printable(_describe(prediction)))

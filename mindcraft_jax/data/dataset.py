@@ -23,6 +23,7 @@ from mindcraft_jax.errors import MindCraftError, suggest
 from mindcraft_jax.game.identity import game_digest
 from mindcraft_jax.game.types import FRAME_SHAPE, Frames, Game
 from mindcraft_jax.game.vocabulary import SPLITS
+from mindcraft_jax.tasks.tables import FAILED_CHECK
 
 _UNPARSED = (RuntimeError, ValueError, IndexError)
 
@@ -65,6 +66,11 @@ class Dataset:
         """Internal. None if no game has a name of the authors' release."""
         year = release_of(game.name for game in self._games)
         return check_release(self._games, year) if year else None
+
+    @property
+    def warnings(self) -> list[str]:
+        """Internal. What every score on these games has to say."""
+        return [FAILED_CHECK] if self.release_check and not self.release_check.passed else []
 
     @property
     def official_split(self) -> str | None:

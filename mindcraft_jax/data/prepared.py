@@ -1,5 +1,6 @@
 """A dataset made ready for models: its views, text vectors and encoded arrays, shared between runs."""
 
+import hashlib
 import logging
 import threading
 from collections.abc import Sequence
@@ -42,7 +43,7 @@ class PreparedData:
     def feed(self, config: Config, games: Sequence[Game], *, training: bool = False) -> Feed:
         """The views of `games` that have an answer to one of the config's tasks."""
         viewpoint = Viewpoint.of(config)
-        views = answered_views(config, games)
+        views = training_views(config, games) if training else answered_views(config, games)
         if training:
             _check_trainable(config, views)
         with self._encoding:  # runs on other devices want the same vectors
@@ -94,6 +95,21 @@ def _reopened(path: str, fingerprint: str) -> PreparedData:
 
 def answered_views(config: Config, games: Sequence[Game]) -> list[View]:
     return [view for view in Viewpoint.of(config).views(games) if _answered_tasks(config, view)]
+
+
+def training_views(config: Config, games: Sequence[Game]) -> list[View]:
+    """Of the games that `train_games` keeps. With one seed, a larger number adds to a smaller one's games."""
+    views = answered_views(config, games)
+    if not config.train_games:
+        return views
+    names = {view.game.name for view in views}
+    if config.train_games > len(names):
+        raise MindCraftError(
+            f"train_games={config.train_games}, but only {len(names)} training games have answers."
+        )
+    drawn = sorted(names, key=lambda name: hashlib.sha256(f"train {config.seed} {name}".encode()).digest())
+    kept = set(drawn[: config.train_games])
+    return [view for view in views if view.game.name in kept]
 
 
 def _answered_tasks(config: Config, view: View) -> set[str]:

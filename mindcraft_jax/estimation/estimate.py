@@ -17,7 +17,7 @@ from jax.sharding import Mesh
 
 from mindcraft_jax.data.encoding import ViewEncoder, Viewpoint
 from mindcraft_jax.data.feed import NO_VIEW, Feed, Rows, bytes_of
-from mindcraft_jax.data.prepared import answered_views
+from mindcraft_jax.data.prepared import answered_views, training_views
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.estimation.chips import Chip, Gpu
 from mindcraft_jax.estimation.hlo import Kernel, Loop, kernels
@@ -159,7 +159,11 @@ class Estimator:
         vectors = TextVectors(text_width, {}, str) if config.uses_dialogue else None
         frames = FrameMemory(config.frame_model, None) if config.frame_model else None
         encoder = ViewEncoder(Viewpoint.of(config), vectors, training, frames)
-        return Feed(answered_views(config, games), encoder, platform=self._chip.platform)
+        return Feed(
+            (training_views if training else answered_views)(config, games),
+            encoder,
+            platform=self._chip.platform,
+        )
 
     def _passes(self, programs: Programs, program: Program, feed: Feed, batches: Sequence[Rows]) -> _Totals:
         """Only the middle size and the largest are compiled.

@@ -26,8 +26,7 @@ _COPIES_OF_WEIGHTS = 5
 def forecast(grid: Grid) -> str:
     """A few sentences for the user."""
     configs, seeds = [setting.config for setting in grid.settings], len(grid.seeds)
-    views = len(PLAYERS) * TRAINING_GAMES
-    updates = [(_kind(config), seeds * views * fewest_epochs(config, validated=True)) for config in configs]
+    updates = [(_kind(config), seeds * _fewest_updates(config)) for config in configs]
     on_cpu = sum(count * MEAN_STEPS / _CPU_STEPS_A_SECOND[kind] for kind, count in updates)
     on_gpu = sum(count * _H100_SECONDS_AN_UPDATE[kind] for kind, count in updates)
     weights = sum(bytes_of(Network(config, _TEXT_WIDTH).shapes) for config in configs)
@@ -52,3 +51,7 @@ def duration(seconds: float) -> str:
 
 def _kind(config: Config) -> tuple[bool, bool]:
     return config.core != "transformer", config.uses_video or config.blank_cnn
+
+
+def _fewest_updates(config: Config) -> int:
+    return len(PLAYERS) * (config.train_games or TRAINING_GAMES) * fewest_epochs(config, validated=True)

@@ -67,7 +67,8 @@ def stored_evaluation(
     runs = _scored_runs(folder, evaluation)
     for run in runs:
         check_pins(run, data)
-    return _by_todays_rules(evaluation, runs)
+    unsaid = [text for text in data.dataset.warnings if text not in evaluation.warnings] if data else []
+    return _by_todays_rules(evaluation, runs).warned(unsaid)
 
 
 def data_if_any(data_dir: str) -> PreparedData | None:

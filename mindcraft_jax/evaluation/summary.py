@@ -20,7 +20,7 @@ def make_evaluation(
     warnings: Iterable[str] = (),
 ) -> Evaluation:
     scores = score(seeds, folds, outside_minecraft=data.dataset.outside_minecraft)
-    warnings = list(dict.fromkeys(warnings))
+    warnings = list(dict.fromkeys([*data.dataset.warnings, *warnings]))
     for name, ensemble in ensemble_scores(seeds).items():
         scores[name]["ensemble"] = ensemble
     for task in scores.values():

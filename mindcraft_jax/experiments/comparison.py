@@ -1,8 +1,10 @@
-"""A paired comparison of two stored evaluations."""
+"""Paired comparisons of stored evaluations."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from itertools import combinations, count
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -16,6 +18,7 @@ from mindcraft_jax.evaluation.stored import Evaluation
 from mindcraft_jax.tasks.calibration import chances, penalties, right_choices
 from mindcraft_jax.tasks.choice import ChoiceTask
 from mindcraft_jax.tasks.intervals import CONFIDENCE, paired_difference, tallies_by_game
+from mindcraft_jax.tasks.multiple_tests import adjusted
 from mindcraft_jax.tasks.predictions import Prediction
 from mindcraft_jax.tasks.registry import find_task
 from mindcraft_jax.tasks.scores import mean_score, select
@@ -42,34 +45,86 @@ def compare(
     Returns:
         For each task that both have: each one's score, and first minus second.
     """
+    rows = compare_many([first, second], split=split, ensemble=ensemble, data_dir=data_dir)
+    return {row.pop("task"): row for row in rows}
+
+
+def compare_many(
+    workdirs: Sequence[epath.PathLike],
+    *,
+    split: str | None = None,
+    ensemble: bool = False,
+    data_dir: epath.PathLike | None = None,
+) -> list[dict[str, Any]]:
+    """Compares every pair of some models, and adjusts the p-values for the number of comparisons.
+
+    Args:
+        workdirs: Two or more folders, each as for `compare`.
+        split: A split, or `crossval`. The default is `crossval` if stored, else `test`, else `validation`.
+        ensemble: Compares the ensembles of each folder's seeds, not the means over them.
+        data_dir: The dataset on which single runs are scored. The default is each run's own.
+
+    Returns:
+        For each task and each pair that has it: the figures of `compare`, with the `task`.
+    """
     if split is not None and split not in PREFERRED_SPLITS:
         raise MindCraftError(f"Unknown split {split!r}. {suggest(split, PREFERRED_SPLITS)}")
-    if _is_imported(first) and not _is_imported(second):
-        theirs = _evaluation(second, split, data_dir)
-        ours = _evaluation(first, theirs.split, data_dir, theirs)
-    else:
-        ours = _evaluation(first, split, data_dir)
-        theirs = _evaluation(second, ours.split, data_dir, ours)
+    if len(workdirs) < 2:
+        raise MindCraftError("A comparison needs at least two folders.")
+    leading = next((workdir for workdir in workdirs if not _is_imported(workdir)), workdirs[0])
+    lead = _evaluation(leading, split, data_dir)
+    scored = [lead if one is leading else _evaluation(one, lead.split, data_dir, lead) for one in workdirs]
     if ensemble:
-        ours, theirs = (replace(one, predictions=[ensemble_of(one.predictions)]) for one in (ours, theirs))
-    tasks = [task for task in ours.scores if task in theirs.scores]
-    if not tasks:
-        raise MindCraftError(f"{first} and {second} have no task in common.")
-    sides = {"first": (first, ours), "second": (second, theirs)}
+        scored = [replace(one, predictions=[ensemble_of(one.predictions)]) for one in scored]
+    names = folder_names(workdirs)
+    rows = [
+        {"task": task, "names": {"first": names[a], "second": names[b]}}
+        | compare_task(task, scored[a], scored[b], f"{workdirs[a]} and {workdirs[b]}")
+        | _origins(task, {"first": (workdirs[a], scored[a]), "second": (workdirs[b], scored[b])})
+        for task, a, b in pairs_by_task([one.scores for one in scored], workdirs)
+    ]
+    return with_verdicts(rows)
+
+
+def pairs_by_task(tasks: Sequence[Collection[str]], workdirs: Sequence[object]) -> list[tuple[str, int, int]]:
+    """Each task, with the places of every two folders that have it. `tasks` are each folder's."""
+    pairs = [
+        (task, a, b)
+        for task in dict.fromkeys(task for some in tasks for task in some)
+        for a, b in combinations([at for at, some in enumerate(tasks) if task in some], 2)
+    ]
+    for at, alone in enumerate(workdirs):
+        if not any(at in pair for _, *pair in pairs):
+            others = workdirs[1 - at] if len(workdirs) == 2 else "the others"
+            raise MindCraftError(f"{alone} and {others} have no task in common.")
+    return pairs
+
+
+def folder_names(workdirs: Sequence[epath.PathLike]) -> list[str]:
+    """Each folder's name, with as many of its parents as it takes to tell them all apart."""
+    paths = [RunFolder(workdir).path.parts for workdir in workdirs]
+    depth = next(n for n in count(1) if len({parts[-n:] for parts in paths}) == len(set(paths)))
+    return [str(PurePath(*parts[-depth:])) for parts in paths]
+
+
+def _origins(task: str, sides: Mapping[str, tuple[epath.PathLike, Evaluation]]) -> dict[str, Any]:
     return {
-        task: compare_task(task, ours, theirs, f"{first} and {second}")
-        | {
-            "log_loss": _log_loss(task, ours, theirs),
-            "models": {key: side.source and side.source.name for key, (_, side) in sides.items()},
-            "data_dirs": {key: side.data_dir for key, (_, side) in sides.items()},
-            "warnings": [
-                f"{folder}: {text}"
-                for folder, side in sides.values()
-                for text in side.scores[task].get("warnings", ())
-            ],
-        }
-        for task in tasks
+        "models": {key: side.source and side.source.name for key, (_, side) in sides.items()},
+        "data_dirs": {key: side.data_dir for key, (_, side) in sides.items()},
+        "warnings": [
+            f"{folder}: {text}"
+            for folder, side in sides.values()
+            for text in side.scores[task].get("warnings", ())
+        ],
     }
+
+
+def with_verdicts(rows: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Gives each of `compare_task`'s results its `adjusted_p` among them all, and the `better` side."""
+    for tests in (rows, [row["log_loss"] for row in rows if row["log_loss"]]):
+        for test, p_value in zip(tests, adjusted([test["p_value"] for test in tests]), strict=True):
+            test["adjusted_p"] = p_value
+    return [row | {"better": _better(row)} for row in rows]
 
 
 def compare_task(task: str, ours: Evaluation, theirs: Evaluation, both: str) -> dict[str, Any]:
@@ -89,7 +144,7 @@ def compare_task(task: str, ours: Evaluation, theirs: Evaluation, both: str) -> 
         "first": mean_score(task, sides[0]),
         "second": mean_score(task, sides[1]),
         **difference,
-        "better": _better(difference),
+        "log_loss": _log_loss(task, ours, theirs),
         "games": ours.scores[task]["games"],
         "simulated": ours.scores[task]["simulated"],
     }
@@ -122,8 +177,13 @@ def _log_loss(name: str, ours: Evaluation, theirs: Evaluation) -> dict[str, Any]
 
 def _better(difference: dict[str, Any]) -> str | None:
     """Only where the test and the interval agree. With few games the interval alone is too narrow."""
-    p_value, interval = difference["p_value"], difference["interval"]
-    if p_value is None or p_value >= round(1 - CONFIDENCE, 9) or interval[0] <= 0 <= interval[1]:
+    p_value, interval = difference["adjusted_p"], difference["interval"]
+    if (
+        interval is None
+        or p_value is None
+        or p_value >= round(1 - CONFIDENCE, 9)
+        or interval[0] <= 0 <= interval[1]
+    ):
         return None
     return "first" if difference["difference"] > 0 else "second"
 

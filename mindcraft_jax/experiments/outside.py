@@ -50,7 +50,7 @@ def export_questions(data_dir: epath.PathLike, *, split: str | None = None) -> I
         split: A split, or `crossval` for all games. The default is `test` if answered, else `validation`.
     """
     data = PreparedData(data_dir)
-    current = None
+    current, fold_of = None, _folds_by_game(data)
     for key, view, question, case in questions(data, split or default_split(_CAUSAL, data)):
         if view is not current:
             current, popups = view, list(map(_popup, view.questions))
@@ -63,6 +63,8 @@ def export_questions(data_dir: epath.PathLike, *, split: str | None = None) -> I
                 name: getattr(case, name)
                 for name in ("game", "view", "step", "task", "about", "material", "simulated")
             },
+            "split": view.game.split,
+            "fold": fold_of.get(case.game),
             "asked_of": question.partner.player,
             "question": _wording(question, case.task),
             "choices": TASKS[case.task].answers,
@@ -70,6 +72,14 @@ def export_questions(data_dir: epath.PathLike, *, split: str | None = None) -> I
             "plan": [asdict(node) for node in view.plan],
             "popups": list(map(dict, popups[max(asked - _MOST_POPUPS, 0) : asked])),
         }
+
+
+def _folds_by_game(data: PreparedData) -> dict[str, int]:
+    """The default folds of `crossval` and `score`. Too few games have none."""
+    with suppress(MindCraftError):
+        folds = assign_folds(answered_games(_CAUSAL, data))
+        return {game.name: number for number, games in folds.items() for game in games}
+    return {}
 
 
 def score_predictions(

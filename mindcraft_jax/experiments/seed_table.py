@@ -19,6 +19,7 @@ from mindcraft_jax.tasks.scores import Scores, headline
 from mindcraft_jax.tasks.tables import (
     align,
     baseline_titles,
+    fails_release_check,
     key_title,
     metric_notes,
     metric_title,
@@ -33,7 +34,7 @@ FORMAT_VERSION = 1
 SCORED_SPLITS = ("test", "validation")
 _NESTED = "The best setting's score without the bias of having chosen it, by nested cross-validation"
 _PAPERS = Config()
-_OF_THE_PAPERS_MODEL = ("model", "width", "plan", "camera", "features", "moves", "init_from")
+_OF_THE_PAPERS_MODEL = ("model", "width", "plan", "camera", "features", "moves", "init_from", "train_games")
 
 
 def published(config: Config, task: str) -> Published | None:
@@ -50,8 +51,8 @@ def published(config: Config, task: str) -> Published | None:
 
 
 def questions_of(config: Config) -> tuple:
-    """Settings that have this in common are asked the same questions, so their scores can be ranked."""
-    return config.task, config.protocol
+    """Settings that have this in common get the same questions and training games, so they can be ranked."""
+    return config.task, config.protocol, config.train_games
 
 
 def refuse_foreign_sweep(root: epath.Path) -> None:
@@ -172,7 +173,9 @@ class SweepResults:
         ]
 
     def _published(self, config: Config, task: str) -> Published | None:
-        return None if self.folds else published(config, task)
+        scored = (scores for one in self.settings for scores in one.scores.values())
+        wrong_games = any(fails_release_check(scores.values()) for scores in scored)
+        return None if self.folds or wrong_games else published(config, task)
 
     def _paper_notes(self) -> list[str]:
         configs = [one.config for one in self.settings]

@@ -2,8 +2,8 @@
 
 import io
 import textwrap
-from collections.abc import Sequence
-from itertools import accumulate
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, cycle
 
 import matplotlib.style
 from matplotlib.artist import Artist
@@ -43,6 +43,11 @@ _STYLE = {
     "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
 }
 _COLUMN_STYLE = {"font.size": 7, "axes.titlesize": 7.5, "figure.constrained_layout.w_pad": 0.03}
+
+
+def model_colours() -> Iterator[str]:
+    """One for each model in a figure. Grey, green and red are kept for baselines and verdicts."""
+    return cycle((BLUE, ORANGE, "#7a3fb0", "#17becf", "#8c564b", "#e377c2", "#bcbd22"))
 
 
 def render(plot: Plot, simulated: bool) -> dict[str, bytes]:

@@ -15,6 +15,7 @@ from mindcraft_jax.game.formats.fields import printable
 from mindcraft_jax.own_files import FileList
 from mindcraft_jax.pages.document import Document, Plot, Table, Viewer
 from mindcraft_jax.pages.drawing import render
+from mindcraft_jax.pages.question_table import question_table
 from mindcraft_jax.pages.table_formats import titled, to_csv, to_latex
 
 _SCRIPTS = [
@@ -35,6 +36,9 @@ def write_document(document: Document, out: epath.PathLike) -> epath.Path:
         elif isinstance(part, Table):
             files[f"tables/{part.name}.csv"] = to_csv(part, document.simulated, document.warnings).encode()
             files[f"tables/{part.name}.tex"] = to_latex(part, document.simulated, document.warnings).encode()
+        elif isinstance(part, Viewer):
+            listed = to_csv(question_table(part), document.simulated, document.warnings)
+            files["tables/questions.csv"] = listed.encode()
     page, folder = f"{document.name}.html", storage.absolute(out)
     files[page] = _to_html(document, pictures).encode()
     replace_files(folder, files, document.name)

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import textwrap
 from collections.abc import Iterable, Sequence
 from itertools import zip_longest
@@ -75,7 +76,8 @@ def _csv_cells(column: Column, value: Any) -> list[Any]:
 def to_latex(table: Table, simulated: bool, warnings: Sequence[str] = ()) -> str:
     columns, cells = table.shown()
     layout = "".join("r" if column.show else "l" for column in columns)
-    caption = latex_text(" ".join([f"{titled(table.title, simulated)}. {table.caption}", *warnings]))
+    title = re.sub(r"^Table \d+\. ", "", table.title)  # LaTeX numbers its own
+    caption = latex_text(" ".join([f"{titled(title, simulated)}. {table.caption}", *warnings]))
     caption = rf"\caption{{{caption}}}\label{{tab:{table.name}}}"
     head = [r"\toprule", _latex_row(map(_latex_title, columns)), r"\midrule"]
     body = [*(_latex_row(map(latex_text, row)) for row in cells), r"\bottomrule"]

@@ -55,7 +55,7 @@ class Entry:
 
 
 Models = Mapping[str, Sequence[Entry]]
-"""By task, the one or two that are looked at closely."""
+"""By task, those that are looked at closely."""
 
 
 def is_right(prediction: Prediction) -> bool:

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from mindcraft_jax.pages.document import Column, Part, Plot, Table, count_column, score_column, task_title
-from mindcraft_jax.pages.drawing import BLUE, GREY, ORANGE, PAGE_INCHES, add_legend
+from mindcraft_jax.pages.drawing import GREY, PAGE_INCHES, add_legend, model_colours
 from mindcraft_jax.reporting.findings import Models
 
 _KEYS = ("low", "high", "count", "confidence", "accuracy")
@@ -57,20 +57,22 @@ def calibration_parts(models: Models) -> Iterator[Part]:
 
 
 def _draw(figure: Figure, panels: Mapping[str, Sequence[tuple[str, Bins]]], grid: tuple[int, int]) -> None:
+    labels = dict.fromkeys(label for models in panels.values() for label, _ in models)
+    colours = dict(zip(labels, model_colours(), strict=False))
     for at, (task, models) in enumerate(panels.items(), 1):
         axes = figure.add_subplot(
             *grid, at, title=task_title(task), xlabel="Confidence", ylabel="Share right"
         )
         axes.plot((0, 1), (0, 1), color=GREY, linestyle="--")
         most = max(one["count"] for _, bins in models for one in bins)
-        for (_, bins), colour in zip(models, (BLUE, ORANGE), strict=False):
+        for label, bins in models:
+            colour = colours[label]
             confidence, accuracy = ([one[key] for one in bins] for key in ("confidence", "accuracy"))
             areas = [_LARGEST_DOT * one["count"] / most for one in bins]
             axes.plot(confidence, accuracy, color=colour, linewidth=1)
             axes.scatter(confidence, accuracy, areas, color=colour, zorder=3, clip_on=False)
         axes.set(xlim=(0, 1), ylim=(0, 1))
         axes.grid()
-    names = ["Model"] if len(models) == 1 else ["A", "B"]
-    dots = [Line2D([], [], color=colour, marker="o") for colour in (BLUE, ORANGE)]
+    dots = [(Line2D([], [], color=colour, marker="o"), label) for label, colour in colours.items()]
     diagonal = Line2D([], [], color=GREY, linestyle="--")
-    add_legend(figure, [*zip(dots, names, strict=False), (diagonal, "Calibrated")])
+    add_legend(figure, [*dots, (diagonal, "Calibrated")])

@@ -1,7 +1,8 @@
 """The report on a run, a sweep, a cross-validation or outside predictions."""
 
 import logging
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Sequence
 
 from etils import epath
 
@@ -17,6 +18,7 @@ from mindcraft_jax.reporting.guesses import TRACED_GAMES, VIEWER, viewer_parts
 from mindcraft_jax.reporting.reliability import calibration_parts
 from mindcraft_jax.reporting.side_by_side import side_by_side_document
 from mindcraft_jax.reporting.stages import stage_parts
+from mindcraft_jax.reporting.training_size import training_size_parts
 from mindcraft_jax.tasks.registry import find_task
 from mindcraft_jax.tasks.scores import select
 
@@ -29,7 +31,7 @@ def report(
     workdir: epath.PathLike,
     out: epath.PathLike,
     *,
-    against: epath.PathLike | None = None,
+    against: epath.PathLike | Sequence[epath.PathLike] | None = None,
     split: str | None = None,
     data_dir: epath.PathLike | None = None,
     traced_games: int = TRACED_GAMES,
@@ -39,7 +41,7 @@ def report(
     Args:
         workdir: The folder of a run, a sweep, a cross-validation or outside scores.
         out: The folder to write into.
-        against: A second such folder, to be shown side by side.
+        against: Another such folder, or a list of them, to be shown side by side.
         split: A split, or `crossval`. The default is `crossval` if stored, else `test`, else `validation`.
         data_dir: The dataset, if it has moved. Without one, the parts that need the games are left out.
         traced_games: In how many games the model's beliefs are followed second by second.
@@ -50,10 +52,11 @@ def report(
     if traced_games < 0:
         raise MindCraftError(f"The number of traced games must be 0 or more, not {traced_games}.")
     findings = gather(workdir, split, data_dir)
-    if against is None:
-        document = report_document(findings, traced_games)
+    if others := [against] if isinstance(against, str | os.PathLike) else against:
+        second, *more = (gather(other, findings.split, data_dir) for other in others)
+        document = side_by_side_document(findings, second, traced_games, more)
     else:
-        document = side_by_side_document(findings, gather(against, findings.split, data_dir), traced_games)
+        document = report_document(findings, traced_games)
     for part in document.parts:
         if isinstance(part, LeftOut):
             _log.warning("%s", part)
@@ -79,7 +82,7 @@ def report_document(findings: Findings, traced_games: int = TRACED_GAMES) -> Doc
             ],
             "Over the game": [*_figure_6(findings), *stage_parts(models)],
             "Calibration": list(calibration_parts(models)),
-            "Training": [learning_curves(findings.entries)],
+            "Training": [*training_size_parts(findings), learning_curves(findings.entries)],
             "Confusions": list(confusion_parts(best)),
         }
     else:

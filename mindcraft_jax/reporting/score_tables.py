@@ -19,7 +19,16 @@ from mindcraft_jax.reporting.findings import Entry, Findings, Models, is_right
 from mindcraft_jax.tasks.intervals import game_interval, tallies_by_game
 from mindcraft_jax.tasks.registry import find_task
 from mindcraft_jax.tasks.scores import headline, select
-from mindcraft_jax.tasks.tables import baseline_titles, key_title, metric_notes, metric_title, number, span
+from mindcraft_jax.tasks.tables import (
+    baseline_titles,
+    baselines_in_words,
+    fails_release_check,
+    key_title,
+    metric_notes,
+    metric_title,
+    number,
+    span,
+)
 
 _BASELINES_EXPLAINED = {
     "chance": "Chance guesses evenly",
@@ -38,7 +47,7 @@ _BASELINES_EXPLAINED = {
 def published_score(entry: Entry, task: str, split: str | None) -> tuple[float, float] | None:
     """The paper's value and its margin: on validation for that split, and on test for any other."""
     cell = entry.config and published(entry.config, task)
-    if not cell:
+    if not cell or fails_release_check(entry.scores.values()):
         return None
     return (
         (cell.validation, cell.validation_margin) if split == "validation" else (cell.test, cell.test_margin)
@@ -182,11 +191,18 @@ def other_score_tables(models: Models) -> Iterator[Table]:
         for entry in entries:
             scores, names = entry.scores[task], [task_title(task), entry.label]
             for key, figure in scores.get("other_scores", {}).items():
-                known = ((name, value) for name, value in figure["baselines"].items() if value is not None)
-                beside = ", ".join(f"{key_title(name)} {number(value)}" for name, value in known)
+                beside = baselines_in_words(figure)
                 rows.append([*names, key_title(key), scores[key], figure["game_interval"], beside or None])
             if (error := scores.get("calibration_error")) is not None:
                 rows.append([*names, "Calibration error", error, None, None])
+            if differ := scores.get("players_differ"):
+                title = f"F1 where the players differ ({counted(differ['count'], 'answer')})"
+                figures = headline(task, differ), differ["game_interval"], baselines_in_words(differ)
+                rows.append([*names, title, *figures])
+    for entry in models.get("status", ()):
+        if whole := entry.scores["status"].get("all_three_right"):
+            figures = whole["share"], whole["game_interval"], baselines_in_words(whole)
+            rows.append(["Whole popups", entry.label, "Share with all three right", *figures])
     if rows:
         caption = "The mean over seeds."
         if any(row[2] == "Log loss" for row in rows):

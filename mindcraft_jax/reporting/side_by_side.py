@@ -1,18 +1,20 @@
-"""The report on two models: their paired difference, and the questions on which they disagree."""
+"""The report on several models: their paired differences, and the questions on which two disagree."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from string import ascii_uppercase
 from typing import Any
 
 from mindcraft_jax.analysis.overview import reader_warnings
-from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.evaluation.lookup import no_scores
-from mindcraft_jax.experiments.comparison import compare_task
+from mindcraft_jax.experiments.comparison import compare_task, folder_names, pairs_by_task, with_verdicts
+from mindcraft_jax.game.formats.fields import printable
 from mindcraft_jax.pages.document import (
     Column,
     Document,
     Headline,
+    LeftOut,
     Part,
     Table,
     count_column,
@@ -33,34 +35,54 @@ from mindcraft_jax.tasks.registry import find_task
 from mindcraft_jax.tasks.scores import select
 from mindcraft_jax.tasks.tables import metric_notes, metric_title, number, span
 
-Differences = Mapping[str, Mapping[str, Any]]
+Differences = Sequence[Mapping[str, Any]]
 _signed = "{:+.3f}".format
 
 
-def side_by_side_document(first: Findings, second: Findings, traced_games: int) -> Document:
+def side_by_side_document(
+    first: Findings, second: Findings, traced_games: int, more: Sequence[Findings] = ()
+) -> Document:
     """Of a sweep, each task takes the best setting on validation, or with folds the nested choice."""
-    both = f"{first.folder} and {second.folder}"
-    for side in (first, second):
+    sides = [first, second, *more]
+    for side in sides:
         if not side.featured:
             raise no_scores(side.folder, side.split, sweeps=True)
-    if not (tasks := [task for task in first.featured if task in second.featured]):
-        raise MindCraftError(f"{both} have no task in common.")
-    sides = [_lettered(side, letter, tasks) for side, letter in zip((first, second), "AB", strict=True)]
-    models = {task: [side[task] for side in sides] for task in tasks}
-    differences = {task: compare_task(task, *_evaluations(pair), both) for task, pair in models.items()}
+    folders = [side.folder for side in sides]
+    pairs, names = pairs_by_task([side.featured for side in sides], folders), folder_names(folders)
+    tasks = list(dict.fromkeys(task for task, *_ in pairs))
+    letters = [*ascii_uppercase, *map(str, range(27, len(sides) + 1))][: len(sides)]
+    named = [
+        _named(side, f"{letter}: {name}", tasks)
+        for side, letter, name in zip(sides, letters, names, strict=True)
+    ]
+    models = {task: [side[task] for side in named if task in side] for task in tasks}
+    differences = with_verdicts(
+        [
+            {"task": task, "names": {"first": names[a], "second": names[b]}}
+            | compare_task(
+                task, *_evaluations(named[a][task], named[b][task]), f"{folders[a]} and {folders[b]}"
+            )
+            for task, a, b in pairs
+        ]
+    )
 
-    entries = {id(entry): entry for side in sides for entry in side.values()}
+    entries = {id(entry): entry for side in named for entry in side.values()}
     findings = replace(
-        second if first.why_no_games else first,
-        kind="Two models",
+        next((side for side in sides if not side.why_no_games), first),
+        kind="Several models",
         nested=(),
         chosen=None,
         entries=list(entries.values()),
-        notes=list(dict.fromkeys([*first.notes, *second.notes])),
+        notes=list(dict.fromkeys(note for side in sides for note in side.notes)),
     )
+    two = {task: models[task][:2] for task, *pair in pairs if pair == [0, 1]}
+    unshared = LeftOut(VIEWER, "It shows A and B, which have no task in common.")
     sections: dict[str, list[Part]] = {
-        "Difference": [_difference_table(differences), _disagreement_table(models)],
-        VIEWER: [*viewer_parts(findings, models, traced_games), *reader_warnings(findings.scored_games)],
+        "Difference": [_difference_table(differences), *([_disagreement_table(two)] if two else [])],
+        VIEWER: [
+            *(viewer_parts(findings, two, traced_games) if two else [unshared]),
+            *reader_warnings(findings.scored_games),
+        ],
         "Scores": [
             *table_2(findings),
             figure_5(findings),
@@ -71,46 +93,47 @@ def side_by_side_document(first: Findings, second: Findings, traced_games: int) 
         "Training": [learning_curves(findings.entries)],
     }
     notes = list(caveats.notes(findings))
-    if alone := [task_title(task) for task in (*first.featured, *second.featured) if task not in tasks]:
-        notes.append(f"Left out, since only one of the two has them: {'; '.join(alone)}.")
+    if alone := [task_title(task) for side in sides for task in side.featured if task not in tasks]:
+        notes.append(f"Left out, since only one model has them: {'; '.join(alone)}.")
+    if more:
+        notes.append("The game viewer and the counts of disagreements show only A and B.")
     return Document(
         "report",
-        f"{first.folder.name} against {second.folder.name}",
-        [("A", _described(first)), ("B", _described(second)), *caveats.facts(findings)],
-        first.simulated or second.simulated,
+        f"{names[0]} against {', '.join(names[1:])}",
+        [*zip(letters, map(_described, sides, names), strict=True), *caveats.facts(findings)],
+        any(side.simulated for side in sides),
         sections,
-        list(_headlines(differences)),
+        [] if more else list(_headlines(differences)),
         notes,
         list(caveats.warnings(findings)),
     )
 
 
-def _described(side: Findings) -> str:
-    return f"{side.kind} {side.folder.parent.name}/{side.folder.name}"
+def _described(side: Findings, name: str) -> str:
+    model = f" ({side.entries[0].label})" if len(side.entries) == 1 else ""
+    return f"{side.kind} {printable(name)}{model}"
 
 
-def _lettered(side: Findings, letter: str, tasks: Sequence[str]) -> dict[str, Entry]:
-    """Each task's entry, with the scores of those tasks alone."""
-    lettered: dict[str, Entry] = {}
+def _named(side: Findings, name: str, tasks: Sequence[str]) -> dict[str, Entry]:
+    """Each task's entry, with the scores of those tasks alone. That of a sweep also names its setting."""
+    named: dict[str, Entry] = {}
     entries = side.for_comparison()
     for entry in entries.values():
-        if entry.evaluation and (own := [task for task in tasks if entries[task] == entry]):
+        if entry.evaluation and (own := [task for task in tasks if entries.get(task) == entry]):
             evaluation = replace(entry.evaluation, scores={task: entry.scores[task] for task in own})
-            lettered |= dict.fromkeys(
-                own, Entry(f"{letter}: {entry.label}", entry.config, entry.runs, evaluation)
-            )
-    return lettered
+            label = printable(name) + f" ({entry.label})" * (len(side.entries) > 1)
+            named |= dict.fromkeys(own, Entry(label, entry.config, entry.runs, evaluation))
+    return named
 
 
-def _evaluations(pair: Sequence[Entry]) -> tuple[Any, Any]:
-    return pair[0].evaluation, pair[1].evaluation
+def _evaluations(first: Entry, second: Entry) -> tuple[Any, Any]:
+    return first.evaluation, second.evaluation
 
 
 def _headlines(differences: Differences) -> Iterator[Headline]:
-    for task, one in differences.items():
-        verdict = {"first": "A is better.", "second": "B is better."}.get(
-            one["better"], "Neither is clearly better."
-        )
+    for one in differences:
+        task, verdicts = one["task"], {"first": "A is better.", "second": "B is better."}
+        verdict = verdicts.get(one["better"], "Neither is clearly better.")
         interval = f"; 95% interval {span(one['interval'])} over games" if one["interval"] else ""
         yield Headline(
             task_title(task),
@@ -119,30 +142,39 @@ def _headlines(differences: Differences) -> Iterator[Headline]:
             [
                 ("A", number(one["first"])),
                 ("B", number(one["second"])),
-                ("p", p_column().text(one["p_value"])),
+                ("Adjusted p", p_column().text(one["adjusted_p"])),
             ],
         )
 
 
 def _difference_table(differences: Differences) -> Table:
-    keys = ("games", "first", "second", "difference", "interval", "p_value")
+    keys = ("games", "first", "second", "difference", "interval", "p_value", "adjusted_p")
+    tasks = dict.fromkeys(one["task"] for one in differences)
     columns = [
-        Column("Question"),
+        *map(Column, ("Question", "Pair")),
         count_column("Games"),
-        *map(score_column, "AB"),
-        Column("A minus B", _signed),
+        *map(score_column, ("First", "Second")),
+        Column("Difference", _signed),
+        interval_column(),
+        *map(p_column, ("p", "Adjusted p")),
+        Column("Better"),
     ]
     caption = (
-        "Both are scored on the same games. One is called better only where the interval and p agree. "
-        "p is from a two-sided test that swaps the two models game by game, and is not adjusted."
+        "All are scored on the same games. p is from a two-sided test that swaps two models game by game, "
+        "and the adjustment is Benjamini and Hochberg's, over this table. One model is called better "
+        "only where the interval and the adjusted p agree."
     )
-    return Table(
-        "difference",
-        f"Paired difference in {metric_title(differences, short=True)}",
-        " ".join([caption, *metric_notes(differences)]),
-        [*columns, interval_column(), p_column()],
-        [[task_title(task), *(one[key] for key in keys)] for task, one in differences.items()],
-    )
+    rows = [
+        [
+            task_title(one["task"]),
+            "{first} minus {second}".format(**one["names"]),
+            *(one[key] for key in keys),
+            one["names"].get(one["better"]),
+        ]
+        for one in differences
+    ]
+    title = f"Paired difference in {metric_title(tasks, short=True)}"
+    return Table("difference", title, " ".join([caption, *metric_notes(tasks)]), columns, rows)
 
 
 def _disagreement_table(models: Models) -> Table:

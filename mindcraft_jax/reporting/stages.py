@@ -7,7 +7,7 @@ from itertools import cycle
 from matplotlib.figure import Figure
 
 from mindcraft_jax.pages.document import Column, Part, Plot, Table, score_column, task_title
-from mindcraft_jax.pages.drawing import BLUE, GREEN, INK, ORANGE, PAGE_INCHES, RED
+from mindcraft_jax.pages.drawing import GREEN, INK, PAGE_INCHES, RED, model_colours
 from mindcraft_jax.reporting.findings import Models
 from mindcraft_jax.tasks.scores import headline
 from mindcraft_jax.tasks.tables import key_title, metric_title
@@ -52,7 +52,7 @@ def stage_parts(models: Models) -> Iterator[Part]:
 def _draw(figure: Figure, panels: Mapping[str, tuple[Curves, Curves]]) -> None:
     for at, (task, (own, baselines)) in enumerate(panels.items(), 1):
         axes = figure.add_subplot(1, len(panels), at, title=task_title(task), ylabel=metric_title([task]))
-        for (label, values), colour in zip(own.items(), (BLUE, ORANGE), strict=False):
+        for (label, values), colour in zip(own.items(), model_colours(), strict=False):
             axes.plot(
                 STAGES, values, color=colour, marker="o", markersize=4, linewidth=2, label=label, zorder=3
             )

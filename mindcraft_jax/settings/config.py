@@ -42,6 +42,9 @@ class DataSettings:
         "The partner's beliefs as an input to a plan model: a belief run's folder for its predictions, "
         "`answers` for the true answers, which is hindsight, or `noise` as the control",
     )
+    train_games: int = setting(
+        0, "Train on only this many of the training games, drawn by the seed. 0 means all of them", least=0
+    )
     plan: bool = setting(True, "Whether the model sees the observer's plan")
     camera: str = setting(
         "first",

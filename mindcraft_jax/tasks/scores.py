@@ -6,9 +6,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from mindcraft_jax.game.vocabulary import KINDS
 from mindcraft_jax.tasks import calibration
+from mindcraft_jax.tasks.beliefs import BeliefTask
 from mindcraft_jax.tasks.choice import ChoiceTask
 from mindcraft_jax.tasks.intervals import game_interval, ratio_interval, seed_interval, tallies_by_game
+from mindcraft_jax.tasks.popups import all_three_right, where_players_differ
 from mindcraft_jax.tasks.predictions import Prediction
 from mindcraft_jax.tasks.registry import find_task, in_order
 from mindcraft_jax.tasks.task import STAGES, Case, Fold, Ratios, Task
@@ -47,7 +50,11 @@ def score(
     """Scores of each task that has answers, averaged over seeds, beside the baselines of `folds`."""
     answered = in_order(one.task for one in seeds[0] if one.answer is not None)
     origin = {"outside_minecraft": True} if outside_minecraft else {}
-    return {name: _score_task(find_task(name), seeds, folds) | origin for name in answered}
+    scores = {name: _score_task(find_task(name), seeds, folds) | origin for name in answered}
+    if scores.keys() >= set(KINDS) and (whole := all_three_right(seeds, folds)):
+        for kind in KINDS:
+            scores[kind]["all_three_right"] = whole
+    return scores
 
 
 def _score_task(task: Task, seeds: Sequence[Sequence[Prediction]], folds: Sequence[Fold]) -> dict[str, Any]:
@@ -70,6 +77,8 @@ def _score_task(task: Task, seeds: Sequence[Sequence[Prediction]], folds: Sequen
         chosen = [(training, select(scored, name)) for training, scored in folds]
         penalties, of_choices = _choice_figures(task, [select(seed, name) for seed in seeds], chosen)
         figures, details = figures | penalties, details | of_choices
+    if isinstance(task, BeliefTask):
+        details["players_differ"] = where_players_differ(task, seeds, folds)
     if task.at == "tenth":
         details["curve"] = {stage: summary(stage) for stage in STAGES}
     return {

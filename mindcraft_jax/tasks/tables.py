@@ -11,6 +11,14 @@ from mindcraft_jax.tasks.task import STAGES
 
 SIMULATED_NOTE = "These scores are on simulated games. They say nothing about real players."
 HINDSIGHT_NOTE = "These scores had hindsight: the model was given labels that nobody had during the game."
+FAILED_CHECK = (
+    "These games have the names of the authors' release but differ from it, so the scores are not comparable "
+    "with the paper's. `mindcraft check` lists the differences."
+)
+
+
+def fails_release_check(tasks: Iterable[Mapping[str, Any]]) -> bool:
+    return any(FAILED_CHECK in task.get("warnings", ()) for task in tasks)
 
 
 def number(value: float | None) -> str:
@@ -70,6 +78,11 @@ def baseline_titles(tasks: Iterable[Mapping[str, Any]]) -> dict[str, str]:
     return {name: key_title(name) for task in tasks for name in task.get("baselines", ())}
 
 
+def baselines_in_words(figure: Mapping[str, Any]) -> str:
+    known = ((name, value) for name, value in figure["baselines"].items() if value is not None)
+    return ", ".join(f"{key_title(name)} {number(value)}" for name, value in known)
+
+
 def score_table(scores: Scores) -> str:
     several_seeds = any(len(task["by_seed"]) > 1 for task in scores.values())
     intervals = {"game_interval": "95% over games"} | (
@@ -89,6 +102,8 @@ def score_table(scores: Scores) -> str:
     for name, task in scores.items():
         rows.append(row(name, name, task))
         rows += [row(f"  {about}", name, part) for about, part in task["by_wording"].items()]
+        if differ := task.get("players_differ"):
+            rows.append(row("  players differ", name, differ))
         if ensemble := task.get("ensemble"):
             shared = {key: task[key] for key in ("count", "baselines")}
             rows.append(row(f"  ensemble of {len(task['by_seed'])}", name, ensemble | shared))
@@ -100,8 +115,7 @@ def _other_scores(scores: Scores) -> list[str]:
     rows = []
     for name, task in scores.items():
         for key, figure in task.get("other_scores", {}).items():
-            known = {baseline: value for baseline, value in figure["baselines"].items() if value is not None}
-            beside = ", ".join(f"{key_title(baseline)} {number(value)}" for baseline, value in known.items())
+            beside = baselines_in_words(figure)
             rows.append(
                 [f"{key_title(key)} of {name}", number(task[key]), span(figure["game_interval"]), beside]
             )
@@ -110,6 +124,9 @@ def _other_scores(scores: Scores) -> list[str]:
         for key, figure in (ensemble := task.get("ensemble", {})).get("other_scores", {}).items():
             label = f"{key_title(key)} of {name}'s ensemble"
             rows.append([label, number(ensemble[key]), span(figure["game_interval"]), ""])
+    if whole := scores.get("status", {}).get("all_three_right"):
+        label = f"All three right, of {whole['count']} popups"
+        rows.append([label, number(whole["share"]), span(whole["game_interval"]), baselines_in_words(whole)])
     return ["", align([["Also", "Value", "95% over games", "Baselines"], *rows])] if rows else []
 
 

@@ -24,7 +24,7 @@ from mindcraft_jax.training.update import TrainState, initial_state, train_step
 
 _LOOP_SETTINGS = (
     *("seed", "epochs", "min_epochs", "patience", "early_stopping"),
-    *("init_from", "checkpoint_seconds"),
+    *("init_from", "checkpoint_seconds", "train_games"),
 )
 
 _log = logging.getLogger(__name__)

@@ -11,10 +11,13 @@ from mindcraft_jax.evaluation.stored import Evaluation, Source
 from mindcraft_jax.game.types import OUR_WORLD, PERSON
 from mindcraft_jax.pages.document import LeftOut, Plot, Table, Viewer
 from mindcraft_jax.pages.drawing import render
+from mindcraft_jax.pages.question_table import question_table
+from mindcraft_jax.pages.table_formats import to_latex
 from mindcraft_jax.reporting.figures import curve_panels
 from mindcraft_jax.reporting.findings import gather
 from mindcraft_jax.reporting.report import report_document
 from mindcraft_jax.reporting.side_by_side import side_by_side_document
+from mindcraft_jax.reporting.training_size import training_size_parts
 from mindcraft_jax.settings.config import Config
 from mindcraft_jax.training.run_folder import RunFolder
 from tests.analysis.made_up import (
@@ -180,11 +183,48 @@ def test_two_folders_get_compares_difference_and_counts_of_their_disagreements(
     made = side_by_side_document(gather(varied_scores, None, None), gather(tmp_path, None, None), 0)
     compared = compare(varied_scores, tmp_path)["status"]
     (row,) = part(made, Table, "difference").rows
-    assert row[2:] == [compared[key] for key in ("first", "second", "difference", "interval", "p_value")]
+    assert row[3:9] == [
+        compared[key] for key in ("first", "second", "difference", "interval", "p_value", "adjusted_p")
+    ]
     # Two answers at 0:25, one at 0:50, and four after a minute.
     assert part(made, Table, "disagreements").rows == [["Task status", 7, 6, 1, 2, 4, 0]]
     assert "Knowledge; Current task; Task status (own answer)" in made.notes[-1]
     assert [row["Model"][:2] for row in records(part(made, Table, "table2"))] == ["A:", "B:"]
+
+
+def test_three_folders_get_every_pair_by_name_and_the_viewer_shows_the_first_two(varied_data, tmp_path):
+    for name, skill in (("a", 1), ("b", 0), ("c", 0.5)):
+        save_scores(tmp_path / name, varied_data, Config(task="status"), "test", skill)
+    first, second, third = (gather(tmp_path / name, None, None) for name in "abc")
+    made = side_by_side_document(first, second, 0, [third])
+    rows = records(part(made, Table, "difference"))
+    assert [row["Pair"] for row in rows] == ["a minus b", "a minus c", "b minus c"] and rows[0][
+        "Difference"
+    ] == 1
+    assert [row["Model"] for row in records(part(made, Table, "table2"))] == ["A: a", "B: b", "C: c"]
+    listed = records(question_table(next(one for one in made.parts if isinstance(one, Viewer))))
+    assert {(row["A: right"], row["B: right"], row["B: confidence"]) for row in listed} == {
+        ("yes", "no", 0.7)
+    }
+    assert [listed[0][key] for key in ("Game", "Second", "Players", "Answer")] == [
+        ODD_NAME,
+        25,
+        "differ",
+        "NO",
+    ]
+    assert r"\caption{Weighted F1 on the test split" in to_latex(part(made, Table, "table2"), simulated=False)
+
+
+def test_a_sweep_over_train_games_gets_a_curve_for_each_other_setting():
+    def entry(core, games):
+        config = Config(task="status", train_games=games)
+        found = findings_of([game("g", popup(10))], config, lambda case: games > 1)
+        return replace(found.entries[0], label=f"{core}, train_games={games}")
+
+    entries = [entry(core, games) for core in ("gru", "lstm") for games in (2, 1)]
+    plot, table = training_size_parts(replace(findings_of([game("g", popup(10))]), entries=entries))
+    assert [row[1:4] for row in table.rows] == [[core, n, n - 1] for core in ("gru", "lstm") for n in (1, 2)]
+    assert render(plot, simulated=False)["pdf"].startswith(b"%PDF")
 
 
 def test_two_folders_with_other_questions_or_no_common_task_are_refused(
@@ -233,7 +273,8 @@ def test_outside_scores_have_their_sources_name_and_a_warning_names_its_side(var
         RunFolder(tmp_path).evaluations / "test"
     )
     made = side_by_side_document(gather(varied_scores, None, None), gather(tmp_path, None, None), 0)
-    assert "Warning: A leak. This holds for B: answers.csv." in made.warnings
+    assert f"Warning: A leak. This holds for B: {tmp_path.name}." in made.warnings
+    assert dict(made.facts)["B"].endswith("(answers.csv)")
     assert any("hindsight" in text for text in made.warnings)
 
 

@@ -7,11 +7,19 @@ import pytest
 from mindcraft_jax.analysis.overview import overview_parts
 from mindcraft_jax.data.builder import build
 from mindcraft_jax.data.dataset import Dataset
+from mindcraft_jax.data.prepared import PreparedData
 from mindcraft_jax.data.release import released_games
 from mindcraft_jax.data.release_check import check_release
+from mindcraft_jax.evaluation.summary import score_split
+from mindcraft_jax.experiments.seed_table import SettingResult, SweepResults
 from mindcraft_jax.game.formats.reading import read_games
 from mindcraft_jax.game.formats.writing import write_release_game
 from mindcraft_jax.game.types import Utterance
+from mindcraft_jax.reporting.findings import gather
+from mindcraft_jax.reporting.score_tables import published_score
+from mindcraft_jax.settings.config import Config
+from mindcraft_jax.tasks.tables import FAILED_CHECK
+from tests.analysis.made_up import save_sweep
 from tests.dataset.corpora import game, transcript
 from tests.made_up_release import CHAT, release_games
 
@@ -143,6 +151,23 @@ def test_games_that_only_have_the_releases_names_are_not_in_its_split(mindcraft,
     summary = str(build(games, data_dir))
     assert "in name only" in summary and "fail the check against the 2021 release" in summary
     assert Dataset(data_dir).official_split is None
+
+
+def test_a_score_on_games_that_fail_says_so_and_is_not_set_beside_table_2(tmp_path, data_dir):
+    config = Config(task="status", inputs="V", protocol="paper")
+    tested = next(one for one in GAMES if released_games()[one.name].split == "test")
+    for one, fails in ((tested, False), (replace(tested, utterances=()), True)):
+        build(transcript(tmp_path, replace(one, videos={})), data_dir)
+        save_sweep(folder := tmp_path / str(fails), data_dir, [({}, config, {"test": 1})], seeds=1)
+        findings = gather(folder, None, None)
+        stored = findings.entries[0]
+        fresh = score_split(config, PreparedData(data_dir), "test", stored.predictions)
+        assert (FAILED_CHECK in fresh.warnings) == (FAILED_CHECK in stored.evaluation.warnings) == fails
+        assert (published_score(stored, "status", "test") is None) == fails
+        swept = SweepResults(
+            1, None, False, [SettingResult("a", {}, config, [0], {"test": fresh.scores})], {}
+        )
+        assert ("0.536" in str(swept)) != fails
 
 
 def test_analyze_says_whether_its_games_are_the_papers():

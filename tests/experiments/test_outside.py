@@ -4,8 +4,10 @@ import json
 from dataclasses import replace
 
 import pytest
+from scipy import stats
 
 from mindcraft_jax import (
+    Dataset,
     MindCraftError,
     build,
     compare,
@@ -16,6 +18,7 @@ from mindcraft_jax import (
     score_predictions,
     train,
 )
+from mindcraft_jax.experiments.cross_validation import assign_folds
 from mindcraft_jax.game.formats.writing import write_transcript
 from tests.small import small_config
 
@@ -118,7 +121,7 @@ def score_guesses(data, workdir, right):
 
 @pytest.mark.parametrize(
     ("right", "better", "verdict", "comment"),
-    [(0, "first", "first is better", False), (8, None, "no clear", True), (11, None, "no clear", False)],
+    [(0, "first", "all is better", False), (8, None, "no clear", True), (11, None, "no clear", False)],
 )
 def test_a_comparison_names_its_sides_and_gives_one_verdict(
     mindcraft, small_data, tmp_path, right, better, verdict, comment
@@ -126,9 +129,30 @@ def test_a_comparison_names_its_sides_and_gives_one_verdict(
     """Winning 4 of 12 games and losing none gives an interval without 0, and a p-value of 1/8."""
     sides = [score_guesses(small_data, tmp_path / name, one) for name, one in (("all", 12), ("some", right))]
     printed = mindcraft("compare", *sides, "--split", "crossval").out
-    assert printed.startswith(f"First: {sides[0]} (all.jsonl)\nSecond: {sides[1]} (some.jsonl)\n")
+    assert printed.startswith(f"all: all.jsonl, on {small_data}\nsome: some.jsonl, on {small_data}\n")
     assert (verdict in printed, "disagree" in printed) == (True, comment)
     assert compare(*reversed(sides))["status"]["better"] == (better and "second")
+
+
+def test_many_models_are_named_by_their_folders_and_a_marginal_win_does_not_survive_the_adjustment(
+    mindcraft, small_data, tmp_path
+):
+    (tmp_path / "old").mkdir()
+    rights = {"all": 12, "some": 6, "old/some": 9}
+    sides = [score_guesses(small_data, tmp_path / name, right) for name, right in rights.items()]
+    rows = json.loads(mindcraft("compare", *sides, "--json").out)
+    assert len(rows) == 3 and rows[-1]["names"] == {"first": f"{tmp_path.name}/some", "second": "old/some"}
+    assert [row["adjusted_p"] for row in rows] == pytest.approx(
+        stats.false_discovery_control([row["p_value"] for row in rows])
+    )
+    assert rows[0]["p_value"] < 0.05 and rows[0]["interval"][0] > 0 and not any(row["better"] for row in rows)
+
+
+def test_exported_questions_have_the_splits_and_the_folds_that_crossval_uses(small_data):
+    games = Dataset(small_data).games()
+    wanted = {game.name: (game.split, fold) for fold, some in assign_folds(games).items() for game in some}
+    exported = export_questions(small_data, split="crossval")
+    assert {one["game"]: (one["split"], one["fold"]) for one in exported} == wanted
 
 
 def test_outside_scores_and_trained_ones_never_replace_each_other(small_data, tmp_path):

@@ -137,3 +137,36 @@ def test_a_model_that_always_gives_one_answer_is_flagged():
     assert "1 of 2 seeds give only one answer: YES" in score_table(score([varied, constant], []))
     for honest in (varied, [one("YES"), one("YES")]):
         assert score([honest], [])["status"]["one_answer"] is None
+
+
+def test_the_questions_on_which_the_players_differ_are_scored_apart():
+    cases = [
+        one("YES", human="YES"),
+        one("YES", human=None),
+        one("YES", human="NO"),
+        one("NO", human="MAYBE"),
+    ]
+    scores = score([cases], [(cases, cases)])
+    differ = scores["status"]["players_differ"]
+    assert (differ["count"], differ["weighted_f1"], differ["baselines"]["human"]) == (
+        2,
+        pytest.approx(1 / 3),
+        0,
+    )
+    assert "players differ  2" in score_table(scores)
+    assert score([cases[:2]], [(cases, cases[:2])])["status"]["players_differ"] is None
+
+
+def test_a_popup_is_right_only_if_all_three_answers_are():
+    def popup(step, *right):
+        return [
+            replace(one(ANSWERS[task][1], ANSWERS[task][1 if hit else 0], step=step), task=task)
+            for task, hit in zip(("status", "knowledge", "task"), right, strict=False)
+        ]
+
+    # Two popups share a second, and the last lacks an answer.
+    first = [*popup(75, 1, 1, 1), *popup(75, 1, 1, 0), *popup(150, 0, 1, 1), *popup(225, 1, 1)]
+    second = [*popup(75, 1, 1, 1), *popup(75, 1, 1, 1), *popup(150, 0, 0, 0), *popup(225, 1, 1)]
+    whole = score([first, second], [(first, first)])["task"]["all_three_right"]
+    assert (whole["count"], whole["share"], whole["baselines"]["most_frequent"]) == (3, 0.5, 1)
+    assert "all_three_right" not in score([popup(75, 1, 1)], [([], popup(75, 1, 1))])["status"]

@@ -1,0 +1,41 @@
+"""Games with one input taken away or spoilt, to see whether a model uses it. Their popups stay the same."""
+
+import random
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import groupby
+
+from mindcraft_jax.game.types import Game, Utterance
+
+Perturbation = Callable[[Sequence[Game]], list[Game]]
+
+
+def _shuffled_chat(game: Game) -> Game:
+    """Lines swap times only between one report and the next, so no question is shown a later line."""
+    reports, chance = sorted(report.second for report in game.reports), random.Random(game.name)
+    in_order = sorted(
+        (line for line in game.utterances if line.second < game.seconds), key=lambda line: line.second
+    )
+    lines: list[Utterance] = []
+    for _, group in groupby(in_order, lambda line: bisect_left(reports, line.second)):
+        some = list(group)
+        moved = chance.sample(some, len(some))
+        lines += [replace(line, second=place.second) for line, place in zip(moved, some, strict=True)]
+    return replace(game, utterances=tuple(lines))
+
+
+def _other_chat(games: Sequence[Game]) -> list[Game]:
+    """Each game gets the chat of the next longer one, and the longest that of the next shorter."""
+    by_length = sorted(games, key=lambda game: (game.seconds, game.name))
+    donors = [*by_length[1:], *by_length[-2:-1]]
+    return [replace(game, utterances=donor.utterances) for game, donor in zip(by_length, donors, strict=True)]
+
+
+PERTURBATIONS: dict[str, Perturbation] = {
+    "no-chat": lambda games: [replace(game, utterances=()) for game in games],
+    "shuffled-chat": lambda games: list(map(_shuffled_chat, games)),
+    "other-chat": _other_chat,
+    "no-video": lambda games: [replace(game, videos={}) for game in games],
+    "no-plan": lambda games: [replace(game, plan=None) for game in games],
+}
