@@ -19,8 +19,8 @@ from mindcraft_jax.settings.config import Config
 _CPU_STEPS_A_SECOND = {(False, False): 14989, (False, True): 630, (True, False): 1917, (True, True): 419}
 _H100_SECONDS_AN_UPDATE = {(False, False): 2e-4, (False, True): 2e-3, (True, False): 5e-3, (True, True): 7e-3}
 _TEXT_WIDTH, _BERT_BYTES = 1024, 1.35e9
-_COPIES_OF_WEIGHTS = 5
-"""The best weights twice, and the last with Adam's two moments."""
+_COPIES_OF_WEIGHTS = 6
+"""The best weights twice, and the last with their carried gradient and Adam's two moments."""
 
 
 def forecast(grid: Grid) -> str:

@@ -167,7 +167,9 @@ class _Work:
     def train(self, grid: Grid, settings: dict[str, Any]) -> SweepResults:
         """A sweep for each number of seeds, so that every cell has one seed before any has a second."""
         wanted, runs = len(grid.seeds), storage.absolute(self.runs)
-        reached = SweepResults.load(runs).seeds if storage.exists(runs / SWEEP_FILE) else 0
+        stored = SweepResults.load(runs).settings if storage.exists(runs / SWEEP_FILE) else ()
+        finished = {setting.name: len(setting.seeds) for setting in stored}
+        reached = min(finished.get(setting.name, 0) for setting in grid.settings)
         for seeds in range(min(reached + 1, wanted), wanted + 1):
             _log.info("Training seed %d of %d, in every cell", seeds, wanted)
             began, settings["seeds"] = time.monotonic(), seeds
