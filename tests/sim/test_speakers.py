@@ -22,7 +22,7 @@ def test_the_oracle_beats_the_blind_speaker_who_beats_silence(tmp_path, monkeypa
     folders = [tmp_path / name for name in ("Blind", "Silent", "Oracle")]
     for folder in folders:
         players = {"player1": example[folder.name], "player2": example["Listener"]}
-        simulate(folder, 40, seed=3, **players, **example["SETTING"])
+        simulate(folder, 60, seed=3, **players, **example["SETTING"])
     analyze(folders, tmp_path / "more")
     with (tmp_path / "more" / "tables" / "teams-differences.csv").open() as file:
         highs = {
