@@ -95,8 +95,14 @@ def _slurm_gpus(environment: Mapping[str, str]) -> list[int] | None:
 
 def join_cluster() -> None:
     """Joins the processes that are to train one run together. Call it before anything uses a device."""
-    if jax.distributed.is_initialized():
-        return
+    if not jax.distributed.is_initialized():
+        _connect()
+    # On CPUs, JAX 0.12 hangs in a collective if one process loaded the program and another compiled it.
+    if jax.distributed.is_initialized() and jax.default_backend() == "cpu":
+        jax.config.update("jax_enable_compilation_cache", False)
+
+
+def _connect() -> None:
     if (arguments := cluster_arguments(os.environ)) is None:
         work_apart()
         return

@@ -93,8 +93,6 @@ class Program:
         if shapes not in self._compiled:
             self.prepare([batch])
         results = self._compiled[shapes](*map(jax.tree.leaves, (batch, *others)))
-        if self._mesh.is_multi_process and self._mesh.devices.flat[0].platform == "cpu":
-            jax.block_until_ready(results)  # CPU hosts can deadlock if two programs' collectives are queued
         return jax.tree.unflatten(self._results[shapes], results)
 
 
