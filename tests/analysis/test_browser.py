@@ -486,7 +486,9 @@ def wide_sweep(varied_data, folder):
         "learning_rate": "0.0001",
         "text_encoder": "google/bert_uncased_L-2_H-128_A-2",
     }
-    save_sweep(folder, varied_data, [(values, Config(protocol="paper"), {"test": 0.5, "validation": 0.5})])
+    save_sweep(
+        folder, varied_data, [(values, Config(protocol="paper"), {"crossval": 0.5})]
+    )  # enough games for intervals
     return report_document(gather(folder, None, None), 0)
 
 
