@@ -8,6 +8,7 @@ import numpy as np
 from mindcraft_jax.analysis import statistics
 from mindcraft_jax.analysis.statistics import Rate
 from mindcraft_jax.analysis.tenths import Outcome, tenth_of
+from mindcraft_jax.data.release_check import are_the_papers
 from mindcraft_jax.game.pairing import reference_pairs
 from mindcraft_jax.game.types import Game, Report
 from mindcraft_jax.game.vocabulary import ANSWERS, KINDS, answer_class
@@ -21,9 +22,7 @@ from mindcraft_jax.pages.document import (
 )
 from mindcraft_jax.tasks.f1 import confusion_matrix, weighted_f1
 from mindcraft_jax.tasks.intervals import game_interval
-from mindcraft_jax.tasks.published import HUMAN
-
-_PUBLISHED_AGREEMENT = {"status": 0.662, "knowledge": 0.613, "task": 0.362}
+from mindcraft_jax.tasks.published import AGREEMENT, HUMAN
 
 
 @dataclass(frozen=True)
@@ -76,6 +75,7 @@ def f1_title(games: Sequence[Game]) -> str:
 
 def human_table(games: Sequence[Game]) -> Table:
     rows, title = [], f1_title(games)
+    published = "comparable" if are_the_papers(games) else "not comparable"
     for kind in KINDS:
         by_game = [pairs for game in games if (pairs := answer_pairs(game, kind))]
         answers = ([(pair.about_self, pair.about_other) for pair in pairs] for pairs in by_game)
@@ -86,7 +86,7 @@ def human_table(games: Sequence[Game]) -> Table:
             [
                 *(task_title(kind), len(by_game), sum(map(len, by_game))),
                 *(statistics.pooled(rate), statistics.pooled_interval(rate), f1, game_interval(confusions)),
-                *(_PUBLISHED_AGREEMENT[kind], HUMAN[kind], "not comparable"),
+                *(AGREEMENT[kind], HUMAN[kind], published),
             ]
         )
     columns = [

@@ -271,7 +271,11 @@ class SweepResults:
         return cells
 
     def _leads(self, row: _Row, block: Sequence[_Row]) -> bool:
-        rivals = [one for one in block if one.setting.config.protocol == row.setting.config.protocol]
+        rivals = [
+            one
+            for one in block
+            if questions_of(one.setting.config)[1:] == questions_of(row.setting.config)[1:]
+        ]
         values = [(one.value(split), one) for split in self.splits[-1:] for one in rivals]
         scored = [(value, one) for value, one in values if value is not None]
         return len(scored) > 1 and max(scored, key=lambda pair: pair[0])[1] is row

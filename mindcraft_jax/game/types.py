@@ -169,9 +169,9 @@ class Game:
         collection: `main_logs`, `saved_logs` or `new_logs`, for a game in one of those folders.
         split: `train`, `validation` or `test`, if it has been given one.
         fold: Its cross-validation fold, if it has been given one.
-        simulated: Whether a script played either seat.
+        simulated: Whether a program played either seat.
         warnings: The problems that the reader tolerated.
-        played_by: `person` or `script`, for player 1 and player 2, if that was recorded.
+        played_by: `person`, `script`, `llm:NAME` or `agent:NAME` for each player, if that was recorded.
         played_in: `minecraft`, or `mindcraft-jax` for this project's own world, if that was recorded.
     """
 
@@ -192,7 +192,7 @@ class Game:
     played_in: str | None = None
 
     def __post_init__(self) -> None:
-        if self.played_by and SCRIPT in self.played_by:
+        if self.played_by and set(self.played_by) != {PERSON}:
             object.__setattr__(self, "simulated", True)
 
     def unlabelled(self) -> "Game":

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from mindcraft_jax.analysis.agreement import human_table
 from mindcraft_jax.analysis.overview import overview_parts
 from mindcraft_jax.data.builder import build
 from mindcraft_jax.data.dataset import Dataset
@@ -177,3 +178,5 @@ def test_analyze_says_whether_its_games_are_the_papers():
     assert "not comparable" not in caption(GAMES) and "match the 2021 release" in caption(GAMES)
     assert "not comparable with these. These games fail" in caption([OF_CHAT["one speaker"](GAMES[0])])
     assert "not comparable with these. These games match a part" in caption(GAMES[:1])
+    verdicts = [{row[-1] for row in human_table(games).rows} for games in (GAMES, GAMES[:6])]
+    assert verdicts == [{"comparable"}, {"not comparable"}]
