@@ -16,7 +16,7 @@ _DEFINITIONS = (ast.Module, ast.ClassDef, ast.FunctionDef)
 
 
 def source_digest(cls: type) -> str:
-    """Covers the class's module, the uninstalled modules that it imports, and the files that they name.
+    """Covers the class's module, what it imports of its package and of uninstalled code, and the files named.
 
     Comments, docstrings and layout do not count.
     """
@@ -28,7 +28,7 @@ def source_digest(cls: type) -> str:
             if isinstance(node, _DEFINITIONS) and ast.get_docstring(node) is not None:
                 del node.body[0]
             for imported in _imported(node, sys.modules[name].__package__):
-                if imported not in modules and _is_users(imported):
+                if imported not in modules and _belongs_with(imported, cls.__module__):
                     modules.append(imported)
         digest.update(ast.dump(tree).encode())
         for file in _named_files(tree, path.parent):
@@ -58,10 +58,12 @@ def _source_file(module: str) -> Path | None:
     return Path(file) if isinstance(file, str) and file.endswith(".py") and Path(file).is_file() else None
 
 
-def _is_users(module: str) -> bool:
-    path = _source_file(module)
-    ours = module.partition(".")[0] == __package__
-    return path is not None and not ours and not any(map(path.is_relative_to, _LIBRARIES))
+def _belongs_with(module: str, root: str) -> bool:
+    """Whether a module is of the same package as `root`, or is the user's own and not a library's."""
+    path, package = _source_file(module), module.partition(".")[0]
+    if path is None or package == root.partition(".")[0]:
+        return path is not None
+    return package != __package__ and not any(map(path.is_relative_to, _LIBRARIES))
 
 
 def _imported(node: ast.AST, package: str | None) -> Iterator[str]:

@@ -153,7 +153,7 @@ def _dependencies(record: RunRecord, data: PreparedData | None, *, training: boo
         yield _Dependency(
             "frame_encoder", f"The frame encoder {model}", lambda stored: _of_pretrained(frames(), stored)
         )
-    for name in filter(is_import_path, config.features):
+    for name in config.features:
         yield from of_code(f"feature {name}", f"The feature {name}", partial(_feature_outputs, name))
     for name in filter(is_import_path, config.task):
         yield from of_code(f"task {name}", f"The task {name}", partial(_task_outputs, name))
