@@ -6,7 +6,7 @@ from mindcraft_jax.analysis.overview import few_games_notes, origin_facts, reade
 from mindcraft_jax.pages.document import task_title
 from mindcraft_jax.reporting.findings import Findings
 from mindcraft_jax.reporting.score_tables import published_score
-from mindcraft_jax.tasks.tables import SIMULATED_NOTE, origin_notes
+from mindcraft_jax.tasks.tables import SIMULATED_NOTE, baseline_titles, origin_notes
 
 
 def facts(findings: Findings) -> Iterator[tuple[str, str]]:
@@ -58,6 +58,6 @@ def notes(findings: Findings) -> Iterator[str]:
         yield "In a model's name, D means that it reads the dialogue, and V that it sees the video."
     if any(task["baselines"].get("human", 0) is None for task in scores):
         yield (
-            "Human is the score of the other player's answer to the same popup. It is empty where no popup "
-            "has both players' answers, and for whether they agree."
+            f"{baseline_titles(scores)['human']} is the score of the other player's answer to the same "
+            "popup. It is empty where no popup has both players' answers, and for whether they agree."
         )

@@ -23,7 +23,7 @@ from mindcraft_jax.reporting.score_tables import intervals, published_score
 from mindcraft_jax.tasks.intervals import Interval
 from mindcraft_jax.tasks.published import HUMAN
 from mindcraft_jax.tasks.scores import Scores, headline
-from mindcraft_jax.tasks.tables import key_title, metric_title, number
+from mindcraft_jax.tasks.tables import baseline_titles, metric_title, number
 from mindcraft_jax.training.metrics_log import read_metrics
 
 _LONGEST_LABEL_IN_THREE_COLUMNS = 20
@@ -73,8 +73,9 @@ def _bars(findings: Findings, task: str) -> Iterator[_Bar]:
             marks = dict(zip(("95% over games", "95% over seeds"), intervals(task, scores), strict=True))
             marks[_published_mark(findings.comparable(entry))] = paper and paper[:1]
             yield _Bar(entry.label, headline(task, scores), _MODEL, marks)
+        titles = baseline_titles(entry.scores[task] for entry in entries)
         for name, value in baselines:
-            title = key_title(name)
+            title = titles[name]
             if value is not None and name != "human":
                 yield _Bar(title, value, GREY, {})
             elif value is not None:

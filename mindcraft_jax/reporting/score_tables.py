@@ -31,16 +31,16 @@ from mindcraft_jax.tasks.tables import (
 )
 
 _BASELINES_EXPLAINED = {
-    "chance": "Chance guesses evenly",
-    "most_frequent": "Most frequent gives the commonest training answer",
-    "prior": "Prior gives the commonest for the wording and elapsed time",
-    "human": "Human gives the other player's answer, and takes both players' reports",
-    "nothing": "Nothing says that no recipe is missing",
-    "unused_first": "Unused first picks the materials that the plan has no use for yet",
-    "plan_prior": "Plan prior learns from the plan's shape alone",
-    "all_known": "All known says that the partner lacks every recipe that the observer knows",
-    "all_known_if_gap": "All known if gap says so only if the observer lacks one too",
-    "chat_rules": "Chat rules reads the chat by fixed rules",
+    "chance": "guesses evenly",
+    "most_frequent": "gives the commonest training answer",
+    "prior": "gives the commonest for the wording and elapsed time",
+    "human": "gives the other player's answer, and takes both players' reports",
+    "nothing": "says that no recipe is missing",
+    "unused_first": "picks the materials that the plan has no use for yet",
+    "plan_prior": "learns from the plan's shape alone",
+    "all_known": "says that the partner lacks every recipe that the observer knows",
+    "all_known_if_gap": "says so only if the observer lacks one too",
+    "chat_rules": "reads the chat by fixed rules",
 }
 
 
@@ -123,7 +123,9 @@ def _scores_table(findings: Findings, name: str, split: str | None, scores: list
         Column("Margin", "±{:.3f}".format),
         Column("Published is"),
     ]
-    explained = "; ".join(text for key, text in _BASELINES_EXPLAINED.items() if key in baselines)
+    explained = "; ".join(
+        f"{baselines[key]} {text}" for key, text in _BASELINES_EXPLAINED.items() if key in baselines
+    )
     sentences = [
         "The mean over seeds.",
         *(
@@ -191,17 +193,21 @@ def other_score_tables(models: Models) -> Iterator[Table]:
         for entry in entries:
             scores, names = entry.scores[task], [task_title(task), entry.label]
             for key, figure in scores.get("other_scores", {}).items():
-                beside = baselines_in_words(figure)
+                beside = baselines_in_words(figure, scores)
                 rows.append([*names, key_title(key), scores[key], figure["game_interval"], beside or None])
             if (error := scores.get("calibration_error")) is not None:
                 rows.append([*names, "Calibration error", error, None, None])
             if differ := scores.get("players_differ"):
                 title = f"F1 where the players differ ({counted(differ['count'], 'answer')})"
-                figures = headline(task, differ), differ["game_interval"], baselines_in_words(differ)
+                figures = headline(task, differ), differ["game_interval"], baselines_in_words(differ, scores)
                 rows.append([*names, title, *figures])
     for entry in models.get("status", ()):
         if whole := entry.scores["status"].get("all_three_right"):
-            figures = whole["share"], whole["game_interval"], baselines_in_words(whole)
+            figures = (
+                whole["share"],
+                whole["game_interval"],
+                baselines_in_words(whole, entry.scores["status"]),
+            )
             rows.append(["Whole popups", entry.label, "Share with all three right", *figures])
     if rows:
         caption = "The mean over seeds."

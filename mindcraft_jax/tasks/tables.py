@@ -73,14 +73,22 @@ def origin_notes(tasks: Collection[Mapping[str, Any]]) -> list[str]:
     ]
 
 
+def baseline_title(name: str, simulated: bool) -> str:
+    """The players' own answers are called human only if no machine played."""
+    return "Players" if name == "human" and simulated else key_title(name)
+
+
 def baseline_titles(tasks: Iterable[Mapping[str, Any]]) -> dict[str, str]:
     """A heading for each baseline that is among some tasks' scores."""
-    return {name: key_title(name) for task in tasks for name in task.get("baselines", ())}
+    tasks = list(tasks)
+    simulated = any(task.get("simulated") for task in tasks)
+    return {name: baseline_title(name, simulated) for task in tasks for name in task.get("baselines", ())}
 
 
-def baselines_in_words(figure: Mapping[str, Any]) -> str:
+def baselines_in_words(figure: Mapping[str, Any], task: Mapping[str, Any]) -> str:
+    """The baselines of one of a task's figures."""
     known = ((name, value) for name, value in figure["baselines"].items() if value is not None)
-    return ", ".join(f"{key_title(name)} {number(value)}" for name, value in known)
+    return ", ".join(f"{baseline_title(name, task['simulated'])} {number(value)}" for name, value in known)
 
 
 def score_table(scores: Scores) -> str:
@@ -115,7 +123,7 @@ def _other_scores(scores: Scores) -> list[str]:
     rows = []
     for name, task in scores.items():
         for key, figure in task.get("other_scores", {}).items():
-            beside = baselines_in_words(figure)
+            beside = baselines_in_words(figure, task)
             rows.append(
                 [f"{key_title(key)} of {name}", number(task[key]), span(figure["game_interval"]), beside]
             )
@@ -126,7 +134,8 @@ def _other_scores(scores: Scores) -> list[str]:
             rows.append([label, number(ensemble[key]), span(figure["game_interval"]), ""])
     if whole := scores.get("status", {}).get("all_three_right"):
         label = f"All three right, of {whole['count']} popups"
-        rows.append([label, number(whole["share"]), span(whole["game_interval"]), baselines_in_words(whole)])
+        beside = baselines_in_words(whole, scores["status"])
+        rows.append([label, number(whole["share"]), span(whole["game_interval"]), beside])
     return ["", align([["Also", "Value", "95% over games", "Baselines"], *rows])] if rows else []
 
 

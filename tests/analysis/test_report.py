@@ -4,6 +4,7 @@ import shutil
 from dataclasses import replace
 
 import pytest
+from matplotlib.figure import Figure
 
 from mindcraft_jax import compare
 from mindcraft_jax.errors import MindCraftError
@@ -19,6 +20,7 @@ from mindcraft_jax.reporting.report import report_document
 from mindcraft_jax.reporting.side_by_side import side_by_side_document
 from mindcraft_jax.reporting.training_size import training_size_parts
 from mindcraft_jax.settings.config import Config
+from mindcraft_jax.tasks.tables import score_table
 from mindcraft_jax.training.run_folder import RunFolder
 from tests.analysis.made_up import (
     ODD_CHAT,
@@ -258,6 +260,23 @@ def test_the_page_explains_its_games_its_letters_and_an_empty_human_figure():
     assert all(text in notes for text in ("D means", "Human is the score", "readers warned of 1 game"))
     assert part(made, Table, "warnings").rows == [["g", "no stop line"]]
     assert "Human is" not in " ".join(report_document(findings_of([game("g", popup(10))]), 0).notes)
+
+
+@pytest.mark.parametrize(
+    ("simulated", "used", "unused"), [(False, "Human", "Players"), (True, "Players", "Human")]
+)
+def test_the_players_baseline_is_called_human_only_if_people_played(simulated, used, unused):
+    findings = findings_of([game("g", popup(10), popup(80, guess="NO"), simulated=simulated)])
+    made = report_document(findings, 0)
+    tables = [one for one in made.parts if isinstance(one, Table)]
+    part(made, Plot, "figure5").draw(figure := Figure())
+    shown = [
+        score_table(findings.entries[0].scores),
+        repr(made.headlines),
+        " ".join(to_latex(table, simulated) for table in tables),
+        repr(figure.axes[0].get_yticklabels()),
+    ]
+    assert [(used in text, unused in text) for text in shown] == [(True, False)] * len(shown)
 
 
 def test_a_leak_is_warned_of_above_the_scores_and_only_where_there_is_one(small_run, tmp_path):

@@ -156,3 +156,9 @@ def test_files_that_no_list_names_are_replaced_only_by_the_same_bytes(tmp_path, 
     write(filmed(), tmp_path)
     write(filmed(2), tmp_path)
     assert read_one(tmp_path).videos == filmed(2).videos
+
+
+def test_two_games_of_one_name_are_not_written(tmp_path):
+    with pytest.raises(MindCraftError, match="Two games are named 'game'"):
+        write_transcript([filmed(), filmed(2)], tmp_path / "games.jsonl")
+    assert not held(tmp_path)

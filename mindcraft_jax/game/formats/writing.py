@@ -80,9 +80,12 @@ def write_transcript(games: Iterable[Game], path: str | os.PathLike[str]) -> Non
         games: The games, one for each line.
         path: The file. Videos go into a folder beside it, `NAME_videos`.
     """
-    path, files, lines = Path(path), {}, []
+    path, files, lines, names = Path(path), {}, [], set()
     with tempfile.TemporaryDirectory(prefix="mindcraft-") as scratch:
         for number, game in enumerate(games, 1):
+            if game.name in names:
+                raise MindCraftError(f"Two games are named {game.name!r}. Give each a name of its own.")
+            names.add(game.name)
             videos = {camera: f"{path.stem}_videos/{number}_{camera}.npz" for camera in game.videos}
             for camera, name in videos.items():
                 files[name] = Path(scratch, Path(name).name)
