@@ -11,7 +11,7 @@ from mindcraft_jax.sim.recording import Recording
 
 
 def right_answers(recording: Recording, player: int, kind: str) -> list[bool]:
-    """For each question of this `kind` that `player` was asked about the partner in `recording`."""
+    """Whether each answer of this `kind` that `player` gave about the partner was true in `recording`."""
     return [
         report.belief(kind).answer in true_answers(recording, report, kind)
         for report in recording.reports

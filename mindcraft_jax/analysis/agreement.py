@@ -40,7 +40,7 @@ class Pair:
 
 
 def answer_pairs(game: Game, kind: str) -> list[Pair]:
-    """Paired as the authors pair them, less those where one player wrote both."""
+    """Pairs the players' answers as the authors do, leaving out pairs in which one player wrote both."""
     pairs = (_pair(reports, kind) for reports in reference_pairs(game.reports))
     return [pair for pair in pairs if pair]
 

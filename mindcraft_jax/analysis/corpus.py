@@ -41,7 +41,7 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class CorpusAnalysis:
-    """Prints as its main tables."""
+    """The result of `analyze`. Printing it shows its main tables."""
 
     page: epath.Path
     text: str
@@ -89,7 +89,10 @@ def _one_corpus(games_path: str | os.PathLike[str], options: ReadOptions) -> Doc
 def _with_frames(
     games_path: str | os.PathLike[str], games: Sequence[Game], options: ReadOptions
 ) -> tuple[list[Game], Sheets]:
-    """A second reading, which holds one game's videos at a time. No video costs the statistics their page."""
+    """Reads the games again for their frames, one game at a time.
+
+    A video that cannot be read gives a warning, so that the statistics still get their page.
+    """
     seconds, warned = len(PLAYERS) * sum(game.seconds for game in games), []
     sheets: dict[tuple[str, int], Sheet] = {}
     with find_games(games_path, options) as corpus:

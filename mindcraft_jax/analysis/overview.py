@@ -46,7 +46,10 @@ _PUBLISHED = {
 
 
 def steps_to_goal(plan: Plan) -> int | None:
-    """Minings and combinings, given that combining uses up both blocks. None if no recipe gets there."""
+    """Counts the minings and combinings that make the goal, or gives None if no recipe gets there.
+
+    Combining uses up both blocks.
+    """
     steps = {node.material: 1 for node in plan.full if node.mine}
     for _ in plan.full:
         for node in plan.full:

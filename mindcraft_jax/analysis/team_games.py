@@ -26,7 +26,7 @@ class TeamGame:
 
     @property
     def deal(self) -> object:
-        """Equal for two games with the same recipes and gaps, in whatever order their plans list them."""
+        """A key that is equal for two games with the same recipes and gaps, in any order."""
         plan = self.game.plan
         return tuple(map(frozenset, (plan.full, plan.player1, plan.player2))) if plan else id(self)
 

@@ -44,12 +44,12 @@ def tenth_of(second: int, game: Game) -> int:
 
 
 def by_tenth(outcomes: Sequence[Outcome]) -> Float[np.ndarray, "tenth 2"]:
-    """How many matched in each tenth, and of how many."""
+    """Counts the matching answers and all answers in each tenth of the game."""
     return statistics.rate_of([[one.matched for one in outcomes if one.tenth == at] for at in range(TENTHS)])
 
 
 def cubic_fit(counts: Float[np.ndarray, "tenth 2"]) -> Polynomial | None:
-    """Least squares through the shares, at the middles of the tenths that have one. It takes four."""
+    """Fits a cubic to the tenths' shares by least squares, or gives None if fewer than four have one."""
     middles, shares = _shares(counts)
     return Polynomial.fit(middles, shares, _DEGREE) if len(shares) > _DEGREE else None
 
@@ -60,7 +60,7 @@ def _shares(counts: Float[np.ndarray, "tenth 2"]) -> tuple[np.ndarray, np.ndarra
 
 
 def tenth_parts(name: str, title: str, caption: str, outcomes: Mapping[str, Sequence[Outcome]]) -> list[Part]:
-    """The figure, a test of its trend, and its numbers. `outcomes` is by task."""
+    """Makes the figure, the test of its trend and its table, from each task's `outcomes`."""
     counts = {task: by_tenth(some) for task, some in outcomes.items()}
     caption += " The curve is a cubic through the crosses, each weighted alike; it takes four of them."
     rows = -(-len(counts) // 3)

@@ -46,7 +46,7 @@ _COLUMN_STYLE = {"font.size": 7, "axes.titlesize": 7.5, "figure.constrained_layo
 
 
 def model_colours() -> Iterator[str]:
-    """One for each model in a figure. Grey, green and red are kept for baselines and verdicts."""
+    """Yields a colour for each model. Grey, green and red are kept for baselines and verdicts."""
     return cycle((BLUE, ORANGE, "#7a3fb0", "#17becf", "#8c564b", "#e377c2", "#bcbd22"))
 
 
@@ -97,7 +97,7 @@ def _fit_labels(axes: Axes) -> None:
 
 
 def add_legend(figure: Figure, entries: Sequence[tuple[Artist, str]]) -> None:
-    """Under the panels, in as many columns as there is room for."""
+    """Adds a legend under the panels, in as many columns as there is room for."""
     room = int(figure.get_figwidth() * 72 / matplotlib.rcParams["font.size"] * _CHARACTERS_AN_EM)
     handles, labels = zip(*entries, strict=True)
     widths = sorted((len(label) + _KEY_CHARACTERS for label in labels), reverse=True)

@@ -25,7 +25,7 @@ _SCRIPTS = [
 
 
 def write_document(document: Document, out: epath.PathLike) -> epath.Path:
-    """Returns the page."""
+    """Writes the document's page, figures and tables, and returns the page's path."""
     files: dict[str, bytes] = {}
     pictures = {}
     for part in document.parts:

@@ -98,7 +98,7 @@ def game_data(game: Game, tasks: Mapping[str, Asking]) -> Json:
 
 
 def _reports(question: Question) -> tuple[Report, ...]:
-    """The same for both players' views of one popup."""
+    """The popup's two reports, in an order that is the same from both players' views."""
     return tuple(sorted((question.own, question.partner), key=lambda one: (one.player, one.second)))
 
 
@@ -119,7 +119,7 @@ def _popup(reports: Sequence[Report]) -> Json:
 
 
 def _chat(game: Game) -> list[Json]:
-    """`paper` says whether that protocol keeps the line."""
+    """The game's chat lines. `paper` says whether the `paper` protocol keeps a line."""
     lines = sorted(game.utterances, key=lambda line: line.second)
     return [
         {"second": line.second, "player": line.player, "text": line.text}
@@ -144,7 +144,7 @@ def _questions(view: View, task: str, asking: Asking, popups: Sequence[tuple[Rep
 
 
 def _in_popup(task: str, question: Question, popups: Sequence[tuple[Report, ...]]) -> Json:
-    """Which popup; and for the paper's tasks, which of its kinds, and whose answer."""
+    """Where a question is: its popup and, for the paper's tasks, its kind and whose answer it is."""
     reports = _reports(question)
     place = {"popup": popups.index(reports)}
     if task in TASKS:

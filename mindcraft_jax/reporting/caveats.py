@@ -19,7 +19,7 @@ def facts(findings: Findings) -> Iterator[tuple[str, str]]:
 
 
 def warnings(findings: Findings) -> Iterator[str]:
-    """One that holds for only some of the models names them."""
+    """The warnings to show above the scores. One that holds for only some models names them."""
     scored = [entry for entry in findings.entries if entry.evaluation]
     labels: dict[str, list[str]] = {}
     for entry in scored:

@@ -46,7 +46,7 @@ class Entry:
 
     @property
     def protocol(self) -> str:
-        """Outside predictions answer the causal protocol's questions."""
+        """The entry's protocol. Outside predictions answer the questions of `causal`."""
         return self.config.protocol if self.config else "causal"
 
     @property
@@ -59,7 +59,7 @@ Models = Mapping[str, Sequence[Entry]]
 
 
 def is_right(prediction: Prediction) -> bool:
-    """As its task's score sees it: a move is right whatever its items."""
+    """Whether the task's score counts the prediction as right. A move is right whatever its items."""
     task, both = find_task(prediction.task), (prediction.answer, prediction.predicted)
     if isinstance(task, ChoiceTask) and prediction.answer is not None:
         return task.choice_in(both[0]) == task.choice_in(both[1])
@@ -85,7 +85,7 @@ class Findings:
 
     @cached_property
     def evaluation(self) -> Evaluation | None:
-        """Any one: all share their split and their dataset."""
+        """Any entry's evaluation, since they all share their split and their dataset."""
         return _first_evaluation(self.entries)
 
     @property
@@ -94,7 +94,7 @@ class Findings:
 
     @cached_property
     def featured(self) -> dict[str, Entry]:
-        """Each task's best entry. Choosing by the test scores would flatter it."""
+        """Each task's best entry, on validation where there is one: choosing on test would flatter it."""
         featured = {}
         for task in dict.fromkeys(task for entry in self.entries for task in entry.scores):
             rivals = [entry for entry in self.entries if task in entry.scores]
@@ -252,7 +252,7 @@ def _runs(folder: RunFolder, evaluation: Evaluation | None) -> list[RunFolder]:
 
 
 def _dataset_of(evaluation: Evaluation | None, data_dir: epath.PathLike | None) -> tuple[Dataset | None, str]:
-    """The dataset that was scored, or the reason that it is not to be had."""
+    """The dataset that was scored, or the reason that it is missing."""
     if evaluation is None:
         return None, ""
     if data := data_if_any(str(data_dir or evaluation.data_dir)):

@@ -38,7 +38,7 @@ class Guesser:
             self._waiting[question_key(one)].append(one)
 
     def describe(self) -> Json:
-        """What it is given. Nobody knows that of predictions that came from elsewhere."""
+        """The model's label, protocol and inputs. The inputs of outside predictions are unknown."""
         config = self.entry.config
         given = config and {"chat": config.uses_dialogue, "video": config.uses_video, "plan": config.plan}
         return {"label": self.entry.label, "protocol": self.entry.protocol, "given": given}
@@ -102,7 +102,7 @@ def _confidence(prediction: Prediction) -> float | None:
 
 
 def _ten_thousandths(probability: float | None) -> int | None:
-    """Cut, not rounded, so that the page's percentage is rounded only once."""
+    """Truncates the probability, so that the page's percentage is rounded only once."""
     return None if probability is None else int(round(10_000 * probability, 6))
 
 
@@ -111,7 +111,7 @@ def _names(answer: Answer | None) -> Sequence[str]:
 
 
 def _bars(prediction: Prediction) -> list[str]:
-    """Of many answers: the likeliest, the predicted and the right ones."""
+    """The answers that get a bar: all of a few, or the likeliest, predicted and right ones of many."""
     task = find_task(prediction.task)
     answers = task.choices if isinstance(task, ChoiceTask) else task.possible(prediction.context)
     if len(answers) <= _LIKELIEST:

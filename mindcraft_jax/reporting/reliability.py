@@ -18,7 +18,7 @@ Bins = Sequence[Mapping[str, Any]]
 
 
 def calibration_parts(models: Models) -> Iterator[Part]:
-    """Nothing for answers that came without probabilities."""
+    """The report's section on calibration. It is empty for answers that came without probabilities."""
     panels = {
         task: [(entry.label, entry.scores[task].get("calibration", ())) for entry in entries]
         for task, entries in models.items()

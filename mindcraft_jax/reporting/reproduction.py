@@ -102,7 +102,7 @@ class _Work:
         storage.write_json(self._file, self._record)
 
     def prepare_games(self, given: Path | None) -> ReleaseCheck:
-        """Leaves a dataset in `data`, and gives its check."""
+        """Builds the dataset in `data`, and returns the result of checking it."""
         games, dataset = given or self.root / "games", self._dataset()
         self.remember(verdict=None)
         if dataset and self._record["games"] == self._describe(games, dataset):
@@ -125,7 +125,7 @@ class _Work:
         return check
 
     def _describe(self, games: Path, dataset: Dataset) -> dict[str, Any]:
-        """Changes if the games' files do. Once they are built, they may be deleted."""
+        """A record that changes if the games' files do. Once the games are built, they may be deleted."""
         files = sorted(games.rglob("*")) if games.is_dir() else [games] * games.exists()
         own = [self.root] if self.root.is_relative_to(games) else []
         facts = [
@@ -142,7 +142,7 @@ class _Work:
         }
 
     def _check_logs(self, games: Path) -> ReleaseCheck:
-        """Takes seconds, where decoding the video may take an hour."""
+        """Checks the logs alone, which takes seconds, before the video, which may take an hour to decode."""
         read, unreadable = [], []
         with find_games(games, self._options) as corpus:
             for source in corpus.sources:
@@ -165,7 +165,7 @@ class _Work:
             )
 
     def train(self, grid: Grid, settings: dict[str, Any]) -> SweepResults:
-        """A sweep for each number of seeds, so that every cell has one seed before any has a second."""
+        """Runs a sweep for each number of seeds, so that every cell has one seed before any has a second."""
         wanted, runs = len(grid.seeds), storage.absolute(self.runs)
         stored = SweepResults.load(runs).settings if storage.exists(runs / SWEEP_FILE) else ()
         finished = {setting.name: len(setting.seeds) for setting in stored}

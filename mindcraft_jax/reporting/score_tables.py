@@ -55,7 +55,7 @@ def published_score(entry: Entry, task: str, split: str | None) -> tuple[float, 
 
 
 def intervals(task: str, scores: Mapping[str, Any]) -> list[Sequence[float] | None]:
-    """Over games, and over seeds. Student's interval can pass an F1's range, and is cut at it."""
+    """The intervals over games and over seeds. Student's interval is clipped to an F1's range."""
     seeds = scores["seed_interval"]
     if seeds and find_task(task).metric.endswith("f1"):
         seeds = [max(seeds[0], 0.0), min(seeds[1], 1.0)]
@@ -82,7 +82,7 @@ def headlines(findings: Findings) -> Iterator[Headline]:
 
 
 def table_2(findings: Findings) -> Iterator[Table]:
-    """On the report's split; and for a sweep on validation too, as in the paper."""
+    """The scores on the report's split. A sweep also gets them on validation, as in the paper."""
     yield _scores_table(findings, "table2", findings.split, [entry.scores for entry in findings.entries])
     if findings.split == "test" and any(entry.validation for entry in findings.entries):
         validation = [entry.validation for entry in findings.entries]
@@ -158,7 +158,7 @@ def _published(findings: Findings, entry: Entry, task: str, split: str | None) -
 
 
 def wording_tables(findings: Findings) -> Iterator[Table]:
-    """One table, if any task has wordings."""
+    """Yields the table of scores by wording, if any task has wordings."""
     worded = {task: entry for task, entry in findings.featured.items() if entry.scores[task]["by_wording"]}
     if not worded:
         return
@@ -187,7 +187,7 @@ def wording_tables(findings: Findings) -> Iterator[Table]:
 
 
 def other_score_tables(models: Models) -> Iterator[Table]:
-    """One table, if any task has more than its main score."""
+    """Yields the table of other scores, such as log loss, if any task has them."""
     rows: list[list[Any]] = []
     for task, entries in models.items():
         for entry in entries:

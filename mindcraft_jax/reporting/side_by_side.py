@@ -42,7 +42,10 @@ _signed = "{:+.3f}".format
 def side_by_side_document(
     first: Findings, second: Findings, traced_games: int, more: Sequence[Findings] = ()
 ) -> Document:
-    """Of a sweep, each task takes the best setting on validation, or with folds the nested choice."""
+    """The page that compares two or more runs or sweeps.
+
+    A sweep shows each task's best setting on validation or, with folds, its nested choice.
+    """
     sides = [first, second, *more]
     for side in sides:
         if not side.featured:

@@ -36,7 +36,7 @@ class Tracer:
         self._data = PreparedData(data_dir)
 
     def trace(self, run: RunFolder, games: Sequence[Game]) -> Iterator[tuple[View, dict[str, Trace]]]:
-        """By task at popups. At a question's own second, its trace is the run's prediction."""
+        """Yields each view's traces by task. At a question's own second, a trace equals the prediction."""
         weights = jax.device_put(load_best(run, self._network))
         feed = self._data.feed(run.record.config, games)
         encoder = _WholeGameEncoder(**vars(feed.encoder))
@@ -48,7 +48,7 @@ class Tracer:
 
 
 def _most_at_once(seconds: Iterable[int], multiple: int) -> int:
-    """Rounded up, since each number compiles anew."""
+    """The most events in one second, rounded up to `multiple` because each size compiles a new program."""
     return -(-max(Counter(seconds).values(), default=1) // multiple) * multiple
 
 
@@ -97,7 +97,7 @@ def _rows(chosen: Bool[Array, " row"], count: int) -> Int[Array, " count"]:
 
 
 def _take(batch: Batch, axis: str, rows: Array) -> Batch:
-    """From every field whose annotation has that axis."""
+    """Selects `rows` from every field of the batch whose annotation has that `axis`."""
     fields = (name for name, shape in Batch.__annotations__.items() if f"view {axis}" in str(shape))
     take = partial(jnp.take, indices=rows, axis=1, mode="fill", fill_value=0)
     return batch._replace(**jax.tree.map(take, {name: getattr(batch, name) for name in fields}))

@@ -36,7 +36,7 @@ class _Point(NamedTuple):
 
 
 def training_size_parts(findings: Findings) -> Iterator[Part]:
-    """Nothing unless the settings differ in `train_games`."""
+    """The section on training size. It is empty unless the settings differ in `train_games`."""
     entries = [entry for entry in findings.entries if entry.config and entry.scores]
     if len({entry.config.train_games for entry in entries if entry.config}) < 2:
         return
@@ -66,7 +66,7 @@ def training_size_parts(findings: Findings) -> Iterator[Part]:
 
 
 def _games(findings: Findings, entry: Entry) -> float:
-    """With no limit, it is the games that have answers, as a mean over the folds."""
+    """The number of training games. With no limit, it counts those with answers, averaged over folds."""
     assert entry.config is not None
     if entry.config.train_games:
         return entry.config.train_games

@@ -82,7 +82,7 @@ def _boxes(seen: Observation) -> list[tuple[_Box, str]]:
 
 
 def _figure(body: Body, player: int, viewer: Pose) -> list[tuple[_Box, str]]:
-    """A player carries a block overhead, where it shows from every side and over the bench."""
+    """The boxes that draw a player. A block is carried overhead, where it shows from every side."""
     place = offset(viewer, body.pose[:2])
     head = "face" if body.pose.facing == turned(viewer.facing, 2) else "head"
     boxes = [(_Box(*place, 0, 0.9, 1.1), f"body {player}"), (_Box(*place, 1.1, 0.6, 0.6), head)]

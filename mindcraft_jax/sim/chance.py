@@ -8,7 +8,7 @@ _Item = TypeVar("_Item")
 
 
 class Chance:
-    """Built on `random()` alone, the one method whose sequence Python promises to keep."""
+    """A random generator built on `random()` alone, the one method whose sequence Python promises to keep."""
 
     def __init__(self, seed: int | str) -> None:
         self._seed = str(seed)
@@ -17,7 +17,7 @@ class Chance:
         self.fraction = generator.random
 
     def fork(self, purpose: str) -> "Chance":
-        """A stream of its own, whatever has been drawn from this one."""
+        """An independent generator for `purpose`, whatever has been drawn from this one."""
         return Chance(f"{self._seed}/{purpose}")
 
     def happens(self, probability: float) -> bool:
@@ -27,7 +27,7 @@ class Chance:
         return low + (high - low) * self.fraction()
 
     def integer(self, low: int, high: int) -> int:
-        """Both ends are included."""
+        """A whole number from `low` to `high`, both included."""
         return low + int((high - low + 1) * self.fraction())
 
     def pick(self, items: Sequence[_Item]) -> _Item:

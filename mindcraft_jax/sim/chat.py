@@ -150,7 +150,7 @@ class Message(NamedTuple):
 
 
 def typed(message: Message, chance: Chance, full_names: float) -> str:
-    """`full_names` is how often the writer spells a material out."""
+    """The line that a player types for `message`. `full_names` is how often they spell a material out."""
     names = [
         material.lower().replace("_", " ")
         if chance.happens(full_names)

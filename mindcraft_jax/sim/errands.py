@@ -132,7 +132,7 @@ class Errands:
             raise _Failed(f"There is no {in_words(block)} to lift on the bench.")
 
     def _free_hands(self) -> Steps:
-        """A block that took work to make is kept."""
+        """Throws away a mined block that is in hand, but puts down one that took work to make."""
         if held := self._seen.me.holding:
             yield from [Action(Move.DISCARD)] if self._node(held).mine else self._put_down()
 

@@ -7,7 +7,7 @@ from mindcraft_jax.sim.chance import Chance
 
 @dataclass(frozen=True)
 class Habits:
-    """Drawn once for each player and game."""
+    """How a scripted player behaves, drawn once for each player and game."""
 
     pause: float
     """The usual length of a stop to read the plan, in seconds."""

@@ -27,7 +27,10 @@ class Clue(NamedTuple):
 
 
 class Mind:
-    """Nothing here iterates over a set, whose order would differ between processes."""
+    """What a scripted player remembers and believes.
+
+    Nothing here iterates over a set, whose order would differ between processes.
+    """
 
     def __init__(self, seen: Observation, remakes: bool = False) -> None:
         self.seen = seen
@@ -81,7 +84,7 @@ class Mind:
             self._expect(materials[0])
 
     def have_said(self, message: Message) -> None:
-        """The player takes it that their own line was read."""
+        """Updates the beliefs after the player's own line, which they assume was read."""
         topic, materials = message
         if topic in (Topic.RECIPE, Topic.INGREDIENTS):
             self.partner_knows[materials[0]] = True
@@ -118,7 +121,7 @@ class Mind:
         return min(slots, key=lambda slot: abs(slot - len(BENCH) // 2), default=None)
 
     def claimed(self) -> str | None:
-        """A claim lapses with time, or once the thing is made."""
+        """The material that the partner has claimed. A claim lapses with time, or once the thing is made."""
         if self.claim and self.seen.second < self.claim.until:
             material, until = self.claim
             made_at = max(self.made.get(material, -1), self.partner_made.get(material, -1))
@@ -130,7 +133,7 @@ class Mind:
         return self.seen.partner.holding if self.seen.partner else None
 
     def partner_task(self) -> str | None:
-        """By what is in their hands, else by their words, else by their last deed, else by elimination."""
+        """Guesses from the partner's hands, else their words, else their last deed, else by elimination."""
         if carried := self.partner_carries():
             return carried
         if claimed := self.claimed():

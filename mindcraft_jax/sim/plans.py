@@ -133,7 +133,10 @@ def random_plan(seed: int | str, *, disparate_knowledge: bool = True, disparate_
 
 
 def tools_of(plan: Plan, player: int) -> tuple[str, ...]:
-    """In order of first use, the plan's tools are both players', player 1's and player 2's."""
+    """The tools that `player` holds.
+
+    In order of first use, a plan's tools belong to both players, to player 1 and to player 2.
+    """
     tools = list(dict.fromkeys(node.tool for node in plan.full))
     return (tools[0], *tools[player::2])
 
@@ -157,7 +160,7 @@ def _recipe_tree(chance: Chance) -> tuple[list[tuple[int, int]], int]:
 
 
 def _tools(chance: Chance, size: int, disparate: bool) -> list[str]:
-    """The goal takes the shared tool, so that a plan file lists that tool first, as the real ones do."""
+    """Draws each node's tool. The goal takes the shared one, which real plan files list first."""
     shared, first, second = chance.shuffled(TOOLS)[:3]
     if not disparate:
         return [shared] * size

@@ -51,7 +51,7 @@ def _knowledge(question: Belief, mind: Mind, habits: Habits, chance: Chance) -> 
 
 
 def _own_task(mind: Mind, habits: Habits, chance: Chance) -> str | None:
-    """With empty hands, a cautious player may not feel that they are making anything."""
+    """The task that the player reports. With empty hands, a cautious player may report none."""
     return None if not mind.seen.me.holding and chance.happens(habits.caution / 3) else mind.task
 
 

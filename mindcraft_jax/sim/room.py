@@ -49,7 +49,7 @@ POSES = tuple(Pose(x, y, facing) for x, y in sorted(FLOOR) for facing in FACINGS
 
 
 def at_bench(player: int, slot: int) -> Pose:
-    """Facing a slot from the player's own side. The two sides face each other."""
+    """The pose that faces `slot` from the player's own side. The two sides face each other."""
     x, y = BENCH[slot]
     return Pose(x, y + REACH, "north") if player == 1 else Pose(x, y - REACH, "south")
 
@@ -87,7 +87,7 @@ def offset(pose: Pose, cell: Cell) -> tuple[int, int]:
 
 @cache
 def in_view(pose: Pose) -> frozenset[Cell]:
-    """A field of view of 90 degrees."""
+    """The cells within a field of view of 90 degrees."""
     offsets = {(x, y): offset(pose, (x, y)) for x in range(WIDTH) for y in range(DEPTH)}
     return frozenset(cell for cell, (ahead, right) in offsets.items() if ahead >= max(1, abs(right)))
 

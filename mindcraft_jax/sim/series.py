@@ -22,7 +22,7 @@ _SHARED_KNOWLEDGE, _SHARED_SKILLS = (1, 5), (1, 3)
 
 @dataclass(frozen=True)
 class Series:
-    """`simulate` describes the fields."""
+    """The settings of a series of games. `simulate` describes the fields."""
 
     seed: int
     plans: str
@@ -41,7 +41,7 @@ class Series:
         return self.team.scripted and self.gaps is None and self.talk_budget is None
 
     def name(self, index: int) -> str:
-        """Two teams' games never share a name, so they can go into one dataset and not into one folder."""
+        """The game's name. It includes the team, so that two teams' games can go into one dataset."""
         return self._deal_seed(index).replace("_", f"_{self._tag}", 1)
 
     def play(self, index: int, makers: Sequence[MakePlayer] = ()) -> Recording:

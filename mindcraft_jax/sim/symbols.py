@@ -89,7 +89,7 @@ class SymbolSeat:
         return Action(_MOVES[move], phrase.format(in_words(material)) if material and phrase else None)
 
     def _hear(self, line: str) -> None:
-        """Lines travel as text, so a script can take the other seat."""
+        """Remembers what a chat line says. Lines travel as text, so that a script can take the other seat."""
         message = understood(line)
         if not message or not set(message.materials) <= set(self._materials):
             return

@@ -96,7 +96,7 @@ class ScriptedPartner(Player):
             self._outbox.append(line)
 
     def _confirm(self, phrase: str, *names: str) -> None:
-        """Under a talk budget, its words are kept for what the work needs."""
+        """Says a confirmation, unless a talk budget makes it keep its words for the work."""
         if self._mind.seen.words_left is None:
             self._say(phrase, *names)
 

@@ -30,7 +30,7 @@ class ModelSpec:
 
     @property
     def host(self) -> str:
-        """With its port, and without any password."""
+        """The endpoint's host and port, without any password."""
         return endpoint_name(self.endpoint).partition("/")[0]
 
 
