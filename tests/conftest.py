@@ -1,5 +1,6 @@
 import logging
 import os
+import signal
 from dataclasses import dataclass
 
 import pytest
@@ -16,6 +17,14 @@ os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.2"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def signals_reach_children():
+    """`nohup` and `&` ignore a signal. Child processes would inherit that, but do not inherit a handler."""
+    for stop, handler in ((signal.SIGINT, signal.default_int_handler), (signal.SIGHUP, lambda *_: None)):
+        if signal.getsignal(stop) == signal.SIG_IGN:
+            signal.signal(stop, handler)
 
 
 @dataclass
