@@ -15,7 +15,7 @@ from etils import epath
 from mindcraft_jax import Dataset, MindCraftError, build, evaluate, load_config, storage, train
 from mindcraft_jax.data.staging import staged
 from tests.buckets.emulator import BUCKET, CLIENTS, URL
-from tests.dataset.corpora import game, transcript
+from tests.dataset.corpora import game, named_twice, transcript
 from tests.small import random_game
 from tests.training.runs import assert_identical, train_until
 
@@ -106,7 +106,7 @@ def test_an_outage_during_the_swap_gives_no_mixture_and_the_next_build_completes
         Dataset(root)
     assert not storage.exists(root / "mindcraft/1.0.0/dataset_info.json")
     with pytest.raises(MindCraftError, match="two games"):
-        build(transcript(tmp_path, game("a"), game("a")), root)
+        build(named_twice(tmp_path), root)
     assert Dataset(root).games() == [game("new", shade=5)]
     assert [path.name for path in storage.children(root)] == ["mindcraft"]
 

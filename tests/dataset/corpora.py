@@ -56,6 +56,13 @@ def transcript(folder, *games):
     return folder / "games.jsonl"
 
 
+def named_twice(folder):
+    """A transcript that no build accepts."""
+    path = transcript(folder, game("a"))
+    path.write_text(path.read_text() * 2)
+    return path
+
+
 def split_file(path, **lists):
     path.write_text(json.dumps(lists))
     return path

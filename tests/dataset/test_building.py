@@ -18,7 +18,15 @@ from mindcraft_jax.features import encoders
 from mindcraft_jax.features.cache import text_vectors
 from mindcraft_jax.game.formats import video
 from mindcraft_jax.game.formats.options import Limit
-from tests.dataset.corpora import copy_samples, files_in, game, run_offline, stored_examples, transcript
+from tests.dataset.corpora import (
+    copy_samples,
+    files_in,
+    game,
+    named_twice,
+    run_offline,
+    stored_examples,
+    transcript,
+)
 from tests.faults import failing
 from tests.paths import SAMPLES, TINY_BERT
 
@@ -61,7 +69,7 @@ def test_skipped_games_are_recorded_and_leave_no_empty_shard(mindcraft, with_bad
 
 def test_skipping_every_game_is_an_error(tmp_path, data_dir):
     with pytest.raises(MindCraftError, match=r"(?s)No game could be built.*two games are named 'a'"):
-        build(transcript(tmp_path, game("a"), game("a")), data_dir, skip_invalid=True)
+        build(named_twice(tmp_path), data_dir, skip_invalid=True)
 
 
 def test_warnings_are_shown_once_and_kept_and_strict_makes_them_errors(mindcraft, tmp_path, data_dir):
@@ -155,7 +163,7 @@ def test_the_next_build_clears_up_after_a_kill(tmp_path, data_dir, kill):
     assert done.returncode == -signal.SIGKILL, done.stderr
     assert files_in(data_dir) != before
     with pytest.raises(MindCraftError, match="two games"):
-        build(transcript(tmp_path, game("a"), game("a")), data_dir)
+        build(named_twice(tmp_path), data_dir)
     assert files_in(data_dir) == before
 
 

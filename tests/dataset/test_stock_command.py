@@ -10,7 +10,7 @@ import tensorflow_datasets as tfds
 from mindcraft_jax.data.builder import Mindcraft, build
 from mindcraft_jax.data.dataset import Dataset
 from mindcraft_jax.errors import MindCraftError
-from tests.dataset.corpora import files_in, game, run_offline, stored_examples, transcript
+from tests.dataset.corpora import files_in, game, named_twice, run_offline, stored_examples, transcript
 from tests.paths import SAMPLES
 
 pytestmark = [
@@ -41,7 +41,7 @@ def test_the_stock_command_writes_the_same_records(built_samples, tmp_path, data
 def test_the_stock_command_replaces_stale_records_unless_it_fails(tmp_path, data_dir):
     build(transcript(tmp_path, game("old")), data_dir)
     before = files_in(data_dir)
-    failed = tfds_build(transcript(tmp_path, game("a"), game("a")), data_dir)
+    failed = tfds_build(named_twice(tmp_path), data_dir)
     assert failed.returncode != 0
     assert "two games are named" in failed.stderr
     assert files_in(data_dir) == before
