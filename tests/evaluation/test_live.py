@@ -37,7 +37,9 @@ def untrained_run(folder, **settings):
     return folder
 
 
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize(
+    "model", [pytest.param(name, marks=pytest.mark.slow) if "deep" in name else name for name in MODELS]
+)
 def test_it_matches_offline_evaluation_however_often_it_is_asked(model, tmp_path, monkeypatch):
     monkeypatch.setattr(live, "_FIRST_CAPACITY", 24)  # so that the state has to grow
     workdir, game = untrained_run(tmp_path, **MODELS[model]), random_game(3, video=True)

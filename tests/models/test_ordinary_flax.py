@@ -2,6 +2,7 @@
 
 import jax
 import numpy as np
+import pytest
 
 from mindcraft_jax import evaluate, train
 from mindcraft_jax.models.network import Network
@@ -12,6 +13,7 @@ from tests.training.runs import assert_identical, train_until
 CONFIG = small_config(model="tests.models.ordinary_flax:Ordinary", seed=5, epochs=2, task="status")
 
 
+@pytest.mark.slow
 def test_it_sees_its_true_config_resumes_exactly_and_keeps_its_constants(small_data, tmp_path):
     CONFIGS_SEEN.clear()
     train(CONFIG, small_data, tmp_path / "unbroken")

@@ -19,6 +19,7 @@ from tests.small import SMALL, SmallText, small_config
 from tests.training.runs import assert_identical, train_words
 
 
+@pytest.mark.slow
 def test_once_build_has_filled_the_cache_no_encoder_is_loaded_and_the_dataset_is_not_touched(
     small_data, tmp_path, monkeypatch
 ):

@@ -105,7 +105,7 @@ def test_an_accelerators_kernels_match_the_cpus(settings, platform):
     )
 
 
-@SETTINGS
+@VIDEO_WHEN_SLOW
 def test_the_fast_forms_match_the_plain_model_with_dropout_on(settings):
     """The loss, the running statistics and the gradient of every weight."""
     network, state, encoder, views = setting(**settings)
