@@ -74,6 +74,8 @@ def read(path):
 def assert_holds(got, wanted, where):
     """Later releases may store more keys."""
     if isinstance(wanted, dict):
+        if "game_interval" in wanted and wanted.get("games", 5) < 5:  # too few for the interval once given
+            wanted = wanted | {"game_interval": None}
         for key in wanted.keys() - {"seconds", "data_dir"}:
             assert_holds(got[key], wanted[key], f"{where}/{key}")
     elif isinstance(wanted, list):
