@@ -55,6 +55,11 @@ class Viewpoint:
         )
 
     @property
+    def has_pixels(self) -> bool:
+        """With a pretrained frame encoder, a batch holds its cached vectors instead."""
+        return bool(self.camera) and not self.frame_model
+
+    @property
     def lists_utterances(self) -> bool:
         """Without D, a batch says when something was said only if a task or a feature needs that."""
         needs = [task.at for task in self.tasks] + [feature.per for feature in self.features]
@@ -97,12 +102,11 @@ class ViewEncoder:
             chosen = (feature for feature in self.viewpoint.features if feature.per == per)
             return {feature.name: zeros(np.float32, rows, feature.width) for feature in chosen}
 
-        has_pixels = self.viewpoint.camera and not self.viewpoint.frame_model
         batch = Batch._make(
             (
                 zeros(bool, size.steps),
                 zeros(np.int32),
-                zeros(np.uint8, size.steps, *FRAME_SHAPE) if has_pixels else None,
+                zeros(np.uint8, size.steps, *FRAME_SHAPE) if self.viewpoint.has_pixels else None,
                 zeros(bool, size.utterances),
                 zeros(np.int32, size.utterances),
                 zeros(np.float32, size.utterances, 2),

@@ -141,7 +141,7 @@ class Feed:
     def load_readers(self) -> None:
         """Reads one video on this thread, because two threads that import its readers can deadlock."""
         viewpoint = self.encoder.viewpoint
-        needed = viewpoint.camera or any(feature.uses_video for feature in viewpoint.features)
+        needed = viewpoint.has_pixels or any(feature.uses_video for feature in viewpoint.features)
         if needed and not self._readers_loaded:
             self._readers_loaded = True
             if video := next(filter(None, map(viewpoint.video, self.views)), None):

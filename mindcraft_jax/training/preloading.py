@@ -18,6 +18,7 @@ _LAZY_MODULES = (
     "scipy.stats",  # for intervals
     "multiprocessing.synchronize",  # for tqdm's lock
     "encodings.cp437",  # for .npz files
+    "importlib.readers",  # for the list of released games
     "filelock",
 )
 
