@@ -25,7 +25,7 @@ XLA_CANDIDATES = {
     "no tuning of fusions": "--xla_gpu_experimental_enable_fusion_autotuner=false",
     "loops in CUDA graphs": "--xla_gpu_enable_command_buffer=+WHILE,+CUDNN",
 }
-OPTION_CANDIDATES = {"V": ("chunk_frames=128", "one_length=0"), "lstm": ("unrolled_steps=16",)}
+OPTION_CANDIDATES = {"V": ("chunk_frames=128", "one_length=0"), "lstm": ("unrolled_steps=32",)}
 
 
 class Stage(NamedTuple):

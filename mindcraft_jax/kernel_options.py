@@ -38,7 +38,7 @@ _GPU = KernelOptions(
     chunk_frames=256,
     cache_bound=False,
     native_convolutions=True,
-    unrolled_steps=32,
+    unrolled_steps=16,
     prediction_batch=16,
 )
 KERNEL_OPTIONS = {
