@@ -10,15 +10,19 @@ from typing import Any
 
 import supersuit
 from stable_baselines3 import PPO
+from stable_baselines3.common.utils import set_random_seed
 
 from mindcraft_jax.sim import parallel_env
 
 SETTINGS = {"chat": "symbols", "reward": "progress", "complexity": (2, 2), "max_cycles": 100}
 
 
-def train(steps: int) -> PPO:
+def train(steps: int, seed: int = 0) -> PPO:
     seats = supersuit.pettingzoo_env_to_vec_env_v1(parallel_env(**SETTINGS))
     games = supersuit.concat_vec_envs_v1(seats, 8, base_class="stable_baselines3")
+    # PPO's own `seed` needs a method that SuperSuit's wrappers lack.
+    games.venv.reset(seed=seed)
+    set_random_seed(seed)
     return PPO("MlpPolicy", games, n_steps=128, batch_size=512, learning_rate=1e-3, device="cpu").learn(steps)
 
 

@@ -58,8 +58,8 @@ def transcript(folder, *games):
 
 def named_twice(folder):
     """A transcript that no build accepts."""
-    path = transcript(folder, game("a"))
-    path.write_text(path.read_text() * 2)
+    path = folder / "twice.jsonl"
+    path.write_text(transcript(folder, game("a")).read_text() * 2)
     return path
 
 

@@ -15,4 +15,5 @@ def test_ppo_trains_through_supersuits_wrappers():
     model = example["train"](2048)
     assert model.num_timesteps == 2048 and model.n_envs == 16
     assert model.rollout_buffer.rewards.any(), "Some progress was rewarded"
+    assert (example["train"](2048).rollout_buffer.rewards == model.rollout_buffer.rewards).all()
     assert 0 <= example["mean_progress"](lambda seen: model.predict(seen)[0], games=1) < 1
