@@ -53,7 +53,7 @@ test-tfds: $(TFDS_VENV)/.installed
 test-compilers: test-gpu-compiler test-tpu-compiler
 
 test-gpu-compiler test-tpu-compiler: test-%-compiler: .venv-%-compiler/.installed
-	MINDCRAFT_TEST_COMPILER=$* $(<D)/bin/pytest -q -m slow tests/estimation
+	MINDCRAFT_TEST_COMPILER=$* $(<D)/bin/pytest -q -m slow tests/experiments/estimation
 
 test-install:
 	PYTHON=$(PYTHON) .ci/check-install wheel
@@ -62,6 +62,7 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 benchmark: torch
 	$(BIN)/python benchmarks/throughput.py

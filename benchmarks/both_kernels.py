@@ -17,8 +17,8 @@ import jax
 import numpy as np
 
 from mindcraft_jax import sweep, tune_process
+from mindcraft_jax.config.files import parse_overrides
 from mindcraft_jax.kernel_options import KERNEL_OPTIONS
-from mindcraft_jax.settings.files import parse_overrides
 from mindcraft_jax.training import programs
 
 

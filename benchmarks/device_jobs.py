@@ -22,9 +22,9 @@ from benchmarks.workload import TEXT_ENCODER, RandomText, processor, synthetic_g
 from mindcraft_jax import Config, load_config, tune_process
 from mindcraft_jax.data.encoding import ViewEncoder, Viewpoint
 from mindcraft_jax.data.feed import DeviceCache, Feed
-from mindcraft_jax.estimation.assumed_games import MEAN_STEPS, TRAINING_GAMES
-from mindcraft_jax.estimation.chips import CHIPS
-from mindcraft_jax.features.cache import text_vectors
+from mindcraft_jax.encoders.cache import text_vectors
+from mindcraft_jax.experiments.estimation.assumed_games import MEAN_STEPS, TRAINING_GAMES
+from mindcraft_jax.experiments.estimation.chips import CHIPS
 from mindcraft_jax.kernel_options import KERNEL_OPTIONS
 from mindcraft_jax.models import layers, ops
 from mindcraft_jax.models.paper import lstm_cell

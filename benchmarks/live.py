@@ -12,10 +12,10 @@ import numpy as np
 
 from benchmarks.workload import TEXT_ENCODER, processor
 from mindcraft_jax import Belief, LiveObserver, load_config, tune_process
-from mindcraft_jax.features.encoders import load_text_encoder
+from mindcraft_jax.encoders.encoders import load_text_encoder
 from mindcraft_jax.models.network import Network
+from mindcraft_jax.runs.folder import RunFolder, RunRecord
 from mindcraft_jax.training.checkpoints import best_checkpoints
-from mindcraft_jax.training.run_folder import RunFolder, RunRecord
 
 CONFIGS = {
     core: load_config("transformer", core=core, text_encoder=TEXT_ENCODER)

@@ -19,12 +19,12 @@ import aiohttp
 import numpy as np
 
 from benchmarks.workload import processor
-from mindcraft_jax.estimation.assumed_games import MEAN_STEPS
-from mindcraft_jax.play.events import Moved
-from mindcraft_jax.sim.room import Move
-from tests.play.browsers import Browser
-from tests.play.pairs import ANSWERS, Rehearsal, Tab, open_tab
-from tests.play.processes import Server
+from mindcraft_jax.experiments.estimation.assumed_games import MEAN_STEPS
+from mindcraft_jax.lab.play.events import Moved
+from mindcraft_jax.lab.sim.room import Move
+from tests.lab.play.browsers import Browser
+from tests.lab.play.pairs import ANSWERS, Rehearsal, Tab, open_tab
+from tests.lab.play.processes import Server
 
 KEYS_A_SECOND, KEYS_A_LINE = 5, 25
 MOVES = ("forward", "back", "left", "right", "turn_left", "turn_right")

@@ -68,7 +68,7 @@ beliefs() {
 
 simulated() {
   local out=$1
-  python -c 'import pathlib, sys; from mindcraft_jax.experiments.demo import write_games
+  python -c 'import pathlib, sys; from mindcraft_jax.lab.demo import write_games
 write_games(pathlib.Path(sys.argv[1]), 64, range(257, 513), seed=0, video=True)' "$out/games"
   mindcraft build "$out/games" --data-dir "$out/data"
   sweep() { mindcraft sweep "$2" --data-dir "$out/data" --workdir "$out/$1" "${@:3}"; }

@@ -16,8 +16,8 @@ from mindcraft_jax.game.formats.reading import read_games
 from mindcraft_jax.game.pairing import reference_pairs
 from mindcraft_jax.game.types import Game, Report
 from mindcraft_jax.game.vocabulary import KINDS, NOT_SURE, POPUP_SECONDS
-from mindcraft_jax.sim.chat import named_materials, words_of
-from mindcraft_jax.sim.simulation import simulate, simulate_game
+from mindcraft_jax.lab.sim.chat import named_materials, words_of
+from mindcraft_jax.lab.sim.simulation import simulate, simulate_game
 
 PUBLISHED = {
     "Seconds a game": 443,

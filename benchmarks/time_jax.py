@@ -12,7 +12,7 @@ from unittest import mock
 import mindcraft_jax
 from benchmarks.workers import end_turn
 from benchmarks.workload import TEXT_ENCODER, peak_host_megabytes
-from mindcraft_jax.settings.files import parse_overrides
+from mindcraft_jax.config.files import parse_overrides
 
 
 def main() -> None:
@@ -26,10 +26,10 @@ def main() -> None:
 
     from mindcraft_jax.data.prepared import PreparedData
     from mindcraft_jax.evaluation.trained import TrainedModel
-    from mindcraft_jax.training.metrics_log import read_metrics
+    from mindcraft_jax.runs.folder import RunFolder
+    from mindcraft_jax.runs.metrics_log import read_metrics
     from mindcraft_jax.training.programs import Program
     from mindcraft_jax.training.run import Run
-    from mindcraft_jax.training.run_folder import RunFolder
     from mindcraft_jax.training.train import train
 
     settings = {"text_encoder": TEXT_ENCODER, "early_stopping": False} | parse_overrides(args.overrides)

@@ -9,8 +9,8 @@ from collections.abc import Callable, Sequence
 from mindcraft_jax import Utterance, read_games
 from mindcraft_jax.game.chat_rules import material_of, split_words
 from mindcraft_jax.game.vocabulary import MATERIALS, RECIPE_MOVE
-from mindcraft_jax.sim.agents.understanding import read_line
-from mindcraft_jax.sim.chat import Message, Topic, understood
+from mindcraft_jax.lab.sim.agents.understanding import read_line
+from mindcraft_jax.lab.sim.chat import Message, Topic, understood
 
 Reader = Callable[[str], Sequence[Message]]
 READERS: dict[str, Reader] = {

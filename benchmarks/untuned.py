@@ -6,12 +6,12 @@ Usage: python benchmarks/untuned.py WORKDIR
 import json
 import sys
 
+from mindcraft_jax.config.config import Config
 from mindcraft_jax.data.dataset import Dataset
-from mindcraft_jax.evaluation.stored import CROSSVAL, Evaluation
 from mindcraft_jax.experiments.cross_validation import assign_folds, baseline_folds
-from mindcraft_jax.settings.config import Config
+from mindcraft_jax.runs.folder import RunFolder
+from mindcraft_jax.runs.scores import CROSSVAL, Evaluation
 from mindcraft_jax.tasks.scores import Scores, score
-from mindcraft_jax.training.run_folder import RunFolder
 
 
 def untuned_scores(folder: RunFolder) -> Scores:

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from mindcraft_jax import Game, TextEncoder, Video
-from mindcraft_jax.estimation.assumed_games import assumed_game, game_lengths
+from mindcraft_jax.experiments.estimation.assumed_games import assumed_game, game_lengths
 
 TEXT_ENCODER = "benchmarks.workload:RandomText"
 

@@ -1,9 +1,11 @@
 # The public API. Type checkers read this file, and `__init__.py` imports each of its names on first use.
-from .analysis.corpus import analyze as analyze
-from .asking.interview import ask as ask
+from .config.config import Config as Config
+from .config.files import load_config as load_config
 from .data.batch import Batch as Batch
 from .data.builder import build as build
 from .data.dataset import Dataset as Dataset
+from .encoders.inputs import Feature as Feature
+from .encoders.text_encoder import TextEncoder as TextEncoder
 from .errors import MindCraftError as MindCraftError
 from .errors import Preempted as Preempted
 from .errors import TrainingFailed as TrainingFailed
@@ -20,8 +22,6 @@ from .experiments.outside import export_questions as export_questions
 from .experiments.outside import score_predictions as score_predictions
 from .experiments.perturbing import perturb as perturb
 from .experiments.sweep import sweep as sweep
-from .features.inputs import Feature as Feature
-from .features.text_encoder import TextEncoder as TextEncoder
 from .game.formats.options import ReadOptions as ReadOptions
 from .game.formats.reading import read_games as read_games
 from .game.formats.writing import write_release_game as write_release_game
@@ -35,16 +35,16 @@ from .game.types import Utterance as Utterance
 from .game.types import Video as Video
 from .game.views import View as View
 from .game.views import make_view as make_view
+from .lab.analysis import analyze as analyze
+from .lab.asking.interview import ask as ask
+from .lab.sim.simulation import simulate as simulate
+from .lab.sim.simulation import simulate_game as simulate_game
 from .models.interfaces import Core as Core
 from .models.interfaces import FrameEncoder as FrameEncoder
 from .models.interfaces import Model as Model
 from .models.timeline import Timeline as Timeline
-from .reporting.report import report as report
-from .reporting.reproduction import reproduce as reproduce
-from .settings.config import Config as Config
-from .settings.files import load_config as load_config
-from .sim.simulation import simulate as simulate
-from .sim.simulation import simulate_game as simulate_game
+from .reports.model.report import report as report
+from .reports.model.reproduction import reproduce as reproduce
 from .tasks.choice import ChoiceTask as ChoiceTask
 from .tasks.predictions import Prediction as Prediction
 from .tasks.registry import answers_of as answers_of

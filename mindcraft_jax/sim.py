@@ -4,18 +4,18 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.sim.actions import Action, Decision, Discard, Fetch, Look, Say, Stack, Wait
-from mindcraft_jax.sim.agents.partner import ScriptedPartner
-from mindcraft_jax.sim.cameras import first_person
-from mindcraft_jax.sim.observation import Observation
-from mindcraft_jax.sim.plans import random_deal, random_plan
-from mindcraft_jax.sim.player import Answers, GaveUp, Player
-from mindcraft_jax.sim.room import Move
-from mindcraft_jax.sim.scripted import ScriptedPlayer
-from mindcraft_jax.sim.world import World
+from mindcraft_jax.lab.sim.actions import Action, Decision, Discard, Fetch, Look, Say, Stack, Wait
+from mindcraft_jax.lab.sim.agents.partner import ScriptedPartner
+from mindcraft_jax.lab.sim.cameras import first_person
+from mindcraft_jax.lab.sim.observation import Observation
+from mindcraft_jax.lab.sim.plans import random_deal, random_plan
+from mindcraft_jax.lab.sim.player import Answers, GaveUp, Player
+from mindcraft_jax.lab.sim.room import Move
+from mindcraft_jax.lab.sim.scripted import ScriptedPlayer
+from mindcraft_jax.lab.sim.world import World
 
 if TYPE_CHECKING:
-    from mindcraft_jax.sim.environment import MindCraftEnv
+    from mindcraft_jax.lab.sim.environment import MindCraftEnv
 
 __all__ = [
     "Action",
@@ -50,6 +50,6 @@ def parallel_env(**settings: Any) -> "MindCraftEnv":
     """
     if not find_spec("pettingzoo"):
         raise MindCraftError("parallel_env needs PettingZoo. Install mindcraft-jax with its `agents` extra.")
-    from mindcraft_jax.sim.environment import MindCraftEnv
+    from mindcraft_jax.lab.sim.environment import MindCraftEnv
 
     return MindCraftEnv(**settings)

@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from mindcraft_jax.features.encoders import TextEncoder
+from mindcraft_jax.encoders.encoders import TextEncoder
 from mindcraft_jax.game.formats.reading import read_games
 from tests.paths import SAMPLES
 

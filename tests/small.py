@@ -6,15 +6,15 @@ import jax
 import numpy as np
 
 import mindcraft_jax
+from mindcraft_jax.config.files import make_config
 from mindcraft_jax.data.encoding import ViewEncoder, Viewpoint
-from mindcraft_jax.features.cache import text_vectors
+from mindcraft_jax.encoders.cache import text_vectors
 from mindcraft_jax.game.formats.writing import write_transcript
 from mindcraft_jax.game.types import FRAME_SHAPE, Belief, Game, Plan, PlanNode, Report, Utterance, Video
 from mindcraft_jax.game.vocabulary import ANSWERS, KINDS, MATERIALS, MINES, TOOLS, WORDINGS
 from mindcraft_jax.models.network import Network, Weights
-from mindcraft_jax.settings.files import make_config
+from mindcraft_jax.runs.folder import RunFolder
 from mindcraft_jax.training.checkpoints import load_best
-from mindcraft_jax.training.run_folder import RunFolder
 from tests.reference import SampleText
 
 

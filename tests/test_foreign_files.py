@@ -8,7 +8,7 @@ import pytest
 from mindcraft_jax import export_questions, export_weights, train
 from mindcraft_jax.own_files import refuse_foreign
 from mindcraft_jax.storage import absolute, write_json_lines
-from tests.asking.scripted_server import serving
+from tests.lab.asking.scripted_server import serving
 from tests.small import SMALL_OVERRIDES, small_config
 from tests.training.runs import at_step, saved_steps, train_words
 

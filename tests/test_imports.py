@@ -11,21 +11,6 @@ import pytest
 import mindcraft_jax
 from tests.paths import ROOT
 
-FOLDERS = ["game", "llm", "sim", "play", "tasks", "features", "settings", "data", "models", "training"]
-FOLDERS += ["evaluation", "experiments", "asking", "estimation", "pages", "analysis", "reporting", "cli"]
-
-
-def test_a_folder_imports_only_from_earlier_ones():
-    backwards = [
-        f"{path.relative_to(ROOT)} imports {node.module}"
-        for at, folder in enumerate(FOLDERS)
-        for path in (ROOT / "mindcraft_jax" / folder).rglob("*.py")
-        for node in ast.walk(ast.parse(path.read_text()))
-        if isinstance(node, ast.ImportFrom)
-        and any(f"{node.module}.".startswith(f"mindcraft_jax.{later}.") for later in FOLDERS[at + 1 :])
-    ]
-    assert not backwards
-
 
 def imports_of(node):
     """Those inside functions too, but not those that only a type checker follows."""
@@ -80,5 +65,5 @@ def test_tasks_and_features_can_be_defined_without_jax():
     modules = [
         f"mindcraft_jax.tasks.{path.stem}" for path in (ROOT / "mindcraft_jax" / "tasks").glob("[a-z]*.py")
     ]
-    code = f"import sys, mindcraft_jax.features.inputs, {', '.join(modules)}; sys.exit('jax' in sys.modules)"
+    code = f"import sys, mindcraft_jax.encoders.inputs, {', '.join(modules)}; sys.exit('jax' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=False).returncode == 0

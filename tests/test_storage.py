@@ -13,7 +13,7 @@ from etils import epath
 
 from mindcraft_jax import simulate, storage
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.training.run_folder import RunFolder
+from mindcraft_jax.runs.folder import RunFolder
 from tests.faults import failing
 
 

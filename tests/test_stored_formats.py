@@ -17,9 +17,9 @@ from mindcraft_jax import (
     sweep,
     train,
 )
-from mindcraft_jax.evaluation.stored import Evaluation
-from mindcraft_jax.features.vision import FrameMemory
+from mindcraft_jax.encoders.vision import FrameMemory
 from mindcraft_jax.models.network import Network
+from mindcraft_jax.runs.scores import Evaluation
 from mindcraft_jax.storage import absolute
 from tests.paths import ROOT
 from tests.small import assert_trees_close, best_weights

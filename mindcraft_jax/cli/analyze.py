@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from mindcraft_jax.analysis.corpus import analyze
+    from mindcraft_jax.lab.analysis import analyze
 
     analysis = analyze(
         [args.games, *args.others], args.out, options=replace(read_options(args), video=not args.no_video)

@@ -13,8 +13,8 @@ add_arguments = add_experiment_arguments
 
 
 def run(args: argparse.Namespace) -> None:
+    from mindcraft_jax.config.files import make_config, parse_overrides, read_settings, warn_of_unused
     from mindcraft_jax.experiments.grid import check_run_count, take_count
-    from mindcraft_jax.settings.files import make_config, parse_overrides, read_settings, warn_of_unused
 
     layers = read_settings(args.config), parse_overrides(args.overrides)
     seeds, folds = take_count("seeds", *layers) or 1, take_count("folds", *layers)

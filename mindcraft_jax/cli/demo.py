@@ -27,8 +27,8 @@ def _quieten_libraries() -> None:
 def run(args: argparse.Namespace) -> None:
     _quieten_libraries()
     tune_process()
-    from mindcraft_jax.experiments.demo import run_demo
-    from mindcraft_jax.reporting.report import report
+    from mindcraft_jax.lab.demo import run_demo
+    from mindcraft_jax.reports.model.report import report
 
     transformer, grounded = run_demo(Path(args.workdir))
     page = report(grounded.workdir, Path(args.workdir, "report"), data_dir=transformer.data_dir)

@@ -9,7 +9,7 @@ import json
 import os
 
 from mindcraft_jax.cli._running import add_json_argument
-from mindcraft_jax.estimation.chips import CHIPS
+from mindcraft_jax.experiments.estimation.chips import CHIPS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,12 +24,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     os.environ.update(JAX_PLATFORMS="cpu", JAX_ENABLE_COMPILATION_CACHE="false", HF_HUB_OFFLINE="1")
+    from mindcraft_jax.config.files import parse_overrides, read_settings
     from mindcraft_jax.experiments.grid import make_grid
-    from mindcraft_jax.settings.files import parse_overrides, read_settings
 
     grid = make_grid(read_settings(args.config), parse_overrides(args.overrides))
     device = CHIPS[args.device].device()
-    from mindcraft_jax.estimation.summary import estimate_grid, summary_table
+    from mindcraft_jax.experiments.estimation.summary import estimate_grid, summary_table
 
     summary = estimate_grid(grid, args.device, device, args.data_dir)
     print(json.dumps(summary) if args.json else summary_table(summary))

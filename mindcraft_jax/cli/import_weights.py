@@ -5,7 +5,7 @@ An export has its own settings. The authors' files need --task and --inputs, and
 
 import argparse
 
-from mindcraft_jax.settings.config import INPUTS, Config
+from mindcraft_jax.config.config import INPUTS, Config
 from mindcraft_jax.tasks.beliefs import TASKS
 from mindcraft_jax.training.process import tune_process
 

@@ -16,7 +16,7 @@ from mindcraft_jax.cli._prompting import add_playing_arguments, playing_options
 from mindcraft_jax.errors import MindCraftError
 
 if TYPE_CHECKING:
-    from mindcraft_jax.play.live_study import LiveStudy
+    from mindcraft_jax.lab.play.live_study import LiveStudy
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -59,8 +59,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from mindcraft_jax.play.server import serve
-    from mindcraft_jax.sim.agents.model_server import ModelOptions
+    from mindcraft_jax.lab.play.server import serve
+    from mindcraft_jax.lab.sim.agents.model_server import ModelOptions
 
     model = playing_options(args)
     settings = {

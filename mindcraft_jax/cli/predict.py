@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from mindcraft_jax.cli._reading import add_reading_arguments, read_options
 from mindcraft_jax.cli._running import add_json_argument
-from mindcraft_jax.features.inputs import find_features
+from mindcraft_jax.encoders.inputs import find_features
 from mindcraft_jax.game.formats.display import printable
 from mindcraft_jax.game.vocabulary import WORDINGS
 from mindcraft_jax.tasks.predictions import Prediction
@@ -24,8 +24,8 @@ def run(args: argparse.Namespace) -> None:
     tune_process()
     from mindcraft_jax.evaluation.trained import predict
     from mindcraft_jax.game.formats.reading import read_games
-    from mindcraft_jax.training.ancestry import belief_runs
-    from mindcraft_jax.training.run_folder import RunFolder
+    from mindcraft_jax.runs.ancestry import belief_runs
+    from mindcraft_jax.runs.folder import RunFolder
 
     config = RunFolder(args.workdir).record.config
     configs = [config, *(run.record.config for run in belief_runs(config.belief_run))]

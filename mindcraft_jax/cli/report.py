@@ -32,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     tune_process()
-    from mindcraft_jax.reporting.report import report
+    from mindcraft_jax.reports.model.report import report
 
     options = {name: getattr(args, name) for name in ("against", "split", "data_dir", "traced_games")}
     print(report(args.workdir, args.out, **options))

@@ -27,8 +27,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     tune_process()
-    from mindcraft_jax.reporting.reproduction import reproduce
-    from mindcraft_jax.settings.files import parse_overrides
+    from mindcraft_jax.config.files import parse_overrides
+    from mindcraft_jax.reports.model.reproduction import reproduce
 
     flags = {name: getattr(args, name) for name in ("games", "anyway", "ray", "ray_device")}
     flags["options"] = ReadOptions(limit_scale=args.limit_scale)

@@ -34,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from mindcraft_jax.sim.simulation import simulate
+    from mindcraft_jax.lab.sim.simulation import simulate
 
     budget = args.talk_budget
     sending = {name: value for name in ("retries", "timeout") if (value := getattr(args, name)) is not None}

@@ -18,8 +18,8 @@ add_arguments = add_experiment_arguments
 
 def run(args: argparse.Namespace) -> int:
     tune_process()
+    from mindcraft_jax.config.files import parse_overrides, read_settings
     from mindcraft_jax.experiments.sweep import sweep
-    from mindcraft_jax.settings.files import parse_overrides, read_settings
 
     options = experiment_options(args) | parse_overrides(args.overrides)
     results = sweep(args.config, args.data_dir, args.workdir, **options)

@@ -4,8 +4,8 @@ import argparse
 import textwrap
 
 from mindcraft_jax.cli._running import add_training_arguments
-from mindcraft_jax.settings.files import load_config, parse_overrides, presets
-from mindcraft_jax.settings.listing import settings_table
+from mindcraft_jax.config.files import load_config, parse_overrides, presets
+from mindcraft_jax.config.listing import settings_table
 from mindcraft_jax.tasks.tables import metric_title, number
 from mindcraft_jax.training.process import tune_process
 

@@ -8,16 +8,16 @@ import json
 from dataclasses import dataclass, field
 from typing import Any
 
+from mindcraft_jax.config.conversion import typed, typed_instance
+from mindcraft_jax.config.declaring import Declaration, check_settings, setting
+from mindcraft_jax.config.parts import BUILT_IN_PARTS, PartSettings
+from mindcraft_jax.encoders.beliefs import NONE, SOURCES, TRUE_ANSWERS
+from mindcraft_jax.encoders.encoders import AUTO, POOLER, POOLINGS, is_pretrained
+from mindcraft_jax.encoders.inputs import BUILT_IN, feature_names
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.features.beliefs import NONE, SOURCES, TRUE_ANSWERS
-from mindcraft_jax.features.encoders import AUTO, POOLER, POOLINGS, is_pretrained
-from mindcraft_jax.features.inputs import BUILT_IN, feature_names
 from mindcraft_jax.game.views import PROTOCOLS
 from mindcraft_jax.game.vocabulary import KINDS
 from mindcraft_jax.plugins import is_import_path, listed_names
-from mindcraft_jax.settings.conversion import typed, typed_instance
-from mindcraft_jax.settings.declaring import Declaration, check_settings, setting
-from mindcraft_jax.settings.parts import BUILT_IN_PARTS, PartSettings
 from mindcraft_jax.tasks.beliefs import TASKS
 from mindcraft_jax.tasks.registry import predicts_agreement, task_names
 

@@ -13,12 +13,12 @@ from typing import Any
 
 import yaml
 
+from mindcraft_jax.config.config import FIELDS, INPUTS, SECTIONS, Config
+from mindcraft_jax.config.conversion import is_null, typed
+from mindcraft_jax.config.options import BUILT_IN_OPTIONS, OPTION, with_part_options
+from mindcraft_jax.config.unused import contested, why_unused
 from mindcraft_jax.errors import MindCraftError, did_you_mean
 from mindcraft_jax.game.formats.textfiles import read_text
-from mindcraft_jax.settings.config import FIELDS, INPUTS, SECTIONS, Config
-from mindcraft_jax.settings.conversion import is_null, typed
-from mindcraft_jax.settings.options import BUILT_IN_OPTIONS, OPTION, with_part_options
-from mindcraft_jax.settings.unused import contested, why_unused
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel has the presets inside the package; a checkout has them beside it.

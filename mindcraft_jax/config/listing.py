@@ -2,9 +2,9 @@
 
 import dataclasses
 
-from mindcraft_jax.settings.config import SECTIONS
-from mindcraft_jax.settings.declaring import describe
-from mindcraft_jax.settings.parts import BUILT_IN_PARTS
+from mindcraft_jax.config.config import SECTIONS
+from mindcraft_jax.config.declaring import describe
+from mindcraft_jax.config.parts import BUILT_IN_PARTS
 
 
 def settings_table() -> dict[str, list[tuple[str, str, str]]]:

@@ -9,11 +9,11 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
+from mindcraft_jax.config.config import FIELDS, Config
+from mindcraft_jax.config.conversion import as_json, declared_types, typed_instance
+from mindcraft_jax.config.parts import BUILT_IN_PARTS, PartSettings
 from mindcraft_jax.errors import MindCraftError, did_you_mean
 from mindcraft_jax.plugins import find_class
-from mindcraft_jax.settings.config import FIELDS, Config
-from mindcraft_jax.settings.conversion import as_json, declared_types, typed_instance
-from mindcraft_jax.settings.parts import BUILT_IN_PARTS, PartSettings
 
 OPTION = "options."
 BUILT_IN_OPTIONS = {

@@ -7,9 +7,9 @@ settings can be read and listed without loading JAX.
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
+from mindcraft_jax.config.declaring import check_settings, setting
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.plugins import find_class
-from mindcraft_jax.settings.declaring import check_settings, setting
 
 _OF_THE_PAPERS_MODEL = ("core", "blank_cnn", "fast_forms", "logit_dropout")
 

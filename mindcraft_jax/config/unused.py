@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from mindcraft_jax.settings.config import Config
-from mindcraft_jax.settings.conversion import declared_types
-from mindcraft_jax.settings.options import BUILT_IN_OPTIONS, OPTION, full_name, ignored_by_model
+from mindcraft_jax.config.config import Config
+from mindcraft_jax.config.conversion import declared_types
+from mindcraft_jax.config.options import BUILT_IN_OPTIONS, OPTION, full_name, ignored_by_model
 
 
 def why_unused(key: str, value: Any, configs: Sequence[Config]) -> str | None:

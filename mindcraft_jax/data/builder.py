@@ -32,8 +32,8 @@ from mindcraft_jax.data.splits import (
     splits_of_games,
 )
 from mindcraft_jax.data.staging import staged
+from mindcraft_jax.encoders.cache import text_vectors
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.features.cache import text_vectors
 from mindcraft_jax.game.formats.fields import printable
 from mindcraft_jax.game.formats.moves import read_label_file
 from mindcraft_jax.game.formats.options import DEFAULT_OPTIONS, ReadOptions

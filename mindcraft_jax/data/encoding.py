@@ -5,16 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mindcraft_jax.config.config import Config
 from mindcraft_jax.data.batch import Batch, Example
 from mindcraft_jax.data.sizes import Size
+from mindcraft_jax.encoders.cache import TextVectors
+from mindcraft_jax.encoders.inputs import Feature, feature_rows, find_features
+from mindcraft_jax.encoders.vision import FrameMemory
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.features.cache import TextVectors
-from mindcraft_jax.features.inputs import Feature, feature_rows, find_features
-from mindcraft_jax.features.vision import FrameMemory
 from mindcraft_jax.game.one_hots import PLAN_ROW_WIDTH, QUESTION_WIDTH, plan_rows, question_vector
 from mindcraft_jax.game.types import FRAME_SHAPE, PLAYERS, Game, Video
 from mindcraft_jax.game.views import View, make_view
-from mindcraft_jax.settings.config import Config
 from mindcraft_jax.tasks.beliefs import TASKS
 from mindcraft_jax.tasks.registry import find_task, in_order
 from mindcraft_jax.tasks.task import NO_TARGET, STAGES, Task

@@ -18,7 +18,7 @@ from jaxtyping import Int
 from mindcraft_jax.data.batch import Example
 from mindcraft_jax.data.encoding import ViewEncoder, Viewpoint
 from mindcraft_jax.data.sizes import Size, shared_sizes
-from mindcraft_jax.features.beliefs import with_beliefs
+from mindcraft_jax.encoders.beliefs import with_beliefs
 from mindcraft_jax.game.types import Game
 from mindcraft_jax.game.views import View
 from mindcraft_jax.kernel_options import kernel_options

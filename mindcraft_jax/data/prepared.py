@@ -9,16 +9,16 @@ from functools import cache
 from etils import epath
 
 from mindcraft_jax import storage
+from mindcraft_jax.config.config import Config
 from mindcraft_jax.data.dataset import Dataset
 from mindcraft_jax.data.encoding import ViewEncoder, Viewpoint
 from mindcraft_jax.data.feed import DeviceCache, Feed
+from mindcraft_jax.encoders.cache import TextMemory, TextVectors
+from mindcraft_jax.encoders.encoders import warn_of_untrained_pooler
+from mindcraft_jax.encoders.vision import FrameMemory
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.features.cache import TextMemory, TextVectors
-from mindcraft_jax.features.encoders import warn_of_untrained_pooler
-from mindcraft_jax.features.vision import FrameMemory
 from mindcraft_jax.game.types import Game
 from mindcraft_jax.game.views import View
-from mindcraft_jax.settings.config import Config
 from mindcraft_jax.tasks.beliefs import TASKS
 from mindcraft_jax.tasks.predictions import answered_cases
 

@@ -13,7 +13,7 @@ from itertools import accumulate
 import numpy as np
 from jaxtyping import Float
 
-from mindcraft_jax.features.inputs import Feature
+from mindcraft_jax.encoders.inputs import Feature
 from mindcraft_jax.game.views import View
 from mindcraft_jax.game.vocabulary import ANSWERS, KINDS
 from mindcraft_jax.tasks.beliefs import TASKS

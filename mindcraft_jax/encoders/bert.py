@@ -16,8 +16,8 @@ from jaxtyping import Array, Bool, Float, Float32, Int
 from safetensors import SafetensorError, safe_open
 from tqdm import tqdm
 
-from mindcraft_jax.features.model_files import ModelFiles
-from mindcraft_jax.features.text_encoder import TextEncoder
+from mindcraft_jax.encoders.model_files import ModelFiles
+from mindcraft_jax.encoders.text_encoder import TextEncoder
 
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "gelu": partial(jax.nn.gelu, approximate=False),

@@ -13,9 +13,9 @@ import numpy as np
 from etils import epath
 from jaxtyping import Float32
 
+from mindcraft_jax.encoders import encoders
+from mindcraft_jax.encoders.chunks import Chunks, ModelChunks
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.features import encoders
-from mindcraft_jax.features.chunks import Chunks, ModelChunks
 from mindcraft_jax.game.views import normalise_text
 from mindcraft_jax.outside_code import source_digest
 

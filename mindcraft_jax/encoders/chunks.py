@@ -10,8 +10,8 @@ import numpy as np
 from etils import epath
 
 from mindcraft_jax import storage
+from mindcraft_jax.encoders.model_files import cached_revision
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.features.model_files import cached_revision
 
 _FORMAT = "v1"
 

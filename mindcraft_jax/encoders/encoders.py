@@ -4,14 +4,14 @@ import logging
 from contextlib import suppress
 from pathlib import Path
 
+from mindcraft_jax.encoders.model_files import SENTENCE_MODULES, ModelFiles, bert_key, model_key
+from mindcraft_jax.encoders.text_encoder import TextEncoder
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.features.model_files import SENTENCE_MODULES, ModelFiles, bert_key, model_key
-from mindcraft_jax.features.text_encoder import TextEncoder
 from mindcraft_jax.plugins import find_class, is_import_path
 
 AUTO, POOLER, OWN = POOLINGS = ("auto", "pooler", "own")
 
-_BUILT_IN = {"mentions": "mindcraft_jax.features.mentions:MentionEncoder"}
+_BUILT_IN = {"mentions": "mindcraft_jax.encoders.mentions:MentionEncoder"}
 _ORIGINAL_BERTS = ("google-bert/", "google/bert_")
 
 _log = logging.getLogger(__name__)
@@ -22,10 +22,10 @@ def load_text_encoder(name: str, pooling: str = AUTO) -> TextEncoder:
     if found := _encoder_class(name):
         return found()
     if settled_pooling(name, pooling) == OWN:
-        from mindcraft_jax.features.pytorch import SentenceEncoder
+        from mindcraft_jax.encoders.pytorch import SentenceEncoder
 
         return SentenceEncoder(name)
-    from mindcraft_jax.features.bert import BertEncoder
+    from mindcraft_jax.encoders.bert import BertEncoder
 
     return BertEncoder(name)
 

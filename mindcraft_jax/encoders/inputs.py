@@ -13,9 +13,9 @@ from mindcraft_jax.plugins import find_class, instantiate, is_import_path, liste
 
 _ROWS = ("step", "utterance")
 BUILT_IN = {
-    "beliefs": "mindcraft_jax.features.beliefs:Beliefs",
-    "moves": "mindcraft_jax.features.labels:LabelledMoves",
-    "words": "mindcraft_jax.features.words:Words",
+    "beliefs": "mindcraft_jax.encoders.beliefs:Beliefs",
+    "moves": "mindcraft_jax.encoders.labels:LabelledMoves",
+    "words": "mindcraft_jax.encoders.words:Words",
 }
 """A config adds these to its features itself, as its `beliefs`, `moves` and `model` call for them."""
 

@@ -3,7 +3,7 @@
 import numpy as np
 from jaxtyping import Float32
 
-from mindcraft_jax.features.inputs import Feature
+from mindcraft_jax.encoders.inputs import Feature
 from mindcraft_jax.game.types import PLAYERS
 from mindcraft_jax.game.views import View
 from mindcraft_jax.game.vocabulary import MOVES, SLOT_VALUES, SLOTS

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from jaxtyping import Float32
 
-from mindcraft_jax.features.text_encoder import TextEncoder
+from mindcraft_jax.encoders.text_encoder import TextEncoder
 from mindcraft_jax.game.chat_rules import CUES, find_cues, find_roles
 from mindcraft_jax.game.vocabulary import MATERIALS
 

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 import numpy as np
 from jaxtyping import Float32
 
-from mindcraft_jax.features.model_files import ModelFiles, first_line
-from mindcraft_jax.features.text_encoder import TextEncoder
+from mindcraft_jax.encoders.model_files import ModelFiles, first_line
+from mindcraft_jax.encoders.text_encoder import TextEncoder
 from mindcraft_jax.game.types import Frames
 
 NO_FRAME_VECTOR = "it has neither a pooler nor a class token, so no one vector stands for a whole frame."

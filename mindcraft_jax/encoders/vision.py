@@ -10,9 +10,9 @@ from etils import epath
 from jaxtyping import Float32
 from tqdm import tqdm
 
-from mindcraft_jax.features.chunks import ModelChunks
-from mindcraft_jax.features.model_files import ModelFiles, model_key
-from mindcraft_jax.features.pytorch import NO_FRAME_VECTOR, ImageEncoder
+from mindcraft_jax.encoders.chunks import ModelChunks
+from mindcraft_jax.encoders.model_files import ModelFiles, model_key
+from mindcraft_jax.encoders.pytorch import NO_FRAME_VECTOR, ImageEncoder
 from mindcraft_jax.game.types import FRAME_SHAPE, Video
 
 FRAME_CACHE = "frame_cache"

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float32
 
-from mindcraft_jax.features.inputs import Feature
+from mindcraft_jax.encoders.inputs import Feature
 from mindcraft_jax.game.chat_rules import (
     CUES,
     TOOL_WORDS,

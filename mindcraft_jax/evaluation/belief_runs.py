@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from mindcraft_jax.encoders.beliefs import COLUMNS, Beliefs, Rows
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.evaluation.trained import TrainedModel
-from mindcraft_jax.features.beliefs import COLUMNS, Beliefs, Rows
 from mindcraft_jax.game.views import View
 from mindcraft_jax.game.vocabulary import ANSWERS, KINDS
-from mindcraft_jax.training.ancestry import belief_runs, lineage, seen_before
+from mindcraft_jax.runs.ancestry import belief_runs, lineage, seen_before
 
 
 def predicted_beliefs(folder: str, views: Sequence[View]) -> list[Rows]:

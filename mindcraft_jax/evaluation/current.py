@@ -5,8 +5,8 @@ from etils import epath
 from mindcraft_jax import storage
 from mindcraft_jax.evaluation.evaluate import evaluate_run, open_data
 from mindcraft_jax.evaluation.lookup import data_if_any, stored_evaluation
-from mindcraft_jax.evaluation.stored import CROSSVAL, Evaluation, stored_facts
-from mindcraft_jax.training.run_folder import RunFolder
+from mindcraft_jax.runs.folder import RunFolder
+from mindcraft_jax.runs.scores import CROSSVAL, Evaluation, stored_facts
 
 
 def current_evaluation(

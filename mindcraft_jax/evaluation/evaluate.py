@@ -9,19 +9,19 @@ import jax
 from etils import epath
 
 from mindcraft_jax import storage
+from mindcraft_jax.config.config import FIELDS, Config
 from mindcraft_jax.data.prepared import PreparedData, answered_views
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.evaluation.leaks import leak_warnings
 from mindcraft_jax.evaluation.lookup import place_for, stored_evaluation
-from mindcraft_jax.evaluation.stored import Evaluation, ScoredWeights, Source
 from mindcraft_jax.evaluation.summary import score_split
 from mindcraft_jax.evaluation.trained import TrainedModel
-from mindcraft_jax.settings.config import FIELDS, Config
+from mindcraft_jax.runs.ancestry import lineage
+from mindcraft_jax.runs.folder import RunFolder, differences
+from mindcraft_jax.runs.leaks import leak_warnings
+from mindcraft_jax.runs.pins import LOCATIONS
+from mindcraft_jax.runs.scores import Evaluation, ScoredWeights, Source
 from mindcraft_jax.tasks.scores import Scores
 from mindcraft_jax.training import hosts
-from mindcraft_jax.training.ancestry import lineage
-from mindcraft_jax.training.pins import LOCATIONS
-from mindcraft_jax.training.run_folder import RunFolder, differences
 
 _log = logging.getLogger(__name__)
 

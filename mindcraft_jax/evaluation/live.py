@@ -13,9 +13,9 @@ from etils import epath
 from mindcraft_jax.data.batch import Batch
 from mindcraft_jax.data.encoding import ViewEncoder, Viewpoint
 from mindcraft_jax.data.sizes import Size
+from mindcraft_jax.encoders.inputs import feature_rows
 from mindcraft_jax.errors import MindCraftError, suggest
 from mindcraft_jax.evaluation.trained import TrainedModel
-from mindcraft_jax.features.inputs import feature_rows
 from mindcraft_jax.game.frames import to_frame
 from mindcraft_jax.game.types import (
     PLAYERS,

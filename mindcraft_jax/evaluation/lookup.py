@@ -11,7 +11,9 @@ from etils import epath
 from mindcraft_jax import storage
 from mindcraft_jax.data.prepared import PreparedData
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.evaluation.stored import (
+from mindcraft_jax.game.vocabulary import SPLITS
+from mindcraft_jax.runs.folder import SCORES_FILE, RunFolder
+from mindcraft_jax.runs.scores import (
     CROSSVAL,
     FILE,
     RUNS,
@@ -19,10 +21,8 @@ from mindcraft_jax.evaluation.stored import (
     refuse_foreign_scores,
     stored_facts,
 )
-from mindcraft_jax.game.vocabulary import SPLITS
 from mindcraft_jax.tasks.intervals import FEWEST_GAMES
 from mindcraft_jax.training.dependencies import check_pins
-from mindcraft_jax.training.run_folder import SCORES_FILE, RunFolder
 
 PREFERRED_SPLITS = (CROSSVAL, *reversed(SPLITS))
 

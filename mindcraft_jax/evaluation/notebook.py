@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from etils import epath
 
+from mindcraft_jax.config.config import Config
 from mindcraft_jax.data.batch import Example
 from mindcraft_jax.data.encoding import ViewEncoder
 from mindcraft_jax.data.prepared import PreparedData
@@ -16,12 +17,11 @@ from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.views import View
 from mindcraft_jax.models.interfaces import Model
 from mindcraft_jax.models.network import Network
-from mindcraft_jax.settings.config import Config
+from mindcraft_jax.runs.ancestry import lineage
+from mindcraft_jax.runs.folder import Ancestor, RunFolder, RunRecord
 from mindcraft_jax.training import weights_file
-from mindcraft_jax.training.ancestry import lineage
 from mindcraft_jax.training.checkpoints import load_best
 from mindcraft_jax.training.dependencies import check_pins, checked_pins
-from mindcraft_jax.training.run_folder import Ancestor, RunFolder, RunRecord
 
 
 def load_model(source: epath.PathLike) -> Model:

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 
+from mindcraft_jax.config.config import Config
 from mindcraft_jax.data.prepared import PreparedData, answered_views
 from mindcraft_jax.evaluation.ensembles import Seeds, ensemble_scores
-from mindcraft_jax.evaluation.stored import Evaluation, Source
-from mindcraft_jax.settings.config import Config
+from mindcraft_jax.runs.scores import Evaluation, Source
 from mindcraft_jax.tasks.predictions import answered_cases
 from mindcraft_jax.tasks.scores import score
 from mindcraft_jax.tasks.task import Fold

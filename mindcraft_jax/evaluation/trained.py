@@ -12,21 +12,21 @@ from mindcraft_jax.data import layout
 from mindcraft_jax.data.encoding import ViewEncoder, Viewpoint
 from mindcraft_jax.data.feed import Feed
 from mindcraft_jax.data.prepared import PreparedData
+from mindcraft_jax.encoders.cache import TextMemory, TextVectors
+from mindcraft_jax.encoders.vision import FrameMemory
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.evaluation.leaks import leak_warnings
-from mindcraft_jax.features.cache import TextMemory, TextVectors
-from mindcraft_jax.features.vision import FrameMemory
 from mindcraft_jax.game.types import Game
 from mindcraft_jax.game.views import View
+from mindcraft_jax.runs.ancestry import lineage
+from mindcraft_jax.runs.folder import RunFolder
+from mindcraft_jax.runs.leaks import leak_warnings
 from mindcraft_jax.tasks.predictions import Prediction
 from mindcraft_jax.training import hosts
-from mindcraft_jax.training.ancestry import lineage
 from mindcraft_jax.training.checkpoints import load_weights
 from mindcraft_jax.training.dependencies import check_pins
 from mindcraft_jax.training.devices import make_mesh, replicate
 from mindcraft_jax.training.inference import predict_views
 from mindcraft_jax.training.programs import programs_for
-from mindcraft_jax.training.run_folder import RunFolder
 
 _log = logging.getLogger(__name__)
 

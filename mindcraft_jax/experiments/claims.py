@@ -10,8 +10,8 @@ from dataclasses import asdict
 from etils import epath
 
 from mindcraft_jax import storage
-from mindcraft_jax.settings.config import Config
-from mindcraft_jax.training.run_folder import differences
+from mindcraft_jax.config.config import Config
+from mindcraft_jax.runs.folder import differences
 
 FORMAT_VERSION = 1
 _NAME = re.compile(r"\.running-[0-9a-f]{32}\.json")

@@ -14,7 +14,8 @@ from mindcraft_jax.errors import MindCraftError, suggest
 from mindcraft_jax.evaluation.current import current_evaluation
 from mindcraft_jax.evaluation.ensembles import ensemble_of
 from mindcraft_jax.evaluation.lookup import PREFERRED_SPLITS, data_if_any, no_scores
-from mindcraft_jax.evaluation.stored import Evaluation
+from mindcraft_jax.runs.folder import RunFolder
+from mindcraft_jax.runs.scores import Evaluation
 from mindcraft_jax.tasks.calibration import chances, penalties, right_choices
 from mindcraft_jax.tasks.choice import ChoiceTask
 from mindcraft_jax.tasks.intervals import CONFIDENCE, paired_difference, tallies_by_game
@@ -22,7 +23,6 @@ from mindcraft_jax.tasks.multiple_tests import adjusted
 from mindcraft_jax.tasks.predictions import Prediction
 from mindcraft_jax.tasks.registry import find_task
 from mindcraft_jax.tasks.scores import mean_score, select
-from mindcraft_jax.training.run_folder import RunFolder
 
 
 def compare(

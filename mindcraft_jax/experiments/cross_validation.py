@@ -12,26 +12,26 @@ from itertools import chain
 from etils import epath
 
 from mindcraft_jax import storage
+from mindcraft_jax.config.config import Config
 from mindcraft_jax.data.prepared import PreparedData, answered_views
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.evaluation.leaks import leak_warnings
 from mindcraft_jax.evaluation.lookup import check_replaceable, holds_other_seeds
-from mindcraft_jax.evaluation.stored import CROSSVAL, RUNS, Evaluation, ScoredWeights, Source
 from mindcraft_jax.evaluation.summary import make_evaluation
 from mindcraft_jax.evaluation.trained import TrainedModel
 from mindcraft_jax.experiments.claims import claimed
 from mindcraft_jax.experiments.grid import check_run_count, fixed_share
 from mindcraft_jax.game.identity import copy_groups
 from mindcraft_jax.game.types import Game
-from mindcraft_jax.settings.config import Config
+from mindcraft_jax.runs.ancestry import ancestors_of, lineage, refuse_leaked_beliefs, seen_before
+from mindcraft_jax.runs.folder import SWEEP_FILE, RunFolder, with_absolute_paths
+from mindcraft_jax.runs.leaks import leak_warnings
+from mindcraft_jax.runs.scores import CROSSVAL, RUNS, Evaluation, ScoredWeights, Source
 from mindcraft_jax.tasks.beliefs import TASKS
 from mindcraft_jax.tasks.predictions import Prediction, answered_cases
 from mindcraft_jax.tasks.scores import Scores
 from mindcraft_jax.tasks.task import Fold
-from mindcraft_jax.training.ancestry import ancestors_of, lineage, refuse_leaked_beliefs, seen_before
 from mindcraft_jax.training.callbacks import OnEpoch, find_callback
 from mindcraft_jax.training.on_ray import find_workers
-from mindcraft_jax.training.run_folder import SWEEP_FILE, RunFolder, with_absolute_paths
 from mindcraft_jax.training.scheduling import Devices
 from mindcraft_jax.training.train import Job, is_done, train_job
 

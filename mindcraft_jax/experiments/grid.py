@@ -8,11 +8,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from mindcraft_jax.config.config import Config
+from mindcraft_jax.config.conversion import typed
+from mindcraft_jax.config.files import flattened, make_config, warn_of_unused
+from mindcraft_jax.config.unused import why_unused
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.settings.config import Config
-from mindcraft_jax.settings.conversion import typed
-from mindcraft_jax.settings.files import flattened, make_config, warn_of_unused
-from mindcraft_jax.settings.unused import why_unused
 
 # Every worker looks at every run's folder before it starts, so a mistyped count would look like a hang.
 MOST_RUNS = 10_000

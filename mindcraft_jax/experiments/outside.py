@@ -15,23 +15,23 @@ from typing import Any
 from etils import epath
 
 from mindcraft_jax import storage
+from mindcraft_jax.config.config import Config
 from mindcraft_jax.data.prepared import PreparedData, answered_views
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.evaluation.answer_files import read_answers
 from mindcraft_jax.evaluation.evaluate import default_split
 from mindcraft_jax.evaluation.lookup import check_replaceable
-from mindcraft_jax.evaluation.stored import CROSSVAL, FILE, Evaluation, Source
 from mindcraft_jax.evaluation.summary import make_evaluation, score_split
 from mindcraft_jax.experiments.cross_validation import answered_games, assign_folds, baseline_folds
 from mindcraft_jax.game.formats.logs import QUESTIONS
 from mindcraft_jax.game.formats.writing import line_to_json
 from mindcraft_jax.game.views import Question, View
 from mindcraft_jax.game.vocabulary import KINDS
-from mindcraft_jax.settings.config import Config
+from mindcraft_jax.runs.folder import SWEEP_FILE, RunFolder
+from mindcraft_jax.runs.scores import CROSSVAL, FILE, Evaluation, Source
 from mindcraft_jax.tasks.beliefs import TASKS
 from mindcraft_jax.tasks.predictions import Case, Prediction, make_case
 from mindcraft_jax.tasks.scores import Scores
-from mindcraft_jax.training.run_folder import SWEEP_FILE, RunFolder
 
 FORMAT_VERSION = 1
 _CAUSAL = Config()

@@ -11,14 +11,14 @@ from mindcraft_jax.data.prepared import answered_views
 from mindcraft_jax.errors import MindCraftError, suggest
 from mindcraft_jax.evaluation.current import current_evaluation
 from mindcraft_jax.evaluation.lookup import no_scores
-from mindcraft_jax.evaluation.stored import CROSSVAL, Evaluation
 from mindcraft_jax.evaluation.trained import TrainedModel
 from mindcraft_jax.experiments.comparison import compare_task, with_verdicts
 from mindcraft_jax.game.perturbations import PERTURBATIONS
 from mindcraft_jax.game.types import Game
+from mindcraft_jax.runs.folder import RunFolder
+from mindcraft_jax.runs.scores import CROSSVAL, Evaluation
 from mindcraft_jax.tasks.predictions import Prediction
 from mindcraft_jax.tasks.registry import find_task
-from mindcraft_jax.training.run_folder import RunFolder
 
 _FIELDS = {"no-video": "videos", "no-plan": "plan"}
 """What a perturbation changes in a game, if that is not the chat."""

@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 from etils import epath
 
 from mindcraft_jax import storage
+from mindcraft_jax.config.config import Config
+from mindcraft_jax.encoders.encoders import AUTO, POOLER
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.evaluation.stored import CROSSVAL
-from mindcraft_jax.features.encoders import AUTO, POOLER
 from mindcraft_jax.game.formats.fields import printable
 from mindcraft_jax.own_files import refuse_foreign
-from mindcraft_jax.settings.config import Config
+from mindcraft_jax.runs.folder import SWEEP_FILE
+from mindcraft_jax.runs.scores import CROSSVAL
 from mindcraft_jax.tasks.published import TABLE_2, Published
 from mindcraft_jax.tasks.scores import Scores, headline
 from mindcraft_jax.tasks.tables import (
@@ -28,7 +29,6 @@ from mindcraft_jax.tasks.tables import (
     score_table,
     span,
 )
-from mindcraft_jax.training.run_folder import SWEEP_FILE
 
 FORMAT_VERSION = 1
 SCORED_SPLITS = ("test", "validation")

@@ -5,12 +5,12 @@ from dataclasses import replace
 from itertools import chain
 from statistics import fmean
 
-from mindcraft_jax.evaluation.stored import CROSSVAL, RUNS, Evaluation, ScoredWeights, Source
 from mindcraft_jax.evaluation.summary import make_evaluation
 from mindcraft_jax.evaluation.trained import TrainedModel
 from mindcraft_jax.experiments.cross_validation import CrossValidation, baseline_folds
 from mindcraft_jax.game.identity import copy_groups
 from mindcraft_jax.game.types import Game
+from mindcraft_jax.runs.scores import CROSSVAL, RUNS, Evaluation, ScoredWeights, Source
 from mindcraft_jax.tasks.predictions import Prediction
 from mindcraft_jax.tasks.scores import mean_score
 from mindcraft_jax.training.train import Job

@@ -12,11 +12,12 @@ import jax
 from etils import epath
 
 from mindcraft_jax import storage
+from mindcraft_jax.config.config import Config
+from mindcraft_jax.config.files import read_settings
 from mindcraft_jax.data.prepared import PreparedData, answered_views
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.evaluation.evaluate import evaluate_run, pool_seeds
 from mindcraft_jax.evaluation.lookup import check_replaceable, holds_other_seeds, stored_evaluation
-from mindcraft_jax.evaluation.stored import CROSSVAL, PREDICTIONS_FILE, RUNS, Evaluation
 from mindcraft_jax.experiments.claims import claimed
 from mindcraft_jax.experiments.cross_validation import (
     CrossValidation,
@@ -34,12 +35,11 @@ from mindcraft_jax.experiments.seed_table import (
     refuse_foreign_sweep,
 )
 from mindcraft_jax.experiments.selection import inner_jobs, joined, nested_evaluation
-from mindcraft_jax.settings.config import Config
-from mindcraft_jax.settings.files import read_settings
+from mindcraft_jax.runs.folder import SCORES_FILE, RunFolder, with_absolute_paths
+from mindcraft_jax.runs.scores import CROSSVAL, PREDICTIONS_FILE, RUNS, Evaluation
 from mindcraft_jax.training.callbacks import OnEpoch, find_callback
 from mindcraft_jax.training.devices import make_mesh
 from mindcraft_jax.training.on_ray import find_workers
-from mindcraft_jax.training.run_folder import SCORES_FILE, RunFolder, with_absolute_paths
 from mindcraft_jax.training.scheduling import Devices, describe_failure
 from mindcraft_jax.training.train import Job, check_model, is_done
 

@@ -7,15 +7,15 @@ from typing import Any
 
 from scipy import stats
 
+from mindcraft_jax.config.config import Config
+from mindcraft_jax.config.files import load_config
 from mindcraft_jax.experiments.seed_table import SettingResult, SweepResults
 from mindcraft_jax.game.formats.fields import printable
-from mindcraft_jax.settings.config import Config
-from mindcraft_jax.settings.files import load_config
+from mindcraft_jax.runs.folder import differences
 from mindcraft_jax.tasks.intervals import CONFIDENCE, Interval
 from mindcraft_jax.tasks.multiple_tests import adjusted
 from mindcraft_jax.tasks.published import TABLE_2
 from mindcraft_jax.tasks.tables import align, number, span
-from mindcraft_jax.training.run_folder import differences
 
 PAPERS_SEEDS = 10
 _LEVEL = round(1 - CONFIDENCE, 9)

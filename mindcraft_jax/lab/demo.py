@@ -7,12 +7,12 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from mindcraft_jax.config.config import Config
+from mindcraft_jax.config.files import load_config
 from mindcraft_jax.data.builder import build
 from mindcraft_jax.evaluation.evaluate import evaluate
 from mindcraft_jax.game.formats.writing import write_release_game
-from mindcraft_jax.settings.config import Config
-from mindcraft_jax.settings.files import load_config
-from mindcraft_jax.sim.simulation import simulate_game
+from mindcraft_jax.lab.sim.simulation import simulate_game
 from mindcraft_jax.tasks.scores import Scores
 from mindcraft_jax.training.train import train
 

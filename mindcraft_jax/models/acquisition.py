@@ -7,6 +7,8 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from mindcraft_jax.config.config import Config
+from mindcraft_jax.config.parts import AcquisitionSettings
 from mindcraft_jax.data.batch import Batch
 from mindcraft_jax.game import one_hots
 from mindcraft_jax.game.vocabulary import MATERIALS
@@ -14,8 +16,6 @@ from mindcraft_jax.models.dropout import dropout
 from mindcraft_jax.models.interfaces import Logits
 from mindcraft_jax.models.layers import layer_options
 from mindcraft_jax.models.paper import PaperModel
-from mindcraft_jax.settings.config import Config
-from mindcraft_jax.settings.parts import AcquisitionSettings
 from mindcraft_jax.tasks.missing import require_plan_tasks
 from mindcraft_jax.tasks.registry import answers_of
 

@@ -7,9 +7,11 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
+from mindcraft_jax.config.config import Config
+from mindcraft_jax.config.parts import GraphSettings
 from mindcraft_jax.data.batch import Batch
+from mindcraft_jax.encoders.beliefs import COLUMNS, Beliefs
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.features.beliefs import COLUMNS, Beliefs
 from mindcraft_jax.game.one_hots import PARTNER_MATERIAL, PARTNER_WORDING
 from mindcraft_jax.game.vocabulary import MATERIALS
 from mindcraft_jax.models.dropout import dropout
@@ -17,8 +19,6 @@ from mindcraft_jax.models.grounded.evidence import PlanGraph
 from mindcraft_jax.models.grounded.hearing import count_events, listen
 from mindcraft_jax.models.interfaces import Logits, Model
 from mindcraft_jax.models.layers import arithmetic, linear
-from mindcraft_jax.settings.config import Config
-from mindcraft_jax.settings.parts import GraphSettings
 from mindcraft_jax.tasks.missing import OwnMissing, PartnerMissing, require_plan_tasks
 
 _COUNT = len(MATERIALS)

@@ -5,10 +5,10 @@ from typing import Any
 from flax import nnx
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, UInt8
 
+from mindcraft_jax.config.config import Config
 from mindcraft_jax.data.batch import Batch
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.models.timeline import Timeline
-from mindcraft_jax.settings.config import Config
 from mindcraft_jax.tasks.registry import find_task
 
 Logits = dict[str, Float[Array, "view place answer"]]

@@ -10,13 +10,13 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, PRNGKeyArray
 
+from mindcraft_jax.config.config import Config
+from mindcraft_jax.config.parts import find_part
 from mindcraft_jax.data.batch import Batch
 from mindcraft_jax.kernel_options import building_for, kernel_options
 from mindcraft_jax.models import layers
 from mindcraft_jax.models.interfaces import Logits, Model, check_logits
 from mindcraft_jax.models.reader import WithReader
-from mindcraft_jax.settings.config import Config
-from mindcraft_jax.settings.parts import find_part
 
 
 class Weights(NamedTuple):

@@ -14,6 +14,7 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, Shaped
 
+from mindcraft_jax.config.config import Config
 from mindcraft_jax.kernel_options import KernelOptions, kernel_options
 from mindcraft_jax.models.dropout import image_dropout
 from mindcraft_jax.models.kernels import attention, cnn, projection, recurrence
@@ -21,7 +22,6 @@ from mindcraft_jax.models.kernels.cnn import Moments
 from mindcraft_jax.models.kernels.recurrence import Cell, State
 from mindcraft_jax.models.layers import contract, operand_type, product_precision
 from mindcraft_jax.models.timeline import Timeline
-from mindcraft_jax.settings.config import Config
 
 if TYPE_CHECKING:
     from mindcraft_jax.models.paper import ConvBlock, Norm

@@ -17,10 +17,12 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, UInt8
 
+from mindcraft_jax.config import parts
+from mindcraft_jax.config.config import Config
 from mindcraft_jax.data.batch import Batch
+from mindcraft_jax.encoders.inputs import find_features
+from mindcraft_jax.encoders.vision import frame_width
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.features.inputs import find_features
-from mindcraft_jax.features.vision import frame_width
 from mindcraft_jax.game.one_hots import PLAN_ROW_WIDTH, QUESTION_WIDTH
 from mindcraft_jax.game.types import FRAME_SHAPE
 from mindcraft_jax.models import ops
@@ -28,8 +30,6 @@ from mindcraft_jax.models.dropout import dropout, split_keys
 from mindcraft_jax.models.interfaces import Core, FrameEncoder, Logits, Model
 from mindcraft_jax.models.layers import arithmetic, contract, linear, uniform_param
 from mindcraft_jax.models.timeline import Timeline, Widths, place_inputs
-from mindcraft_jax.settings import parts
-from mindcraft_jax.settings.config import Config
 from mindcraft_jax.tasks.registry import answers_of, find_task
 
 Steps = Float[Array, "view step width"]

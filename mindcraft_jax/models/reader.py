@@ -10,16 +10,16 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from mindcraft_jax.config.config import Config
+from mindcraft_jax.config.parts import ReaderSettings
 from mindcraft_jax.data.batch import Batch
+from mindcraft_jax.encoders.labels import LabelledMoves
+from mindcraft_jax.encoders.words import BUCKETS, ITEM_FACTS, LINE_FACTS, Words
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.features.labels import LabelledMoves
-from mindcraft_jax.features.words import BUCKETS, ITEM_FACTS, LINE_FACTS, Words
 from mindcraft_jax.game.move_phrases import PHRASED_MOVES
 from mindcraft_jax.game.vocabulary import ITEMS, MOVES, RECIPE_MOVE, SLOTS
 from mindcraft_jax.models.interfaces import Logits, Model
 from mindcraft_jax.models.layers import arithmetic, linear
-from mindcraft_jax.settings.config import Config
-from mindcraft_jax.settings.parts import ReaderSettings
 from mindcraft_jax.tasks.moves import MoveTask, join_parts
 
 _WIDTH = 16

@@ -6,13 +6,13 @@ from dataclasses import replace
 import jax
 import numpy as np
 
+from mindcraft_jax.config.config import Config
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.one_hots import QUESTION_WIDTH
 from mindcraft_jax.game.types import FRAME_SHAPE
 from mindcraft_jax.game.vocabulary import KINDS
 from mindcraft_jax.models.network import Network, Weights
 from mindcraft_jax.models.paper import CONVOLUTIONS, FRAME_WIDTH, PLANS
-from mindcraft_jax.settings.config import Config
 from mindcraft_jax.tasks.beliefs import TASKS
 
 StateDict = Mapping[str, np.ndarray]

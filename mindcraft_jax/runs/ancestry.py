@@ -4,14 +4,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from mindcraft_jax.config.config import Config
 from mindcraft_jax.data.dataset import Dataset
 from mindcraft_jax.data.records import exact_digest
 from mindcraft_jax.data.release import released_games
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.identity import game_digest
 from mindcraft_jax.game.types import Game
-from mindcraft_jax.settings.config import Config
-from mindcraft_jax.training.run_folder import Ancestor, DataRecord, RunFolder
+from mindcraft_jax.runs.folder import Ancestor, DataRecord, RunFolder
 
 
 def lineage(folder: RunFolder, dataset: Dataset | None = None, _later: Sequence[str] = ()) -> list[Ancestor]:

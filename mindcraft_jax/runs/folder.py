@@ -14,13 +14,13 @@ from typing import TYPE_CHECKING, Any
 from etils import epath
 
 from mindcraft_jax import own_files, storage
+from mindcraft_jax.config.config import Config
+from mindcraft_jax.config.options import with_part_options
+from mindcraft_jax.encoders.encoders import POOLER, settled_pooling, was_taken_for_plain_bert
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.features.encoders import POOLER, settled_pooling, was_taken_for_plain_bert
 from mindcraft_jax.game.types import Game
-from mindcraft_jax.settings.config import Config
-from mindcraft_jax.settings.options import with_part_options
-from mindcraft_jax.training.checkpoint_files import checkpoint_numbers, foreign_file
-from mindcraft_jax.training.pins import Pin
+from mindcraft_jax.runs.checkpoint_files import checkpoint_numbers, foreign_file
+from mindcraft_jax.runs.pins import Pin
 
 if TYPE_CHECKING:
     from mindcraft_jax.data.prepared import PreparedData

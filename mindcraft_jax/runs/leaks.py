@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 
 from mindcraft_jax.game.types import Game
-from mindcraft_jax.training.ancestry import seen_before
-from mindcraft_jax.training.run_folder import Ancestor
+from mindcraft_jax.runs.ancestry import seen_before
+from mindcraft_jax.runs.folder import Ancestor
 
 
 def leak_warnings(

@@ -12,7 +12,7 @@ from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
 
 from mindcraft_jax import storage
-from mindcraft_jax.training.run_folder import RunFolder
+from mindcraft_jax.runs.folder import RunFolder
 
 Line = Mapping[str, Any]
 

@@ -10,13 +10,13 @@ from typing import Any
 from etils import epath
 
 from mindcraft_jax import storage
+from mindcraft_jax.config.config import Config
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.own_files import read_record, refuse_foreign
-from mindcraft_jax.settings.config import Config
+from mindcraft_jax.runs.folder import SCORES_FILE, RunFolder, differences
+from mindcraft_jax.runs.pins import LOCATIONS
 from mindcraft_jax.tasks.predictions import Prediction
 from mindcraft_jax.tasks.scores import Scores
-from mindcraft_jax.training.pins import LOCATIONS
-from mindcraft_jax.training.run_folder import SCORES_FILE, RunFolder, differences
 
 FORMAT_VERSION = 1
 CROSSVAL = "crossval"

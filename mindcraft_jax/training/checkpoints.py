@@ -22,8 +22,8 @@ from mindcraft_jax import storage
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.models.network import Network, Weights
 from mindcraft_jax.own_files import walk
-from mindcraft_jax.training.checkpoint_files import COMMIT_FILE, checkpoint_numbers, foreign_file, list_files
-from mindcraft_jax.training.run_folder import CHECKPOINTS, RunFolder, make_stamp
+from mindcraft_jax.runs.checkpoint_files import COMMIT_FILE, checkpoint_numbers, foreign_file, list_files
+from mindcraft_jax.runs.folder import CHECKPOINTS, RunFolder, make_stamp
 
 _log = logging.getLogger(__name__)
 _CHECKPOINT_NAME = re.compile(rf"[0-9]+({re.escape(ocp.utils.TMP_DIR_SUFFIX)}.*)?")

@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
+from mindcraft_jax.config.config import Config
 from mindcraft_jax.data.prepared import PreparedData
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.settings.config import Config
-from mindcraft_jax.training.checkpoint_files import checkpoint_numbers
+from mindcraft_jax.runs.checkpoint_files import checkpoint_numbers
+from mindcraft_jax.runs.folder import STOPPING_RULE, DataRecord, RunFolder, differences
+from mindcraft_jax.runs.pins import LOCATIONS
 from mindcraft_jax.training.dependencies import check_pins, is_found_again
-from mindcraft_jax.training.pins import LOCATIONS
 from mindcraft_jax.training.progress import last_epoch
-from mindcraft_jax.training.run_folder import STOPPING_RULE, DataRecord, RunFolder, differences
 
 _ADVICE = "Use another --workdir; add init_from=FOLDER to start it from these weights."
 

@@ -14,25 +14,25 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from mindcraft_jax.config.config import Config
 from mindcraft_jax.data.encoding import Viewpoint
 from mindcraft_jax.data.prepared import PreparedData
+from mindcraft_jax.encoders.cache import TextMemory
+from mindcraft_jax.encoders.encoders import is_pretrained
+from mindcraft_jax.encoders.inputs import feature_rows, find_features
+from mindcraft_jax.encoders.vision import FrameMemory
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.features.cache import TextMemory
-from mindcraft_jax.features.encoders import is_pretrained
-from mindcraft_jax.features.inputs import feature_rows, find_features
-from mindcraft_jax.features.vision import FrameMemory
 from mindcraft_jax.game.views import View
 from mindcraft_jax.models.network import Network
 from mindcraft_jax.outside_code import git_commit
 from mindcraft_jax.plugins import is_import_path
-from mindcraft_jax.settings.config import Config
+from mindcraft_jax.runs.ancestry import belief_runs
+from mindcraft_jax.runs.folder import RunFolder, RunRecord, package_versions
+from mindcraft_jax.runs.pins import LOCATIONS, Pin, sketch
 from mindcraft_jax.tasks.registry import find_task
-from mindcraft_jax.training.ancestry import belief_runs
 from mindcraft_jax.training.checkpoints import load_best
 from mindcraft_jax.training.model_probe import model_probe
-from mindcraft_jax.training.pins import LOCATIONS, Pin, sketch
 from mindcraft_jax.training.probe_game import probe_game
-from mindcraft_jax.training.run_folder import RunFolder, RunRecord, package_versions
 
 _Outputs = Callable[[Sequence[View]], list]
 """Gives the arrays that some code makes of views."""

@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 from etils import epath
 
+from mindcraft_jax.config.config import Config
+from mindcraft_jax.config.files import make_config
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.models import reference_weights
 from mindcraft_jax.models.network import Network, Weights
-from mindcraft_jax.settings.config import Config
-from mindcraft_jax.settings.files import make_config
+from mindcraft_jax.runs.folder import RunFolder, RunRecord, with_absolute_paths
 from mindcraft_jax.training import weights_file
 from mindcraft_jax.training.checkpoints import best_checkpoints
 from mindcraft_jax.training.dependencies import checked_pins
-from mindcraft_jax.training.run_folder import RunFolder, RunRecord, with_absolute_paths
 
 _WRAPPERS = re.compile(r"^state_dict\.|\b(module|_orig_mod)\.")
 """What a flattened checkpoint, `DataParallel` and `torch.compile` put into the names of weights."""

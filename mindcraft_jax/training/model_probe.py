@@ -14,14 +14,14 @@ from typing import Any
 import jax
 import numpy as np
 
+from mindcraft_jax.config.config import Config, OptimizerSettings, TrainerSettings
 from mindcraft_jax.data.batch import Batch
 from mindcraft_jax.data.encoding import ViewEncoder, Viewpoint
-from mindcraft_jax.features.inputs import BUILT_IN, feature_rows
-from mindcraft_jax.features.vision import frame_width
+from mindcraft_jax.encoders.inputs import BUILT_IN, feature_rows
+from mindcraft_jax.encoders.vision import frame_width
 from mindcraft_jax.models.network import Network, Weights
-from mindcraft_jax.settings.config import Config, OptimizerSettings, TrainerSettings
+from mindcraft_jax.runs.pins import Pin, sketch
 from mindcraft_jax.tasks.registry import find_task
-from mindcraft_jax.training.pins import Pin, sketch
 from mindcraft_jax.training.probe_game import probe_game
 from mindcraft_jax.training.programs import code_key
 

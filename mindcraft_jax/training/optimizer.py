@@ -10,8 +10,8 @@ import jax
 import jax.numpy as jnp
 import optax
 
+from mindcraft_jax.config.config import Config
 from mindcraft_jax.errors import MindCraftError, did_you_mean
-from mindcraft_jax.settings.config import Config
 
 _DECAYING: dict[str, Callable] = {"adamw": optax.adamw, "lion": optax.lion, "lamb": optax.lamb}
 """These shrink the weights themselves. For the others, weight decay is added to the gradient."""

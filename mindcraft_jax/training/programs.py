@@ -14,10 +14,10 @@ import jax.numpy as jnp
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array
 
+from mindcraft_jax.config.config import Config
+from mindcraft_jax.config.parts import find_part
 from mindcraft_jax.data.batch import Batch, Example
 from mindcraft_jax.models.network import Network, Weights
-from mindcraft_jax.settings.config import Config
-from mindcraft_jax.settings.parts import find_part
 from mindcraft_jax.tasks.registry import find_task
 from mindcraft_jax.training.devices import VIEWS, check_fits, held_bytes, memory_bytes
 from mindcraft_jax.training.update import TrainState, initial_state, train_step

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from jaxtyping import Int
 
+from mindcraft_jax.config.config import Config
 from mindcraft_jax.data.feed import NO_VIEW
-from mindcraft_jax.settings.config import Config
 
 
 @dataclass

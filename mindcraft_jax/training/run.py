@@ -21,18 +21,18 @@ from mindcraft_jax import storage
 from mindcraft_jax.data.prepared import PreparedData
 from mindcraft_jax.errors import MindCraftError, Preempted, TrainingFailed
 from mindcraft_jax.models.network import Weights
+from mindcraft_jax.runs.ancestry import ancestors_of
+from mindcraft_jax.runs.folder import FORMAT_VERSION, RunFolder, RunRecord
+from mindcraft_jax.runs.metrics_log import MetricsLog
 from mindcraft_jax.tasks.tables import metric_title, number
-from mindcraft_jax.training.ancestry import ancestors_of
 from mindcraft_jax.training.callbacks import OnEpoch
 from mindcraft_jax.training.checkpoints import best_checkpoints, latest_checkpoints, start_from
 from mindcraft_jax.training.continuing import check_continues, ends_otherwise
 from mindcraft_jax.training.dependencies import pinned
 from mindcraft_jax.training.devices import replicate
 from mindcraft_jax.training.hosts import Hosts
-from mindcraft_jax.training.metrics_log import MetricsLog
 from mindcraft_jax.training.programs import Programs
 from mindcraft_jax.training.progress import Progress
-from mindcraft_jax.training.run_folder import FORMAT_VERSION, RunFolder, RunRecord
 from mindcraft_jax.training.update import TrainState
 
 _log = logging.getLogger(__name__)

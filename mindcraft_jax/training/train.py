@@ -13,14 +13,15 @@ import numpy as np
 from etils import epath
 from jax.sharding import Mesh
 
+from mindcraft_jax.config.config import Config
 from mindcraft_jax.data.feed import Feed, bytes_of
 from mindcraft_jax.data.prepared import PreparedData
 from mindcraft_jax.game.types import Game
 from mindcraft_jax.models.network import Network
-from mindcraft_jax.settings.config import Config
+from mindcraft_jax.runs.ancestry import refuse_leaked_beliefs
+from mindcraft_jax.runs.folder import RunFolder, RunRecord, describe_data, with_absolute_paths
 from mindcraft_jax.tasks.scores import mean_score
 from mindcraft_jax.training import hosts
-from mindcraft_jax.training.ancestry import refuse_leaked_beliefs
 from mindcraft_jax.training.callbacks import OnEpoch, find_callback
 from mindcraft_jax.training.continuing import has_ended, has_only_best_weights
 from mindcraft_jax.training.devices import (
@@ -38,7 +39,6 @@ from mindcraft_jax.training.process import Profile, termination_request
 from mindcraft_jax.training.programs import Programs, programs_for
 from mindcraft_jax.training.progress import epoch_batches
 from mindcraft_jax.training.run import Run
-from mindcraft_jax.training.run_folder import RunFolder, RunRecord, describe_data, with_absolute_paths
 
 UPDATES_A_SYNC = 10
 """Updates are queued on the device, and the host waits for their losses only this often."""

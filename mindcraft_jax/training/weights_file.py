@@ -12,8 +12,8 @@ import safetensors.numpy
 from mindcraft_jax import storage
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.models.network import Network, Weights
-from mindcraft_jax.training.pins import Pin
-from mindcraft_jax.training.run_folder import Ancestor, RunRecord, stored_config
+from mindcraft_jax.runs.folder import Ancestor, RunRecord, stored_config
+from mindcraft_jax.runs.pins import Pin
 
 FORMAT_VERSION = 1
 SUFFIX = ".safetensors"

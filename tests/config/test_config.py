@@ -7,14 +7,14 @@ import attrs
 import pytest
 
 from mindcraft_jax import Config, MindCraftError, load_config
+from mindcraft_jax.config.files import parse_overrides, read_settings
+from mindcraft_jax.config.listing import settings_table
+from mindcraft_jax.config.options import BUILT_IN_OPTIONS
+from mindcraft_jax.config.parts import BUILT_IN_PARTS, find_part
 from mindcraft_jax.errors import did_you_mean, suggest
 from mindcraft_jax.experiments.grid import make_grid
 from mindcraft_jax.models.paper import Transformer
-from mindcraft_jax.settings.files import parse_overrides, read_settings
-from mindcraft_jax.settings.listing import settings_table
-from mindcraft_jax.settings.options import BUILT_IN_OPTIONS
-from mindcraft_jax.settings.parts import BUILT_IN_PARTS, find_part
-from mindcraft_jax.training.run_folder import differences
+from mindcraft_jax.runs.folder import differences
 from tests.paths import ROOT
 
 TEXT = "base: lstm\nlearning_rate: 3e-4\nplan: no\ntask: [task, status]\nseed: 010\n"
@@ -193,7 +193,7 @@ class Undeclared:
 
 
 def part(name):
-    return f"tests.test_config:{name}"
+    return f"tests.config.test_config:{name}"
 
 
 def test_a_parts_own_settings_arrive_typed(tmp_path):
@@ -306,7 +306,7 @@ def warnings(caplog):
         (f"lstm core={part('Undeclared')} model.layers=2", []),
         (
             f"lstm frame_encoder={part('Undeclared')} model.layers=2",
-            ["model.layers=2 goes only to tests.test_config"],
+            ["model.layers=2 goes only to tests.config.test_config"],
         ),
     ],
 )

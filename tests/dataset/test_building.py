@@ -13,9 +13,9 @@ from mindcraft_jax.data import builder, shards
 from mindcraft_jax.data.builder import Mindcraft, build
 from mindcraft_jax.data.dataset import Dataset
 from mindcraft_jax.data.staging import staged
+from mindcraft_jax.encoders import encoders
+from mindcraft_jax.encoders.cache import text_vectors
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.features import encoders
-from mindcraft_jax.features.cache import text_vectors
 from mindcraft_jax.game.formats import video
 from mindcraft_jax.game.formats.options import Limit
 from tests.dataset.corpora import (

@@ -4,8 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from mindcraft_jax.analysis.agreement import human_table
-from mindcraft_jax.analysis.overview import overview_parts
+from mindcraft_jax.config.config import Config
 from mindcraft_jax.data.builder import build
 from mindcraft_jax.data.dataset import Dataset
 from mindcraft_jax.data.prepared import PreparedData
@@ -16,13 +15,14 @@ from mindcraft_jax.experiments.seed_table import SettingResult, SweepResults
 from mindcraft_jax.game.formats.reading import read_games
 from mindcraft_jax.game.formats.writing import write_release_game
 from mindcraft_jax.game.types import Utterance
-from mindcraft_jax.reporting.findings import gather
-from mindcraft_jax.reporting.score_tables import published_score
-from mindcraft_jax.settings.config import Config
+from mindcraft_jax.reports.corpus.agreement import human_table
+from mindcraft_jax.reports.corpus.overview import overview_parts
+from mindcraft_jax.reports.model.findings import gather
+from mindcraft_jax.reports.model.score_tables import published_score
 from mindcraft_jax.tasks.tables import FAILED_CHECK
-from tests.analysis.made_up import save_sweep
 from tests.dataset.corpora import game, transcript
 from tests.made_up_release import CHAT, release_games
+from tests.reports.made_up import save_sweep
 
 GAMES = release_games()
 

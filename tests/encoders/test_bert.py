@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file, save_file
 
+from mindcraft_jax.config.config import Config
+from mindcraft_jax.encoders import bert
+from mindcraft_jax.encoders.encoders import load_text_encoder
+from mindcraft_jax.encoders.model_files import ModelFiles
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.features import bert
-from mindcraft_jax.features.encoders import load_text_encoder
-from mindcraft_jax.features.model_files import ModelFiles
-from mindcraft_jax.settings.config import Config
 from tests.paths import TINY_BERT
 
 TEXTS = [
@@ -185,7 +185,7 @@ def test_a_downloaded_model_needs_neither_pytorch_nor_the_network(tiny):
     script = f"""
 import socket, sys
 socket.socket.connect = socket.getaddrinfo = lambda *_, **__: sys.exit("used the network")
-from mindcraft_jax.features.encoders import load_text_encoder
+from mindcraft_jax.encoders.encoders import load_text_encoder
 load_text_encoder({TINY_BERT!r}).encode(["ok"])
 assert "torch" not in sys.modules
 """

@@ -12,9 +12,9 @@ import numpy as np
 import pytest
 from etils import epath
 
+from mindcraft_jax.encoders import cache, chunks, encoders
+from mindcraft_jax.encoders.cache import text_vectors
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.features import cache, chunks, encoders
-from mindcraft_jax.features.cache import text_vectors
 from mindcraft_jax.game.views import normalise_text
 from mindcraft_jax.storage import StorageError
 from tests.faults import failing
@@ -69,7 +69,7 @@ def test_a_filled_cache_imports_no_heavy_library(encoder, tmp_path):
     text_vectors("bert", ["a"], tmp_path)
     script = f"""
 import sys
-from mindcraft_jax.features.cache import text_vectors
+from mindcraft_jax.encoders.cache import text_vectors
 assert text_vectors("bert", ["a"], {str(tmp_path)!r}).width == 4
 assert not {{"transformers", "jax"}} & set(sys.modules)
 """

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from mindcraft_jax import Config, TextEncoder, Utterance
-from mindcraft_jax.features.encoders import cache_key, settled_pooling, warn_of_untrained_pooler
-from mindcraft_jax.training.run_folder import differences, stored_config
+from mindcraft_jax.encoders.encoders import cache_key, settled_pooling, warn_of_untrained_pooler
+from mindcraft_jax.runs.folder import differences, stored_config
 from tests.small import encoder_for, random_game, small_config
 
 
@@ -34,7 +34,7 @@ class TypedCapitals(Capitals):
 )
 def test_an_encoder_may_ask_for_the_chat_as_typed(name, protocol, counts):
     chat = (Utterance(-2, 1, "Yes"), Utterance(3, 1, "YES"), Utterance(-1, 2, "YEs"))
-    config = small_config(text_encoder=f"tests.features.test_encoders:{name}", protocol=protocol)
+    config = small_config(text_encoder=f"tests.encoders.test_encoders:{name}", protocol=protocol)
     encoder, views = encoder_for(config, [replace(random_game(0), utterances=chat)])
     batch = encoder.encode(views[0]).batch
     assert batch.text[batch.utterance_mask].ravel().tolist() == counts

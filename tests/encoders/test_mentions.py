@@ -1,6 +1,6 @@
 import pytest
 
-from mindcraft_jax.features.mentions import CUES, MentionEncoder, find_roles
+from mindcraft_jax.encoders.mentions import CUES, MentionEncoder, find_roles
 from mindcraft_jax.game.views import normalise_text
 from mindcraft_jax.game.vocabulary import MATERIALS
 

@@ -22,12 +22,12 @@ from mindcraft_jax import (
     write_transcript,
 )
 from mindcraft_jax.data import dataset
-from mindcraft_jax.features import pytorch
-from mindcraft_jax.features.cache import text_vectors
-from mindcraft_jax.features.encoders import load_text_encoder
-from mindcraft_jax.features.vision import FrameMemory
+from mindcraft_jax.encoders import pytorch
+from mindcraft_jax.encoders.cache import text_vectors
+from mindcraft_jax.encoders.encoders import load_text_encoder
+from mindcraft_jax.encoders.vision import FrameMemory
 from mindcraft_jax.game.vocabulary import KINDS
-from mindcraft_jax.training.run_folder import RunFolder, differences
+from mindcraft_jax.runs.folder import RunFolder, differences
 from tests.small import random_game, small_config
 
 torch = pytest.importorskip("torch")

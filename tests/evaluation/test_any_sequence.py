@@ -8,8 +8,8 @@ from statistics import fmean
 import pytest
 
 from mindcraft_jax import MindCraftError, compare, evaluate, train
-from mindcraft_jax.reporting.findings import gather
-from mindcraft_jax.training.run_folder import RunFolder
+from mindcraft_jax.reports.model.findings import gather
+from mindcraft_jax.runs.folder import RunFolder
 from tests.evaluation.project import Project
 from tests.small import build_small
 

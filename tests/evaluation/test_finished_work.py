@@ -8,8 +8,8 @@ import pytest
 from mindcraft_jax import MindCraftError, evaluate, export_questions, score_predictions, train
 from mindcraft_jax.data.dataset import Dataset
 from mindcraft_jax.experiments.claims import claimed
+from mindcraft_jax.runs.folder import with_absolute_paths
 from mindcraft_jax.storage import absolute
-from mindcraft_jax.training.run_folder import with_absolute_paths
 from tests.dataset.corpora import files_in
 from tests.evaluation.project import Project
 from tests.small import small_config

@@ -21,7 +21,7 @@ from mindcraft_jax import (
 )
 from mindcraft_jax.data.dataset import Dataset
 from mindcraft_jax.experiments.cross_validation import assign_folds, hold_out
-from mindcraft_jax.training.ancestry import seen_before
+from mindcraft_jax.runs.ancestry import seen_before
 from tests.small import build_small, random_game, small_config
 from tests.training.runs import train_words
 

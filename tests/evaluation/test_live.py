@@ -9,8 +9,8 @@ from mindcraft_jax import Belief, LiveObserver, MindCraftError, Utterance, make_
 from mindcraft_jax.evaluation import live
 from mindcraft_jax.game.vocabulary import KINDS
 from mindcraft_jax.models.network import Network
+from mindcraft_jax.runs.folder import RunFolder, RunRecord
 from mindcraft_jax.training.checkpoints import best_checkpoints
-from mindcraft_jax.training.run_folder import RunFolder, RunRecord
 from tests.small import encoder_for, random_game, small_config, unsaturated_weights
 
 MODELS = {

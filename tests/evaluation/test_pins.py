@@ -23,13 +23,13 @@ from mindcraft_jax import (
     report,
     train,
 )
-from mindcraft_jax.features.cache import text_vectors
-from mindcraft_jax.features.model_files import ModelFiles
+from mindcraft_jax.encoders.cache import text_vectors
+from mindcraft_jax.encoders.model_files import ModelFiles
+from mindcraft_jax.runs.folder import RunFolder
+from mindcraft_jax.runs.pins import Pin
 from mindcraft_jax.training.model_probe import model_probe
-from mindcraft_jax.training.pins import Pin
-from mindcraft_jax.training.run_folder import RunFolder
+from tests.encoders.test_bert import TINY_BERT
 from tests.evaluation.project import Project
-from tests.features.test_bert import TINY_BERT
 from tests.paths import ROOT
 from tests.small import build_small
 

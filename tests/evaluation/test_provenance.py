@@ -7,10 +7,10 @@ import pytest
 
 from mindcraft_jax import MindCraftError, compare, evaluate, export_weights, import_weights, load_model, train
 from mindcraft_jax.evaluation.lookup import stored_evaluation
-from mindcraft_jax.evaluation.stored import Evaluation
+from mindcraft_jax.runs.folder import RunFolder
+from mindcraft_jax.runs.metrics_log import read_metrics
+from mindcraft_jax.runs.scores import Evaluation
 from mindcraft_jax.storage import absolute
-from mindcraft_jax.training.metrics_log import read_metrics
-from mindcraft_jax.training.run_folder import RunFolder
 from tests.paths import ROOT
 from tests.small import build_small, small_config
 from tests.training.runs import metrics, train_until

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from mindcraft_jax.config.files import read_settings
 from mindcraft_jax.experiments.grid import make_grid
 from mindcraft_jax.experiments.seed_table import SettingResult, SweepResults
 from mindcraft_jax.experiments.verdict import judge
 from mindcraft_jax.game.formats.writing import write_release_game, write_transcript
-from mindcraft_jax.settings.files import read_settings
 from mindcraft_jax.tasks.published import TABLE_2
 from tests.made_up_release import release_games
 from tests.small import SMALL_OVERRIDES
@@ -109,7 +109,7 @@ def test_it_runs_from_the_hub_to_a_verdict_seed_by_seed_and_resumes(mindcraft, h
 
     shutil.rmtree(work / "games")
     hub.withheld = set(hub.files)
-    monkeypatch.setattr("mindcraft_jax.reporting.reproduction.report", lambda *_: "slow to draw again")
+    monkeypatch.setattr("mindcraft_jax.reports.model.reproduction.report", lambda *_: "slow to draw again")
     again = mindcraft("reproduce", work, *SMALL, "seeds=2")
     assert (again.code, again.out, ", epoch" in again.err) == (0, done.out, False)
 

@@ -9,12 +9,12 @@ import pytest
 
 from mindcraft_jax import Prediction, compare, report
 from mindcraft_jax.data.prepared import PreparedData
-from mindcraft_jax.evaluation.stored import CROSSVAL, Evaluation, ScoredWeights, Source
 from mindcraft_jax.experiments import selection
 from mindcraft_jax.experiments.cross_validation import CrossValidation
+from mindcraft_jax.runs.folder import RunFolder
+from mindcraft_jax.runs.scores import CROSSVAL, Evaluation, ScoredWeights, Source
 from mindcraft_jax.tasks.predictions import answered_cases
 from mindcraft_jax.tasks.scores import mean_score
-from mindcraft_jax.training.run_folder import RunFolder
 from tests.small import SMALL_OVERRIDES, small_config
 
 

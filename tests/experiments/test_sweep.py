@@ -7,12 +7,12 @@ import pytest
 from sklearn.metrics import f1_score, log_loss
 
 from mindcraft_jax import MindCraftError, Preempted, compare, evaluate, load_config, sweep
-from mindcraft_jax.evaluation.stored import Evaluation
+from mindcraft_jax.config.files import PRESETS, read_settings
 from mindcraft_jax.experiments import cross_validation
 from mindcraft_jax.experiments.grid import make_grid
 from mindcraft_jax.experiments.seed_table import SettingResult, SweepResults, published
 from mindcraft_jax.models.network import Network
-from mindcraft_jax.settings.files import PRESETS, read_settings
+from mindcraft_jax.runs.scores import Evaluation
 from mindcraft_jax.storage import absolute
 from tests.small import SMALL, SMALL_OVERRIDES
 from tests.training.runs import at_step

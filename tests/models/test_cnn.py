@@ -8,9 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from mindcraft_jax.config.config import Config
 from mindcraft_jax.models import reference_weights
 from mindcraft_jax.models.network import Network
-from mindcraft_jax.settings.config import Config
 from tests import reference
 
 torch = pytest.importorskip("torch")

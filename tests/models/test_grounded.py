@@ -6,7 +6,7 @@ import pytest
 from flax import nnx
 
 from mindcraft_jax import MindCraftError, Plan, PlanNode, Utterance, load_config
-from mindcraft_jax.features.mentions import MentionEncoder
+from mindcraft_jax.encoders.mentions import MentionEncoder
 from mindcraft_jax.game.vocabulary import ANSWERS, MATERIALS
 from mindcraft_jax.kernel_options import KERNEL_OPTIONS
 from mindcraft_jax.models.grounded.sight import ColourDetector

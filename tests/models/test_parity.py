@@ -6,10 +6,10 @@ import jax
 import numpy as np
 import pytest
 
+from mindcraft_jax.config.config import Config
 from mindcraft_jax.game.vocabulary import KINDS
 from mindcraft_jax.models import reference_weights
 from mindcraft_jax.models.network import Network
-from mindcraft_jax.settings.config import Config
 from mindcraft_jax.tasks.beliefs import TASKS
 from mindcraft_jax.training.update import initial_state, train_step
 from tests import reference

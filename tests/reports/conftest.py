@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from mindcraft_jax import build
+from mindcraft_jax.config.config import Config
 from mindcraft_jax.game.formats.writing import write_transcript
 from mindcraft_jax.game.types import FRAME_SHAPE, Utterance, Video
-from mindcraft_jax.settings.config import Config
-from tests.analysis.made_up import ODD_CHAT, ODD_NAME, game, plan, popup, save_scores
+from tests.reports.made_up import ODD_CHAT, ODD_NAME, game, plan, popup, save_scores
 
 
 def clock_video(steps, channel):

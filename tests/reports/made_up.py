@@ -6,19 +6,19 @@ from dataclasses import replace
 from etils import epath
 
 from mindcraft_jax import storage
+from mindcraft_jax.config.config import Config
 from mindcraft_jax.data.dataset import Dataset
-from mindcraft_jax.evaluation.stored import Evaluation
 from mindcraft_jax.experiments.seed_table import SettingResult, SweepResults
 from mindcraft_jax.game.types import PLAYERS, Belief, Game, Plan, PlanNode, Report, Utterance
 from mindcraft_jax.game.views import make_view
 from mindcraft_jax.game.vocabulary import MATERIALS
-from mindcraft_jax.reporting.findings import Entry, Findings
-from mindcraft_jax.reporting.guesses import viewer_parts
-from mindcraft_jax.settings.config import Config
+from mindcraft_jax.reports.model.findings import Entry, Findings
+from mindcraft_jax.reports.model.guesses import viewer_parts
+from mindcraft_jax.runs.folder import DataRecord, RunFolder, RunRecord
+from mindcraft_jax.runs.scores import Evaluation
 from mindcraft_jax.tasks.predictions import Prediction, answered_cases
 from mindcraft_jax.tasks.registry import answers_of, find_task
 from mindcraft_jax.tasks.scores import score
-from mindcraft_jax.training.run_folder import DataRecord, RunFolder, RunRecord
 
 ODD_NAME = '=1+1 </script><b id="planted">$x^$ & 100%_\\end'
 ODD_CHAT = (

@@ -15,14 +15,15 @@ from selenium.webdriver import Keys
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.ui import Select, WebDriverWait
 
-from mindcraft_jax.analysis.corpus import corpus_document
-from mindcraft_jax.pages.document import Document, Plot, Table
-from mindcraft_jax.pages.output import write_document
-from mindcraft_jax.reporting.findings import gather
-from mindcraft_jax.reporting.report import report, report_document
-from mindcraft_jax.reporting.side_by_side import side_by_side_document
-from mindcraft_jax.settings.config import Config
-from tests.analysis.made_up import (
+from mindcraft_jax.config.config import Config
+from mindcraft_jax.reports.corpus.corpus import corpus_document
+from mindcraft_jax.reports.model.findings import gather
+from mindcraft_jax.reports.model.report import report, report_document
+from mindcraft_jax.reports.model.side_by_side import side_by_side_document
+from mindcraft_jax.reports.pages.document import Document, Plot, Table
+from mindcraft_jax.reports.pages.output import write_document
+from tests.lab.play.browsers import Browser
+from tests.reports.made_up import (
     ODD_CHAT,
     ODD_NAME,
     bare_guess,
@@ -35,7 +36,6 @@ from tests.analysis.made_up import (
     staggered_game,
     viewer_of,
 )
-from tests.play.browsers import Browser
 
 pytestmark = pytest.mark.slow
 

@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import pytest
 
-from mindcraft_jax.analysis.corpus import corpus_document
-from mindcraft_jax.analysis.overview import steps_to_goal
 from mindcraft_jax.game.formats.reading import ReadOptions, read_games
 from mindcraft_jax.game.formats.writing import write_transcript
 from mindcraft_jax.game.types import OUR_WORLD, PERSON, SCRIPT, Plan, Utterance
-from mindcraft_jax.pages.document import LeftOut, Table, Viewer
-from tests.analysis.made_up import NODES, ODD_CHAT, ODD_NAME, game, part, plan, popup, records
+from mindcraft_jax.reports.corpus.corpus import corpus_document
+from mindcraft_jax.reports.corpus.overview import steps_to_goal
+from mindcraft_jax.reports.pages.document import LeftOut, Table, Viewer
 from tests.paths import SAMPLES
+from tests.reports.made_up import NODES, ODD_CHAT, ODD_NAME, game, part, plan, popup, records
 
 
 def table(name, *games):

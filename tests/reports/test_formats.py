@@ -7,11 +7,11 @@ import pytest
 from etils import epath
 
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.pages.document import Column, Plot, Table, interval_column, score_column
-from mindcraft_jax.pages.drawing import render
-from mindcraft_jax.pages.output import replace_files
-from mindcraft_jax.pages.table_formats import latex_text, to_csv, to_latex, to_text
-from tests.analysis.made_up import ODD_NAME
+from mindcraft_jax.reports.pages.document import Column, Plot, Table, interval_column, score_column
+from mindcraft_jax.reports.pages.drawing import render
+from mindcraft_jax.reports.pages.output import replace_files
+from mindcraft_jax.reports.pages.table_formats import latex_text, to_csv, to_latex, to_text
+from tests.reports.made_up import ODD_NAME
 
 
 def table(*rows):

@@ -7,22 +7,23 @@ import pytest
 from matplotlib.figure import Figure
 
 from mindcraft_jax import compare
+from mindcraft_jax.config.config import Config
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.evaluation.stored import Evaluation, Source
 from mindcraft_jax.game.types import OUR_WORLD, PERSON
-from mindcraft_jax.pages.document import LeftOut, Plot, Table, Viewer
-from mindcraft_jax.pages.drawing import render
-from mindcraft_jax.pages.question_table import question_table
-from mindcraft_jax.pages.table_formats import to_latex
-from mindcraft_jax.reporting.figures import curve_panels
-from mindcraft_jax.reporting.findings import gather
-from mindcraft_jax.reporting.report import report_document
-from mindcraft_jax.reporting.side_by_side import side_by_side_document
-from mindcraft_jax.reporting.training_size import training_size_parts
-from mindcraft_jax.settings.config import Config
+from mindcraft_jax.reports.model.figures import curve_panels
+from mindcraft_jax.reports.model.findings import gather
+from mindcraft_jax.reports.model.report import report_document
+from mindcraft_jax.reports.model.side_by_side import side_by_side_document
+from mindcraft_jax.reports.model.training_size import training_size_parts
+from mindcraft_jax.reports.pages.document import LeftOut, Plot, Table, Viewer
+from mindcraft_jax.reports.pages.drawing import render
+from mindcraft_jax.reports.pages.question_table import question_table
+from mindcraft_jax.reports.pages.table_formats import to_latex
+from mindcraft_jax.runs.folder import RunFolder
+from mindcraft_jax.runs.scores import Evaluation, Source
 from mindcraft_jax.tasks.tables import score_table
-from mindcraft_jax.training.run_folder import RunFolder
-from tests.analysis.made_up import (
+from tests.paths import ROOT
+from tests.reports.made_up import (
     ODD_CHAT,
     ODD_NAME,
     findings_of,
@@ -35,7 +36,6 @@ from tests.analysis.made_up import (
     save_scores,
     save_sweep,
 )
-from tests.paths import ROOT
 
 STATUS = Config(task="status", inputs="V", protocol="paper")
 STATUS_AND_OWN = Config(task="status,own_status")

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from mindcraft_jax.analysis import statistics
-from mindcraft_jax.analysis.statistics import rate_of
-from mindcraft_jax.analysis.tenths import Outcome, by_tenth, cubic_fit, tenth_of
-from tests.analysis.made_up import game
+from mindcraft_jax.reports.corpus import statistics
+from mindcraft_jax.reports.corpus.statistics import rate_of
+from mindcraft_jax.reports.corpus.tenths import Outcome, by_tenth, cubic_fit, tenth_of
+from tests.reports.made_up import game
 
 
 def test_a_rate_is_pooled_over_questions_not_averaged_over_games():

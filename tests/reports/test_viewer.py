@@ -8,17 +8,17 @@ import pytest
 from PIL import Image
 
 from mindcraft_jax import Dataset, LiveObserver
+from mindcraft_jax.config.config import Config
 from mindcraft_jax.game.types import FRAME_SHAPE, Plan
 from mindcraft_jax.game.vocabulary import KINDS
-from mindcraft_jax.pages import sheets
-from mindcraft_jax.pages.plan_layout import lay_out
-from mindcraft_jax.pages.sheets import make_sheet
-from mindcraft_jax.reporting.findings import gather
-from mindcraft_jax.reporting.guesses import viewer_parts
-from mindcraft_jax.reporting.traces import Tracer
-from mindcraft_jax.settings.config import Config
-from mindcraft_jax.training.run_folder import RunFolder
-from tests.analysis.made_up import (
+from mindcraft_jax.reports.model.findings import gather
+from mindcraft_jax.reports.model.guesses import viewer_parts
+from mindcraft_jax.reports.model.traces import Tracer
+from mindcraft_jax.reports.pages import sheets
+from mindcraft_jax.reports.pages.plan_layout import lay_out
+from mindcraft_jax.reports.pages.sheets import make_sheet
+from mindcraft_jax.runs.folder import RunFolder
+from tests.reports.made_up import (
     NODES,
     bare_guess,
     findings_of,

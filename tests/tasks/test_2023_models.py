@@ -16,7 +16,7 @@ from mindcraft_jax import (
 )
 from mindcraft_jax.game.formats.writing import write_transcript
 from mindcraft_jax.game.vocabulary import KINDS
-from mindcraft_jax.sim.simulation import simulate_game
+from mindcraft_jax.lab.sim.simulation import simulate_game
 from tests.evaluation.test_live import untrained_run
 from tests.tasks.test_missing import GAME, TASKS
 from tests.tasks.test_moves_task import GAME as LABELLED

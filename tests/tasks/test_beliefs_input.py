@@ -9,7 +9,7 @@ import pytest
 
 from mindcraft_jax import Dataset, MindCraftError, build, crossval, evaluate, load_config, predict, train
 from mindcraft_jax.data.prepared import PreparedData
-from mindcraft_jax.features.beliefs import COLUMNS
+from mindcraft_jax.encoders.beliefs import COLUMNS
 from mindcraft_jax.game.formats.writing import write_transcript
 from mindcraft_jax.game.vocabulary import ANSWERS, KINDS
 from mindcraft_jax.models.network import Network

@@ -9,8 +9,8 @@ import pytest
 from flax import nnx
 
 from mindcraft_jax import MindCraftError, Prediction, Utterance, load_config, make_view, read_games
-from mindcraft_jax.features.labels import LabelledMoves
-from mindcraft_jax.features.words import Words
+from mindcraft_jax.encoders.labels import LabelledMoves
+from mindcraft_jax.encoders.words import Words
 from mindcraft_jax.game.vocabulary import MOVES
 from mindcraft_jax.models.reader import Reader
 from mindcraft_jax.tasks.predictions import answered_cases

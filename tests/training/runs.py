@@ -13,9 +13,9 @@ import pytest
 
 from mindcraft_jax import train
 from mindcraft_jax.errors import Preempted
-from mindcraft_jax.training.metrics_log import read_metrics
+from mindcraft_jax.runs.folder import RunFolder
+from mindcraft_jax.runs.metrics_log import read_metrics
 from mindcraft_jax.training.run import Run
-from mindcraft_jax.training.run_folder import RunFolder
 from tests.small import SMALL_OVERRIDES, best_weights
 
 

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from mindcraft_jax import train
-from mindcraft_jax.training.metrics_log import read_metrics
-from mindcraft_jax.training.run_folder import RunFolder
+from mindcraft_jax.runs.folder import RunFolder
+from mindcraft_jax.runs.metrics_log import read_metrics
 from tests.paths import ROOT
 from tests.small import SMALL_OVERRIDES, small_config
 from tests.training.runs import assert_identical, saved_steps, train_words

@@ -12,8 +12,8 @@ from jax.sharding import NamedSharding, PartitionSpec
 from mindcraft_jax import Utterance, train
 from mindcraft_jax.data.feed import DeviceCache, Feed, bytes_of
 from mindcraft_jax.data.prepared import PreparedData
-from mindcraft_jax.estimation.assumed_games import assumed_game, assumed_games
 from mindcraft_jax.evaluation.trained import TrainedModel
+from mindcraft_jax.experiments.estimation.assumed_games import assumed_game, assumed_games
 from mindcraft_jax.kernel_options import KERNEL_OPTIONS
 from mindcraft_jax.training.devices import OutOfMemory, make_mesh
 from mindcraft_jax.training.inference import predict_views

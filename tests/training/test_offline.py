@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 
 from mindcraft_jax import build, train
-from mindcraft_jax.features import encoders
-from mindcraft_jax.features.cache import text_vectors
-from tests.features.test_bert import TINY_BERT
+from mindcraft_jax.encoders import encoders
+from mindcraft_jax.encoders.cache import text_vectors
+from tests.encoders.test_bert import TINY_BERT
 from tests.paths import ROOT
 from tests.small import SMALL, SmallText, small_config
 from tests.training.runs import assert_identical, train_words

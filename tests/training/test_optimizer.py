@@ -6,7 +6,7 @@ import optax
 import pytest
 
 from mindcraft_jax import MindCraftError, load_config, train
-from mindcraft_jax.settings.config import FIELDS
+from mindcraft_jax.config.config import FIELDS
 from mindcraft_jax.training.optimizer import learning_rate, make_optimizer, with_decay_updates
 from tests.small import best_weights, small_config
 

@@ -19,6 +19,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from mindcraft_jax import evaluate, train
 from mindcraft_jax.data.prepared import PreparedData
 from mindcraft_jax.errors import MindCraftError, Preempted
+from mindcraft_jax.runs.folder import RunFolder
 from mindcraft_jax.storage import StorageError
 from mindcraft_jax.training import checkpoints
 from mindcraft_jax.training import run as run_module
@@ -27,7 +28,6 @@ from mindcraft_jax.training.continuing import has_ended
 from mindcraft_jax.training.devices import make_mesh
 from mindcraft_jax.training.process import termination_request
 from mindcraft_jax.training.run import Run
-from mindcraft_jax.training.run_folder import RunFolder
 from tests.faults import failing
 from tests.small import build_small, small_config
 from tests.training.runs import (

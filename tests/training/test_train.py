@@ -13,9 +13,9 @@ from mindcraft_jax import TrainingFailed, evaluate, sweep, train
 from mindcraft_jax.data.dataset import Dataset
 from mindcraft_jax.data.feed import NO_VIEW
 from mindcraft_jax.data.prepared import PreparedData
+from mindcraft_jax.runs.folder import RunFolder
 from mindcraft_jax.training.programs import Programs
 from mindcraft_jax.training.progress import Progress, epoch_batches
-from mindcraft_jax.training.run_folder import RunFolder
 from tests.small import SMALL, SMALL_OVERRIDES, assert_trees_close, best_weights, build_small, small_config
 from tests.training.runs import train_words
 

@@ -15,16 +15,16 @@ import jax
 import numpy as np
 from jax.sharding import Mesh
 
+from mindcraft_jax.config.config import Config
 from mindcraft_jax.data.encoding import ViewEncoder, Viewpoint
 from mindcraft_jax.data.feed import NO_VIEW, Feed, Rows, bytes_of
 from mindcraft_jax.data.prepared import answered_views, training_views
+from mindcraft_jax.encoders.cache import TextVectors
+from mindcraft_jax.encoders.vision import FrameMemory
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.estimation.chips import Chip, Gpu
-from mindcraft_jax.estimation.hlo import Kernel, Loop, kernels
-from mindcraft_jax.features.cache import TextVectors
-from mindcraft_jax.features.vision import FrameMemory
+from mindcraft_jax.experiments.estimation.chips import Chip, Gpu
+from mindcraft_jax.experiments.estimation.hlo import Kernel, Loop, kernels
 from mindcraft_jax.game.types import Game
-from mindcraft_jax.settings.config import Config
 from mindcraft_jax.training.devices import VIEWS, held_bytes, is_out_of_memory
 from mindcraft_jax.training.inference import prediction_schedule
 from mindcraft_jax.training.optimizer import with_decay_updates

@@ -7,13 +7,13 @@ import math
 
 import humanize
 
+from mindcraft_jax.config.config import Config
 from mindcraft_jax.data.feed import bytes_of
-from mindcraft_jax.estimation.assumed_games import MEAN_STEPS, TRAINING_GAMES, VALIDATION_GAMES
-from mindcraft_jax.estimation.estimate import fewest_epochs
+from mindcraft_jax.experiments.estimation.assumed_games import MEAN_STEPS, TRAINING_GAMES, VALIDATION_GAMES
+from mindcraft_jax.experiments.estimation.estimate import fewest_epochs
 from mindcraft_jax.experiments.grid import Grid
 from mindcraft_jax.game.types import CAMERAS, FRAME_SHAPE, PLAYERS
 from mindcraft_jax.models.network import Network
-from mindcraft_jax.settings.config import Config
 
 # By whether the core is recurrent, and whether the CNN runs.
 _CPU_STEPS_A_SECOND = {(False, False): 14989, (False, True): 630, (True, False): 1917, (True, True): 419}

@@ -9,14 +9,14 @@ import humanize
 import jax
 from etils import epath
 
+from mindcraft_jax.config.config import Config
 from mindcraft_jax.data.dataset import Dataset
+from mindcraft_jax.encoders.cache import TextMemory
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.estimation.assumed_games import LONGEST_STEPS, MEAN_STEPS, assumed_games
-from mindcraft_jax.estimation.chips import CHIPS
-from mindcraft_jax.estimation.estimate import Estimator
+from mindcraft_jax.experiments.estimation.assumed_games import LONGEST_STEPS, MEAN_STEPS, assumed_games
+from mindcraft_jax.experiments.estimation.chips import CHIPS
+from mindcraft_jax.experiments.estimation.estimate import Estimator
 from mindcraft_jax.experiments.grid import Grid
-from mindcraft_jax.features.cache import TextMemory
-from mindcraft_jax.settings.config import Config
 from mindcraft_jax.tasks.tables import align
 
 _BERT_LARGE_WIDTH = 1024

@@ -10,24 +10,24 @@ from typing import Any
 from etils import epath
 
 from mindcraft_jax import storage
-from mindcraft_jax.asking.migration import format_1_reply
-from mindcraft_jax.asking.outcomes import Outcome, check_mostly_answers, score_warnings, token_summary
-from mindcraft_jax.asking.prompts import MAX_FRAMES, File, Prompt
-from mindcraft_jax.asking.questionnaire import Examples, Item, answered_items, conversations
+from mindcraft_jax.config.config import Config
 from mindcraft_jax.data.prepared import PreparedData
 from mindcraft_jax.errors import MindCraftError, suggest
 from mindcraft_jax.evaluation.evaluate import default_split
-from mindcraft_jax.evaluation.stored import CROSSVAL, Source
 from mindcraft_jax.experiments.cross_validation import answered_games, assign_folds
 from mindcraft_jax.experiments.outside import check_destination, score_outside
 from mindcraft_jax.game.vocabulary import ANSWERS, KINDS
-from mindcraft_jax.llm.client import RETRIES, TIMEOUT, Client, endpoint_name
-from mindcraft_jax.llm.kept import KeptReplies, request_name
-from mindcraft_jax.llm.parsing import answer_schema
-from mindcraft_jax.llm.replies import Origin, Reply, Request, chat_text, check_parameters
-from mindcraft_jax.llm.sending import send_all
+from mindcraft_jax.lab.asking.migration import format_1_reply
+from mindcraft_jax.lab.asking.outcomes import Outcome, check_mostly_answers, score_warnings, token_summary
+from mindcraft_jax.lab.asking.prompts import MAX_FRAMES, File, Prompt
+from mindcraft_jax.lab.asking.questionnaire import Examples, Item, answered_items, conversations
+from mindcraft_jax.lab.llm.client import RETRIES, TIMEOUT, Client, endpoint_name
+from mindcraft_jax.lab.llm.kept import KeptReplies, request_name
+from mindcraft_jax.lab.llm.parsing import answer_schema
+from mindcraft_jax.lab.llm.replies import Origin, Reply, Request, chat_text, check_parameters
+from mindcraft_jax.lab.llm.sending import send_all
 from mindcraft_jax.own_files import refuse_foreign
-from mindcraft_jax.settings.config import Config
+from mindcraft_jax.runs.scores import CROSSVAL, Source
 from mindcraft_jax.tasks.scores import Scores
 
 FORMAT_VERSION = 1

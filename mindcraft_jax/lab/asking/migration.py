@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from mindcraft_jax.llm.kept import KeptReplies, request_name
-from mindcraft_jax.llm.replies import Message, Reply, Request, Token
+from mindcraft_jax.lab.llm.kept import KeptReplies, request_name
+from mindcraft_jax.lab.llm.replies import Message, Reply, Request, Token
 
 _DEFAULT_LIMIT = {"max_tokens": 32}
 _INSTRUCTION_NOW = 'End your reply with a line that gives one of the choices as JSON: {"answer": "..."}'

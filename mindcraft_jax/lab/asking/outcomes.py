@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from mindcraft_jax.asking.questionnaire import Item
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.vocabulary import ANSWERS
-from mindcraft_jax.llm.parsing import find_choice
-from mindcraft_jax.llm.probabilities import choice_probabilities
-from mindcraft_jax.llm.replies import Reply
+from mindcraft_jax.lab.asking.questionnaire import Item
+from mindcraft_jax.lab.llm.parsing import find_choice
+from mindcraft_jax.lab.llm.probabilities import choice_probabilities
+from mindcraft_jax.lab.llm.replies import Reply
 from mindcraft_jax.tasks.predictions import Prediction
 
 REFUSED, CUT_SHORT, UNREADABLE = "refused", "cut_short", "unreadable"

@@ -11,9 +11,9 @@ from PIL import Image
 
 from mindcraft_jax.game.types import Frames
 from mindcraft_jax.game.vocabulary import POPUP_SECONDS
-from mindcraft_jax.llm.parsing import answer_json
-from mindcraft_jax.llm.replies import Message
-from mindcraft_jax.llm.templates import File, Template, read_prompt
+from mindcraft_jax.lab.llm.parsing import answer_json
+from mindcraft_jax.lab.llm.replies import Message
+from mindcraft_jax.lab.llm.templates import File, Template, read_prompt
 
 Exported = Mapping[str, Any]
 """A line of `mindcraft export`. It holds no answer."""

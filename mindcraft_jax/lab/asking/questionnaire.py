@@ -9,16 +9,16 @@ from typing import Any
 
 from etils import epath
 
-from mindcraft_jax.asking.prompts import Exported, File, Prompt, picture_parts
+from mindcraft_jax.config.config import Config
 from mindcraft_jax.data.prepared import PreparedData
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.evaluation.stored import CROSSVAL
 from mindcraft_jax.experiments.cross_validation import answered_games, assign_folds
 from mindcraft_jax.experiments.outside import export_questions, questions
 from mindcraft_jax.game.views import View
-from mindcraft_jax.llm.parsing import answer_json
-from mindcraft_jax.llm.replies import Message
-from mindcraft_jax.settings.config import Config
+from mindcraft_jax.lab.asking.prompts import Exported, File, Prompt, picture_parts
+from mindcraft_jax.lab.llm.parsing import answer_json
+from mindcraft_jax.lab.llm.replies import Message
+from mindcraft_jax.runs.scores import CROSSVAL
 from mindcraft_jax.tasks.task import Case
 
 _log = logging.getLogger(__name__)

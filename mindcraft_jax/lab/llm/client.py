@@ -14,9 +14,9 @@ from urllib.parse import urlsplit
 import tenacity
 
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.llm.completions import error_text, read_completion
-from mindcraft_jax.llm.failures import Change, Failure
-from mindcraft_jax.llm.replies import Origin, Reply, Request
+from mindcraft_jax.lab.llm.completions import error_text, read_completion
+from mindcraft_jax.lab.llm.failures import Change, Failure
+from mindcraft_jax.lab.llm.replies import Origin, Reply, Request
 
 KEY_VARIABLE = "OPENAI_API_KEY"
 RETRIES, TIMEOUT = 6, 600.0

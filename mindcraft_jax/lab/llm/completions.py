@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from mindcraft_jax.llm.failures import Failure
-from mindcraft_jax.llm.probabilities import after_reasoning
-from mindcraft_jax.llm.replies import Origin, Reply, Token
+from mindcraft_jax.lab.llm.failures import Failure
+from mindcraft_jax.lab.llm.probabilities import after_reasoning
+from mindcraft_jax.lab.llm.replies import Origin, Reply, Token
 
 _FAILED = ("error", "abort", "insufficient_system_resource")
 _CUT_SHORT = ("length", "max_tokens", "model_length")

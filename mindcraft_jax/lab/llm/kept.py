@@ -8,7 +8,7 @@ from etils import epath
 
 from mindcraft_jax import storage
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.llm.replies import Origin, Reply, Request
+from mindcraft_jax.lab.llm.replies import Origin, Reply, Request
 
 FORMAT_VERSION = 2
 """Format 1 had only a reply's `text`, `tokens` and `cut_short`."""

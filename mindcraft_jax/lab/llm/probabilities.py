@@ -5,8 +5,8 @@ from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from itertools import accumulate
 
-from mindcraft_jax.llm.parsing import conclusion, find_choice, letters, reasoning_end
-from mindcraft_jax.llm.replies import Reply, Token
+from mindcraft_jax.lab.llm.parsing import conclusion, find_choice, letters, reasoning_end
+from mindcraft_jax.lab.llm.replies import Reply, Token
 
 _RAW_SPACES = str.maketrans("ĠĊĉč▁", " \n\t\r ")
 """Some servers give tokens as the tokenizer stores them."""

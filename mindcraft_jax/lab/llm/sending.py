@@ -9,10 +9,10 @@ from typing import TypeVar
 
 from tqdm import tqdm
 
-from mindcraft_jax.llm.client import Cancelled, Client, PromptRefused
-from mindcraft_jax.llm.kept import KeptReplies
-from mindcraft_jax.llm.replies import Reply, Request, chat_text
-from mindcraft_jax.llm.truncation import check_by_shortening, check_token_count
+from mindcraft_jax.lab.llm.client import Cancelled, Client, PromptRefused
+from mindcraft_jax.lab.llm.kept import KeptReplies
+from mindcraft_jax.lab.llm.replies import Reply, Request, chat_text
+from mindcraft_jax.lab.llm.truncation import check_by_shortening, check_token_count
 
 _Job = TypeVar("_Job")
 

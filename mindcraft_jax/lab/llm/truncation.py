@@ -4,8 +4,8 @@ import logging
 from dataclasses import replace
 
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.llm.client import Client, PromptRefused
-from mindcraft_jax.llm.replies import Message, Reply, Request, chat_text, message_text
+from mindcraft_jax.lab.llm.client import Client, PromptRefused
+from mindcraft_jax.lab.llm.replies import Message, Reply, Request, chat_text, message_text
 
 _SMALLEST_CONTEXT = 256
 """A lower count of tokens is no sign of a full context. Some proxies report a placeholder."""

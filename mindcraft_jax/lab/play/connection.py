@@ -8,7 +8,7 @@ from typing import Any
 
 from aiohttp import WSCloseCode, WSMsgType, web
 
-from mindcraft_jax.play.messages import RateLimit, Refused
+from mindcraft_jax.lab.play.messages import RateLimit, Refused
 
 SEAT_TAKEN = 4001
 """The code that closes a tab's socket when a newer tab has its seat."""

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from mindcraft_jax.sim.actions import Action
-from mindcraft_jax.sim.mind import Beliefs
-from mindcraft_jax.sim.plans import Deal
-from mindcraft_jax.sim.room import Move
+from mindcraft_jax.lab.sim.actions import Action
+from mindcraft_jax.lab.sim.mind import Beliefs
+from mindcraft_jax.lab.sim.plans import Deal
+from mindcraft_jax.lab.sim.room import Move
 
 
 @dataclass(frozen=True)

@@ -5,16 +5,16 @@ from dataclasses import asdict
 from mindcraft_jax.game.formats.logs import QUESTIONS
 from mindcraft_jax.game.types import PLAYERS, Report
 from mindcraft_jax.game.vocabulary import KINDS
-from mindcraft_jax.play.connection import Screen
-from mindcraft_jax.play.export import folders_of, needs_export
-from mindcraft_jax.play.live_pair import LivePair
-from mindcraft_jax.play.live_study import PUBLIC_LINK_ID, LiveStudy
-from mindcraft_jax.play.match import Match
-from mindcraft_jax.play.people import Ending, Person
-from mindcraft_jax.play.people_table import person_row, utc_text
-from mindcraft_jax.play.screens import scene_of
-from mindcraft_jax.sim.observation import in_words, mines_of
-from mindcraft_jax.sim.recording import COLLECTION
+from mindcraft_jax.lab.play.connection import Screen
+from mindcraft_jax.lab.play.export import folders_of, needs_export
+from mindcraft_jax.lab.play.live_pair import LivePair
+from mindcraft_jax.lab.play.live_study import PUBLIC_LINK_ID, LiveStudy
+from mindcraft_jax.lab.play.match import Match
+from mindcraft_jax.lab.play.people import Ending, Person
+from mindcraft_jax.lab.play.people_table import person_row, utc_text
+from mindcraft_jax.lab.play.screens import scene_of
+from mindcraft_jax.lab.sim.observation import in_words, mines_of
+from mindcraft_jax.lab.sim.recording import COLLECTION
 
 
 def study_screen(live: LiveStudy) -> Screen:

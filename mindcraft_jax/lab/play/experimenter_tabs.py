@@ -4,12 +4,12 @@ import asyncio
 from dataclasses import dataclass
 from typing import Any
 
-from mindcraft_jax.play.connection import Connection, Screen
-from mindcraft_jax.play.experimenter_screen import study_screen, whole_game
-from mindcraft_jax.play.live_pair import LivePair
-from mindcraft_jax.play.live_study import LiveStudy
-from mindcraft_jax.play.messages import NOT_UNDERSTOOD, Refused
-from mindcraft_jax.play.observer import Observer
+from mindcraft_jax.lab.play.connection import Connection, Screen
+from mindcraft_jax.lab.play.experimenter_screen import study_screen, whole_game
+from mindcraft_jax.lab.play.live_pair import LivePair
+from mindcraft_jax.lab.play.live_study import LiveStudy
+from mindcraft_jax.lab.play.messages import NOT_UNDERSTOOD, Refused
+from mindcraft_jax.lab.play.observer import Observer
 
 _REFRESH_SECONDS = 0.1
 

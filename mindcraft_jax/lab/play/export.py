@@ -10,10 +10,10 @@ from pathlib import Path
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.formats.reading import read_games
 from mindcraft_jax.game.types import OUR_WORLD
-from mindcraft_jax.play.journal import make_durable
-from mindcraft_jax.play.match import Match
-from mindcraft_jax.play.study import UNFINISHED, Study
-from mindcraft_jax.sim.recording import COLLECTION, FINISHED, write_game
+from mindcraft_jax.lab.play.journal import make_durable
+from mindcraft_jax.lab.play.match import Match
+from mindcraft_jax.lab.play.study import UNFINISHED, Study
+from mindcraft_jax.lab.sim.recording import COLLECTION, FINISHED, write_game
 
 EXPORT_VERSION = 2
 """Version 1 gave a line that followed a popup the popup's second, and shared any game whose goal was made."""

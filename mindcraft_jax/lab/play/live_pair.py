@@ -6,16 +6,16 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from mindcraft_jax.play.events import Abandoned, Erased, Event, Said, Started, Ticked
-from mindcraft_jax.play.export import shared_at
-from mindcraft_jax.play.journal import Entry, entry_of
-from mindcraft_jax.play.machine import Machine, MachineSeat
-from mindcraft_jax.play.match import MACHINE_SEAT, Match
-from mindcraft_jax.play.messages import RateLimit, Refused, from_experimenter, from_player
-from mindcraft_jax.play.pair import Pair
-from mindcraft_jax.play.people import Person
-from mindcraft_jax.play.recorder import Recorder
-from mindcraft_jax.play.study import Study
+from mindcraft_jax.lab.play.events import Abandoned, Erased, Event, Said, Started, Ticked
+from mindcraft_jax.lab.play.export import shared_at
+from mindcraft_jax.lab.play.journal import Entry, entry_of
+from mindcraft_jax.lab.play.machine import Machine, MachineSeat
+from mindcraft_jax.lab.play.match import MACHINE_SEAT, Match
+from mindcraft_jax.lab.play.messages import RateLimit, Refused, from_experimenter, from_player
+from mindcraft_jax.lab.play.pair import Pair
+from mindcraft_jax.lab.play.people import Person
+from mindcraft_jax.lab.play.recorder import Recorder
+from mindcraft_jax.lab.play.study import Study
 
 SECOND = 1.0
 """The length of a second of game time. Tests shorten it."""

@@ -9,20 +9,20 @@ from contextlib import asynccontextmanager
 from functools import partial
 
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.play import recorder
-from mindcraft_jax.play.events import Exported
-from mindcraft_jax.play.export import (
+from mindcraft_jax.lab.play import recorder
+from mindcraft_jax.lab.play.events import Exported
+from mindcraft_jax.lab.play.export import (
     EXPORT_VERSION,
     erase,
     export,
     needs_export,
     remove_hidden_copies,
 )
-from mindcraft_jax.play.journal import entry_of
-from mindcraft_jax.play.live_pair import LivePair
-from mindcraft_jax.play.match import Match
-from mindcraft_jax.play.messages import Refused
-from mindcraft_jax.play.people import (
+from mindcraft_jax.lab.play.journal import entry_of
+from mindcraft_jax.lab.play.live_pair import LivePair
+from mindcraft_jax.lab.play.match import Match
+from mindcraft_jax.lab.play.messages import Refused
+from mindcraft_jax.lab.play.people import (
     Arrived,
     Attended,
     Consented,
@@ -36,9 +36,9 @@ from mindcraft_jax.play.people import (
     Roster,
     RosterEvent,
 )
-from mindcraft_jax.play.recorder import Recorder
-from mindcraft_jax.play.study import MOST_PAIRS, Study
-from mindcraft_jax.play.waiting import pass_time
+from mindcraft_jax.lab.play.recorder import Recorder
+from mindcraft_jax.lab.play.study import MOST_PAIRS, Study
+from mindcraft_jax.lab.play.waiting import pass_time
 
 PUBLIC_LINK_ID = "public"
 POLL_SECONDS = 0.25

@@ -10,18 +10,18 @@ from functools import partial
 
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.types import Report
-from mindcraft_jax.llm.client import Client
-from mindcraft_jax.play.events import Answered, Passed, Resigned, Ticked
-from mindcraft_jax.play.match import MACHINE_SEAT, Match
-from mindcraft_jax.play.study import Study
-from mindcraft_jax.sim.actions import check_decision
-from mindcraft_jax.sim.agents.language_model import LanguageModelPlayer
-from mindcraft_jax.sim.agents.model_server import ModelServer
-from mindcraft_jax.sim.agents.specs import class_of, model_of
-from mindcraft_jax.sim.errands import Errands
-from mindcraft_jax.sim.lines import chat_line
-from mindcraft_jax.sim.observation import Observation
-from mindcraft_jax.sim.player import GaveUp, Player, report_of
+from mindcraft_jax.lab.llm.client import Client
+from mindcraft_jax.lab.play.events import Answered, Passed, Resigned, Ticked
+from mindcraft_jax.lab.play.match import MACHINE_SEAT, Match
+from mindcraft_jax.lab.play.study import Study
+from mindcraft_jax.lab.sim.actions import check_decision
+from mindcraft_jax.lab.sim.agents.language_model import LanguageModelPlayer
+from mindcraft_jax.lab.sim.agents.model_server import ModelServer
+from mindcraft_jax.lab.sim.agents.specs import class_of, model_of
+from mindcraft_jax.lab.sim.errands import Errands
+from mindcraft_jax.lab.sim.lines import chat_line
+from mindcraft_jax.lab.sim.observation import Observation
+from mindcraft_jax.lab.sim.player import GaveUp, Player, report_of
 
 RETRY_SECONDS = 10.0
 _RETRIES, _TIMEOUT = 1, 180.0

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 from mindcraft_jax.game.types import Report, Utterance
 from mindcraft_jax.game.vocabulary import POPUP_SECONDS
-from mindcraft_jax.play.events import (
+from mindcraft_jax.lab.play.events import (
     Abandoned,
     Answered,
     Erased,
@@ -18,14 +18,14 @@ from mindcraft_jax.play.events import (
     Started,
     Ticked,
 )
-from mindcraft_jax.sim.actions import Action
-from mindcraft_jax.sim.chance import Chance
-from mindcraft_jax.sim.mind import Beliefs
-from mindcraft_jax.sim.observation import Observation
-from mindcraft_jax.sim.player import Answers, report_of
-from mindcraft_jax.sim.popups import random_popup
-from mindcraft_jax.sim.recording import ABANDONED, FINISHED, GAVE_UP, OUT_OF_TIME, Moment, Recording
-from mindcraft_jax.sim.world import World
+from mindcraft_jax.lab.sim.actions import Action
+from mindcraft_jax.lab.sim.chance import Chance
+from mindcraft_jax.lab.sim.mind import Beliefs
+from mindcraft_jax.lab.sim.observation import Observation
+from mindcraft_jax.lab.sim.player import Answers, report_of
+from mindcraft_jax.lab.sim.popups import random_popup
+from mindcraft_jax.lab.sim.recording import ABANDONED, FINISHED, GAVE_UP, OUT_OF_TIME, Moment, Recording
+from mindcraft_jax.lab.sim.world import World
 
 CLOSING_SECONDS = 5
 LONGEST_GAME_SECONDS = 60 * 60

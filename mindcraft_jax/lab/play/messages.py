@@ -4,12 +4,12 @@ import time
 from typing import Any
 
 from mindcraft_jax.game.vocabulary import ANSWERS, NOT_SURE
-from mindcraft_jax.play.events import Abandoned, Answered, Event, Held, Moved, Said
-from mindcraft_jax.play.match import Match
-from mindcraft_jax.play.pair import Pair
-from mindcraft_jax.sim.lines import LONGEST_LINE, chat_line
-from mindcraft_jax.sim.room import Move
-from mindcraft_jax.sim.world import World
+from mindcraft_jax.lab.play.events import Abandoned, Answered, Event, Held, Moved, Said
+from mindcraft_jax.lab.play.match import Match
+from mindcraft_jax.lab.play.pair import Pair
+from mindcraft_jax.lab.sim.lines import LONGEST_LINE, chat_line
+from mindcraft_jax.lab.sim.room import Move
+from mindcraft_jax.lab.sim.world import World
 
 NOT_UNDERSTOOD = "The server did not understand that. Please reload the page."
 _LONGEST_KEY = 40

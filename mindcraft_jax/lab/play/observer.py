@@ -16,9 +16,9 @@ import mindcraft_jax
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.types import PLAYERS, Belief, partner_of
 from mindcraft_jax.game.vocabulary import KINDS
-from mindcraft_jax.play.match import Match
-from mindcraft_jax.sim.cameras import first_person
-from mindcraft_jax.sim.recording import Recording
+from mindcraft_jax.lab.play.match import Match
+from mindcraft_jax.lab.sim.cameras import first_person
+from mindcraft_jax.lab.sim.recording import Recording
 
 _log = logging.getLogger(__name__)
 

@@ -2,10 +2,10 @@
 
 import secrets
 
-from mindcraft_jax.play.events import Event, Exported, Started
-from mindcraft_jax.play.match import Match
-from mindcraft_jax.play.study import Settings
-from mindcraft_jax.sim.plans import random_deal
+from mindcraft_jax.lab.play.events import Event, Exported, Started
+from mindcraft_jax.lab.play.match import Match
+from mindcraft_jax.lab.play.study import Settings
+from mindcraft_jax.lab.sim.plans import random_deal
 
 CONFIGURATIONS = ((True, True), (False, False), (True, False), (False, True))
 """Whether knowledge and skills are disparate. Each pair starts one further on than the pair before."""

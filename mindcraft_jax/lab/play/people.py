@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from mindcraft_jax.play.practice import practice_world
-from mindcraft_jax.sim.world import World
+from mindcraft_jax.lab.play.practice import practice_world
+from mindcraft_jax.lab.sim.world import World
 
 
 class Ending(StrEnum):

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from mindcraft_jax.play.live_study import LiveStudy
-from mindcraft_jax.play.people import Ending, Person
+from mindcraft_jax.lab.play.live_study import LiveStudy
+from mindcraft_jax.lab.play.people import Ending, Person
 
 _PEOPLE_COLUMNS = (
     *("person", "pair", "player", "status", "consented_at", "minutes", "games_finished", "consent_text"),

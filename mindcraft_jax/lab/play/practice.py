@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from mindcraft_jax.game.types import Plan, PlanNode
-from mindcraft_jax.sim.observation import in_words
-from mindcraft_jax.sim.room import BENCH, MINE_SITES, Cell, Move, move_towards, poses_reaching
-from mindcraft_jax.sim.world import World
+from mindcraft_jax.lab.sim.observation import in_words
+from mindcraft_jax.lab.sim.room import BENCH, MINE_SITES, Cell, Move, move_towards, poses_reaching
+from mindcraft_jax.lab.sim.world import World
 
 _GOAL, _LOWER, _UPPER, _TOOL = "GREEN_WOOL", "BLUE_WOOL", "YELLOW_WOOL", "IRON_PICKAXE"
 _NODES = (

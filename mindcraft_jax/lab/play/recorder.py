@@ -6,8 +6,8 @@ import time
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
-from mindcraft_jax.play.journal import Journal
-from mindcraft_jax.play.messages import Refused
+from mindcraft_jax.lab.play.journal import Journal
+from mindcraft_jax.lab.play.messages import Refused
 
 RETRY_SECONDS = 2.0
 

@@ -13,15 +13,16 @@ from urllib.parse import urlsplit
 
 from aiohttp import web
 
+from mindcraft_jax.game import textures
 from mindcraft_jax.game.vocabulary import MATERIALS, MINES
-from mindcraft_jax.play.connection import SEAT_TAKEN, Connection
-from mindcraft_jax.play.experimenter_tabs import ExperimenterTabs
-from mindcraft_jax.play.live_study import PUBLIC_LINK_ID, LiveStudy
-from mindcraft_jax.play.people import Person
-from mindcraft_jax.play.people_table import payments_csv, people_csv
-from mindcraft_jax.play.volunteer_tabs import VolunteerTabs
-from mindcraft_jax.sim import room, textures
-from mindcraft_jax.sim.lines import LONGEST_LINE, chat_line
+from mindcraft_jax.lab.play.connection import SEAT_TAKEN, Connection
+from mindcraft_jax.lab.play.experimenter_tabs import ExperimenterTabs
+from mindcraft_jax.lab.play.live_study import PUBLIC_LINK_ID, LiveStudy
+from mindcraft_jax.lab.play.people import Person
+from mindcraft_jax.lab.play.people_table import payments_csv, people_csv
+from mindcraft_jax.lab.play.volunteer_tabs import VolunteerTabs
+from mindcraft_jax.lab.sim import room
+from mindcraft_jax.lab.sim.lines import LONGEST_LINE, chat_line
 
 _ASSETS = Path(__file__).with_name("assets")
 _LONGEST_MESSAGE_BYTES = 4096

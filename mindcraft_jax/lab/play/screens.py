@@ -6,16 +6,16 @@ from mindcraft_jax.game.formats.logs import QUESTIONS
 from mindcraft_jax.game.formats.writing import line_to_json
 from mindcraft_jax.game.types import SCRIPT, partner_of
 from mindcraft_jax.game.vocabulary import ANSWERS, KINDS
-from mindcraft_jax.play.connection import Screen
-from mindcraft_jax.play.live_study import LiveStudy
-from mindcraft_jax.play.match import Match
-from mindcraft_jax.play.messages import task_answers
-from mindcraft_jax.play.people import Person
-from mindcraft_jax.play.people_table import completion_of
-from mindcraft_jax.play.practice import hint
-from mindcraft_jax.play.waiting import minutes_left
-from mindcraft_jax.sim.observation import Body, Observation, mines_of
-from mindcraft_jax.sim.room import BENCH, in_view, target
+from mindcraft_jax.lab.play.connection import Screen
+from mindcraft_jax.lab.play.live_study import LiveStudy
+from mindcraft_jax.lab.play.match import Match
+from mindcraft_jax.lab.play.messages import task_answers
+from mindcraft_jax.lab.play.people import Person
+from mindcraft_jax.lab.play.people_table import completion_of
+from mindcraft_jax.lab.play.practice import hint
+from mindcraft_jax.lab.play.waiting import minutes_left
+from mindcraft_jax.lab.sim.observation import Body, Observation, mines_of
+from mindcraft_jax.lab.sim.room import BENCH, in_view, target
 
 
 def volunteer_screen(live: LiveStudy, person: Person) -> Screen:

@@ -16,13 +16,13 @@ from aiohttp import web
 
 from mindcraft_jax import storage
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.play.experimenter_tabs import ExperimenterTabs
-from mindcraft_jax.play.live_study import LiveStudy
-from mindcraft_jax.play.messages import Refused
-from mindcraft_jax.play.observer import Observer
-from mindcraft_jax.play.routes import Routes
-from mindcraft_jax.play.study import MOST_PAIRS, Study, open_study
-from mindcraft_jax.play.volunteer_tabs import VolunteerTabs
+from mindcraft_jax.lab.play.experimenter_tabs import ExperimenterTabs
+from mindcraft_jax.lab.play.live_study import LiveStudy
+from mindcraft_jax.lab.play.messages import Refused
+from mindcraft_jax.lab.play.observer import Observer
+from mindcraft_jax.lab.play.routes import Routes
+from mindcraft_jax.lab.play.study import MOST_PAIRS, Study, open_study
+from mindcraft_jax.lab.play.volunteer_tabs import VolunteerTabs
 
 _THREAD_TURN_SECONDS = 0.0003
 """While a thread draws a game's videos, a key waits this long for each of its many system calls."""

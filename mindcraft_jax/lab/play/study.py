@@ -13,13 +13,13 @@ from typing import Any, get_args
 from mindcraft_jax import storage
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.types import PERSON
-from mindcraft_jax.play.events import Event
-from mindcraft_jax.play.journal import FORMAT_VERSION, Journal, make_durable
-from mindcraft_jax.play.people import RecruiterId, RosterEvent
-from mindcraft_jax.play.upgrade import upgrade_journals
-from mindcraft_jax.sim.agents.model_server import ModelOptions
-from mindcraft_jax.sim.agents.specs import SCRIPTED, class_of, model_of, played_by
-from mindcraft_jax.sim.plans import USUAL_COMPLEXITY, check_generator
+from mindcraft_jax.lab.play.events import Event
+from mindcraft_jax.lab.play.journal import FORMAT_VERSION, Journal, make_durable
+from mindcraft_jax.lab.play.people import RecruiterId, RosterEvent
+from mindcraft_jax.lab.play.upgrade import upgrade_journals
+from mindcraft_jax.lab.sim.agents.model_server import ModelOptions
+from mindcraft_jax.lab.sim.agents.specs import SCRIPTED, class_of, model_of, played_by
+from mindcraft_jax.lab.sim.plans import USUAL_COMPLEXITY, check_generator
 
 STUDY_FOLDER = ".mindcraft-play"
 """Hidden, so that the readers of games pass over it."""

@@ -3,8 +3,8 @@
 from itertools import pairwise
 from pathlib import Path
 
-from mindcraft_jax.play.journal import Entry, Journal, entry_of
-from mindcraft_jax.play.people import Attended, Consented, Invited, Practised
+from mindcraft_jax.lab.play.journal import Entry, Journal, entry_of
+from mindcraft_jax.lab.play.people import Attended, Consented, Invited, Practised
 
 _ABOUT_PEOPLE = ("Consented", "Practised", "Readied")
 _LONGEST_ATTENDED_GAP_SECONDS = 5 * 60

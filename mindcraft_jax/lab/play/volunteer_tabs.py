@@ -3,12 +3,12 @@
 from collections import defaultdict
 from typing import Any
 
-from mindcraft_jax.play.connection import SEAT_TAKEN, Connection, Screen, message_limit
-from mindcraft_jax.play.live_pair import LivePair
-from mindcraft_jax.play.live_study import LiveStudy
-from mindcraft_jax.play.messages import NOT_UNDERSTOOD, RateLimit, Refused, lawful_move
-from mindcraft_jax.play.people import Person
-from mindcraft_jax.play.screens import volunteer_screen
+from mindcraft_jax.lab.play.connection import SEAT_TAKEN, Connection, Screen, message_limit
+from mindcraft_jax.lab.play.live_pair import LivePair
+from mindcraft_jax.lab.play.live_study import LiveStudy
+from mindcraft_jax.lab.play.messages import NOT_UNDERSTOOD, RateLimit, Refused, lawful_move
+from mindcraft_jax.lab.play.people import Person
+from mindcraft_jax.lab.play.screens import volunteer_screen
 
 
 class VolunteerTabs:

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Iterator
 
-from mindcraft_jax.play.live_pair import LivePair
-from mindcraft_jax.play.people import Ended, Ending, Paired, Person, Roster, RosterEvent
-from mindcraft_jax.play.study import MOST_PAIRS, Settings
+from mindcraft_jax.lab.play.live_pair import LivePair
+from mindcraft_jax.lab.play.people import Ended, Ending, Paired, Person, Roster, RosterEvent
+from mindcraft_jax.lab.play.study import MOST_PAIRS, Settings
 
 
 def pass_time(

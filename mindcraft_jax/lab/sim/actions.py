@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from mindcraft_jax.errors import MindCraftError, suggest
-from mindcraft_jax.sim.room import Move
+from mindcraft_jax.lab.sim.room import Move
 
 _MOVES = frozenset(Move)
 

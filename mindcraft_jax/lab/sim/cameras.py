@@ -7,11 +7,11 @@ import numpy as np
 from jaxtyping import Bool, Float, Int, UInt8
 
 from mindcraft_jax.game.frames import Picture
+from mindcraft_jax.game.textures import BENCH_COLOURS, FLOOR_COLOURS, TEXELS, WALL_COLOURS, texture
 from mindcraft_jax.game.types import FRAME_SHAPE, FRAME_SIZE, PLAYERS, Plan, partner_of
-from mindcraft_jax.sim.observation import Body, Observation, mines_of
-from mindcraft_jax.sim.room import BENCH, DEPTH, WIDTH, Pose, heading, in_view, offset, turned
-from mindcraft_jax.sim.textures import BENCH_COLOURS, FLOOR_COLOURS, TEXELS, WALL_COLOURS, texture
-from mindcraft_jax.sim.world import State
+from mindcraft_jax.lab.sim.observation import Body, Observation, mines_of
+from mindcraft_jax.lab.sim.room import BENCH, DEPTH, WIDTH, Pose, heading, in_view, offset, turned
+from mindcraft_jax.lab.sim.world import State
 
 Plane = Float[np.ndarray, "96 96"]
 

@@ -10,14 +10,14 @@ from pettingzoo import ParallelEnv
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.frames import Picture
 from mindcraft_jax.game.types import PLAYERS
-from mindcraft_jax.sim.actions import Action
-from mindcraft_jax.sim.cameras import first_person, third_person
-from mindcraft_jax.sim.observation import in_words
-from mindcraft_jax.sim.plans import check_generator, most_materials, random_deal
-from mindcraft_jax.sim.progress import progress
-from mindcraft_jax.sim.symbols import SymbolSeat
-from mindcraft_jax.sim.text_spaces import TextSeat
-from mindcraft_jax.sim.world import TalkBudget, World, budget_by_seat
+from mindcraft_jax.lab.sim.actions import Action
+from mindcraft_jax.lab.sim.cameras import first_person, third_person
+from mindcraft_jax.lab.sim.observation import in_words
+from mindcraft_jax.lab.sim.plans import check_generator, most_materials, random_deal
+from mindcraft_jax.lab.sim.progress import progress
+from mindcraft_jax.lab.sim.symbols import SymbolSeat
+from mindcraft_jax.lab.sim.text_spaces import TextSeat
+from mindcraft_jax.lab.sim.world import TalkBudget, World, budget_by_seat
 
 _SEATS = {f"player_{player}": player for player in PLAYERS}
 _RENDER_MODES = ("human", "ansi", "rgb_array")

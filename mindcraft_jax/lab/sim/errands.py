@@ -3,10 +3,20 @@
 from collections.abc import Callable, Generator
 
 from mindcraft_jax.game.types import PlanNode
-from mindcraft_jax.sim.actions import Action, Decision, Discard, Fetch, Look, Say, Stack, Wait, WholeAction
-from mindcraft_jax.sim.lines import LONGEST_LINE, can_afford, chat_line, count_words, typing_seconds
-from mindcraft_jax.sim.observation import Blocks, Observation, in_words, mines_of
-from mindcraft_jax.sim.room import BENCH, Move, Pose, at_bench, lookout, move_towards, poses_reaching
+from mindcraft_jax.lab.sim.actions import (
+    Action,
+    Decision,
+    Discard,
+    Fetch,
+    Look,
+    Say,
+    Stack,
+    Wait,
+    WholeAction,
+)
+from mindcraft_jax.lab.sim.lines import LONGEST_LINE, can_afford, chat_line, count_words, typing_seconds
+from mindcraft_jax.lab.sim.observation import Blocks, Observation, in_words, mines_of
+from mindcraft_jax.lab.sim.room import BENCH, Move, Pose, at_bench, lookout, move_towards, poses_reaching
 
 Steps = Generator[Action, None, None]
 StepsToSlot = Generator[Action, None, int | None]

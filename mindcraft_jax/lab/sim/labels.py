@@ -1,7 +1,7 @@
 """The dialogue move of each thing that a scripted player can say."""
 
 from mindcraft_jax.game.formats.moves import Label
-from mindcraft_jax.sim.chat import Message, Topic
+from mindcraft_jax.lab.sim.chat import Message, Topic
 
 _MOVES = {
     Topic.RECIPE: "Statement-Recipe",

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from mindcraft_jax.sim.chat import Message, Topic
-from mindcraft_jax.sim.observation import Blocks, Observation
-from mindcraft_jax.sim.room import BENCH
+from mindcraft_jax.lab.sim.chat import Message, Topic
+from mindcraft_jax.lab.sim.observation import Blocks, Observation
+from mindcraft_jax.lab.sim.room import BENCH
 
 _CLAIM_SECONDS = 90
 _GLIMPSE_SECONDS = 25

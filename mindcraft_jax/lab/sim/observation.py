@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from mindcraft_jax.game.types import PlanNode
-from mindcraft_jax.sim.actions import WholeAction
-from mindcraft_jax.sim.room import MINE_SITES, Cell, Pose
+from mindcraft_jax.lab.sim.actions import WholeAction
+from mindcraft_jax.lab.sim.room import MINE_SITES, Cell, Pose
 
 Blocks = tuple[str, ...]
 """The blocks on one slot of the bench, lowest first."""

@@ -7,9 +7,9 @@ from typing import ClassVar, NamedTuple
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.types import Report
 from mindcraft_jax.game.vocabulary import ANSWERS, KINDS
-from mindcraft_jax.sim.actions import Decision
-from mindcraft_jax.sim.mind import Beliefs
-from mindcraft_jax.sim.observation import Observation
+from mindcraft_jax.lab.sim.actions import Decision
+from mindcraft_jax.lab.sim.mind import Beliefs
+from mindcraft_jax.lab.sim.observation import Observation
 
 
 class Answers(NamedTuple):

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 from mindcraft_jax.game.types import PLAYERS, Utterance
 from mindcraft_jax.game.vocabulary import POPUP_SECONDS
-from mindcraft_jax.sim.actions import Action
-from mindcraft_jax.sim.chance import Chance
-from mindcraft_jax.sim.labels import label_of
-from mindcraft_jax.sim.player import GaveUp, Player, report_of
-from mindcraft_jax.sim.popups import random_popup
-from mindcraft_jax.sim.recording import FINISHED, GAVE_UP, OUT_OF_TIME, Moment, Recording
-from mindcraft_jax.sim.scripted import ScriptedPlayer
-from mindcraft_jax.sim.world import World
+from mindcraft_jax.lab.sim.actions import Action
+from mindcraft_jax.lab.sim.chance import Chance
+from mindcraft_jax.lab.sim.labels import label_of
+from mindcraft_jax.lab.sim.player import GaveUp, Player, report_of
+from mindcraft_jax.lab.sim.popups import random_popup
+from mindcraft_jax.lab.sim.recording import FINISHED, GAVE_UP, OUT_OF_TIME, Moment, Recording
+from mindcraft_jax.lab.sim.scripted import ScriptedPlayer
+from mindcraft_jax.lab.sim.world import World
 
 LONGEST_GAME_SECONDS = 30 * 60
 _CLOSING_SECONDS = 10

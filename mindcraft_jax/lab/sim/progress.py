@@ -3,7 +3,7 @@
 from collections import Counter
 
 from mindcraft_jax.game.types import Plan
-from mindcraft_jax.sim.world import State
+from mindcraft_jax.lab.sim.world import State
 
 
 def progress(plan: Plan, state: State) -> float:

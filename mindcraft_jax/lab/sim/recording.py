@@ -18,11 +18,11 @@ from mindcraft_jax.game.formats.logs import DAY
 from mindcraft_jax.game.formats.writing import release_files
 from mindcraft_jax.game.frames import Picture
 from mindcraft_jax.game.types import FRAME_SHAPE, PLAYERS, Game, Report, Utterance, Video
-from mindcraft_jax.sim.cameras import first_person, third_person
-from mindcraft_jax.sim.mind import Beliefs
-from mindcraft_jax.sim.observation import Observation
-from mindcraft_jax.sim.plans import Deal
-from mindcraft_jax.sim.world import State, World
+from mindcraft_jax.lab.sim.cameras import first_person, third_person
+from mindcraft_jax.lab.sim.mind import Beliefs
+from mindcraft_jax.lab.sim.observation import Observation
+from mindcraft_jax.lab.sim.plans import Deal
+from mindcraft_jax.lab.sim.world import State, World
 
 COLLECTION = "main_logs"
 TRUTH_VERSION = 1

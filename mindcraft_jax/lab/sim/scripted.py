@@ -4,16 +4,16 @@ from collections import deque
 from collections.abc import Iterator
 
 from mindcraft_jax.game.types import Report
-from mindcraft_jax.sim.actions import Action
-from mindcraft_jax.sim.chance import Chance
-from mindcraft_jax.sim.chat import Message, Topic, typed, understood
-from mindcraft_jax.sim.habits import Habits, random_habits
-from mindcraft_jax.sim.lines import can_afford, typing_seconds
-from mindcraft_jax.sim.mind import Beliefs, Job, Mind, can_do, clutter, failed_stack, open_jobs
-from mindcraft_jax.sim.observation import Observation, mines_of
-from mindcraft_jax.sim.player import Answers, Player
-from mindcraft_jax.sim.popups import answers_from
-from mindcraft_jax.sim.room import BENCH, Move, Pose, at_bench, move_towards, poses_reaching
+from mindcraft_jax.lab.sim.actions import Action
+from mindcraft_jax.lab.sim.chance import Chance
+from mindcraft_jax.lab.sim.chat import Message, Topic, typed, understood
+from mindcraft_jax.lab.sim.habits import Habits, random_habits
+from mindcraft_jax.lab.sim.lines import can_afford, typing_seconds
+from mindcraft_jax.lab.sim.mind import Beliefs, Job, Mind, can_do, clutter, failed_stack, open_jobs
+from mindcraft_jax.lab.sim.observation import Observation, mines_of
+from mindcraft_jax.lab.sim.player import Answers, Player
+from mindcraft_jax.lab.sim.popups import answers_from
+from mindcraft_jax.lab.sim.room import BENCH, Move, Pose, at_bench, move_towards, poses_reaching
 
 Moves = Iterator[Move]
 

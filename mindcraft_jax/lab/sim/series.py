@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 from mindcraft_jax.game.types import OUR_WORLD, PLAYERS, Game
-from mindcraft_jax.sim.agents.specs import MakePlayer
-from mindcraft_jax.sim.chance import Chance
-from mindcraft_jax.sim.plans import USUAL_COMPLEXITY, Deal, check_generator, random_deal
-from mindcraft_jax.sim.playing import play_game
-from mindcraft_jax.sim.recording import Recording
-from mindcraft_jax.sim.scripted import ScriptedPlayer
-from mindcraft_jax.sim.team import Team
-from mindcraft_jax.sim.world import TalkBudget, World, budget_by_seat
+from mindcraft_jax.lab.sim.agents.specs import MakePlayer
+from mindcraft_jax.lab.sim.chance import Chance
+from mindcraft_jax.lab.sim.plans import USUAL_COMPLEXITY, Deal, check_generator, random_deal
+from mindcraft_jax.lab.sim.playing import play_game
+from mindcraft_jax.lab.sim.recording import Recording
+from mindcraft_jax.lab.sim.scripted import ScriptedPlayer
+from mindcraft_jax.lab.sim.team import Team
+from mindcraft_jax.lab.sim.world import TalkBudget, World, budget_by_seat
 
 # By the game's index. In the other five games of each eight, both are disparate.
 _SHARED_KNOWLEDGE, _SHARED_SKILLS = (1, 5), (1, 3)

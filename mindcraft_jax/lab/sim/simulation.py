@@ -19,13 +19,13 @@ from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.formats.options import ReadOptions
 from mindcraft_jax.game.formats.reading import Search
 from mindcraft_jax.game.types import CAMERAS, Game
-from mindcraft_jax.llm.sending import in_threads
-from mindcraft_jax.sim.agents.specs import SCRIPTED, Spec
-from mindcraft_jax.sim.recording import COLLECTION, Moment, Recording, remove_partial_games, write_game
-from mindcraft_jax.sim.series import Series
-from mindcraft_jax.sim.team import Team
-from mindcraft_jax.sim.truth import read_recording
-from mindcraft_jax.sim.world import TalkBudget
+from mindcraft_jax.lab.llm.sending import in_threads
+from mindcraft_jax.lab.sim.agents.specs import SCRIPTED, Spec
+from mindcraft_jax.lab.sim.recording import COLLECTION, Moment, Recording, remove_partial_games, write_game
+from mindcraft_jax.lab.sim.series import Series
+from mindcraft_jax.lab.sim.team import Team
+from mindcraft_jax.lab.sim.truth import read_recording
+from mindcraft_jax.lab.sim.world import TalkBudget
 
 _MOST_GAMES = 1_000_000
 _HIGHEST_SEED = 2**64 - 1

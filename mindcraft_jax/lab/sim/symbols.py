@@ -6,10 +6,10 @@ import numpy as np
 from gymnasium import spaces
 
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.sim.actions import Action
-from mindcraft_jax.sim.chat import Topic, understood
-from mindcraft_jax.sim.observation import Observation, in_words, mines_of
-from mindcraft_jax.sim.room import BENCH, DEPTH, FACINGS, MINE_SITES, WIDTH, Move, target
+from mindcraft_jax.lab.sim.actions import Action
+from mindcraft_jax.lab.sim.chat import Topic, understood
+from mindcraft_jax.lab.sim.observation import Observation, in_words, mines_of
+from mindcraft_jax.lab.sim.room import BENCH, DEPTH, FACINGS, MINE_SITES, WIDTH, Move, target
 
 SILENT, ASK, TELL, REQUEST = range(4)
 _MOVES = tuple(Move)

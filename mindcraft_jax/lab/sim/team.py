@@ -8,10 +8,10 @@ from typing import Any
 
 from mindcraft_jax import storage
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.llm.client import KEY_VARIABLE, RETRIES, TIMEOUT, Client
-from mindcraft_jax.sim.agents.language_model import LanguageModelPlayer
-from mindcraft_jax.sim.agents.model_server import ModelOptions, ModelServer
-from mindcraft_jax.sim.agents.specs import (
+from mindcraft_jax.lab.llm.client import KEY_VARIABLE, RETRIES, TIMEOUT, Client
+from mindcraft_jax.lab.sim.agents.language_model import LanguageModelPlayer
+from mindcraft_jax.lab.sim.agents.model_server import ModelOptions, ModelServer
+from mindcraft_jax.lab.sim.agents.specs import (
     SCRIPTED,
     MakePlayer,
     Spec,

@@ -9,11 +9,11 @@ from gymnasium import spaces
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.types import FRAME_SHAPE
 from mindcraft_jax.game.vocabulary import MATERIALS, MINES, TOOLS
-from mindcraft_jax.sim.actions import Action
-from mindcraft_jax.sim.cameras import first_person
-from mindcraft_jax.sim.lines import LONGEST_LINE
-from mindcraft_jax.sim.observation import Observation
-from mindcraft_jax.sim.room import DEPTH, FACINGS, WIDTH, Move
+from mindcraft_jax.lab.sim.actions import Action
+from mindcraft_jax.lab.sim.cameras import first_person
+from mindcraft_jax.lab.sim.lines import LONGEST_LINE
+from mindcraft_jax.lab.sim.observation import Observation
+from mindcraft_jax.lab.sim.room import DEPTH, FACINGS, WIDTH, Move
 
 _MOVES = tuple(Move)
 _CHARACTERS = string.ascii_letters + string.digits + string.punctuation + " "

@@ -8,11 +8,11 @@ from typing import Any
 
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.types import PLAYERS, Game
-from mindcraft_jax.sim.observation import Body
-from mindcraft_jax.sim.plans import Deal
-from mindcraft_jax.sim.recording import TRUTH_VERSION, Moment, Recording
-from mindcraft_jax.sim.room import Pose
-from mindcraft_jax.sim.world import State
+from mindcraft_jax.lab.sim.observation import Body
+from mindcraft_jax.lab.sim.plans import Deal
+from mindcraft_jax.lab.sim.recording import TRUTH_VERSION, Moment, Recording
+from mindcraft_jax.lab.sim.room import Pose
+from mindcraft_jax.lab.sim.world import State
 
 
 def read_recording(game: Game, folder: Path) -> Recording | None:

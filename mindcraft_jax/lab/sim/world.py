@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.types import PLAYERS, Plan, partner_of
-from mindcraft_jax.sim.actions import Decision, check_decision
-from mindcraft_jax.sim.errands import Errands, lacking_tool
-from mindcraft_jax.sim.lines import can_afford, chat_line, count_words
-from mindcraft_jax.sim.observation import Blocks, Body, Observation, mines_of
-from mindcraft_jax.sim.plans import tools_of
-from mindcraft_jax.sim.room import BENCH, Cell, Move, after, at_bench, in_view, target
+from mindcraft_jax.lab.sim.actions import Decision, check_decision
+from mindcraft_jax.lab.sim.errands import Errands, lacking_tool
+from mindcraft_jax.lab.sim.lines import can_afford, chat_line, count_words
+from mindcraft_jax.lab.sim.observation import Blocks, Body, Observation, mines_of
+from mindcraft_jax.lab.sim.plans import tools_of
+from mindcraft_jax.lab.sim.room import BENCH, Cell, Move, after, at_bench, in_view, target
 
 TalkBudget = int | tuple[int, int] | None
 """The words that each player may send in a game, or those of player 1 and of player 2."""

@@ -7,7 +7,7 @@ models.
 from mindcraft_jax.game.chat_rules import find_roles
 from mindcraft_jax.game.types import Report, partner_of
 from mindcraft_jax.game.vocabulary import NOT_SURE
-from mindcraft_jax.sim.recording import Recording
+from mindcraft_jax.lab.sim.recording import Recording
 
 
 def right_answers(recording: Recording, player: int, kind: str) -> list[bool]:

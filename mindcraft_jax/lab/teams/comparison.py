@@ -7,15 +7,15 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from mindcraft_jax.analysis import statistics
-from mindcraft_jax.analysis.overview import few_games_notes
-from mindcraft_jax.analysis.statistics import Rate
-from mindcraft_jax.analysis.team_games import BELIEFS, PLAY, TeamGame, read_team
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.formats.options import ReadOptions
 from mindcraft_jax.game.formats.origin import NOT_MINECRAFT_NOTE, team_in_words
 from mindcraft_jax.game.types import OUR_WORLD
-from mindcraft_jax.pages.document import (
+from mindcraft_jax.lab.teams.games import BELIEFS, PLAY, TeamGame, read_team
+from mindcraft_jax.reports.corpus import statistics
+from mindcraft_jax.reports.corpus.overview import few_games_notes
+from mindcraft_jax.reports.corpus.statistics import Rate
+from mindcraft_jax.reports.pages.document import (
     Column,
     Document,
     Part,

@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from mindcraft_jax.analysis.accuracy import right_answers
-from mindcraft_jax.analysis.agreement import answer_pairs
 from mindcraft_jax.game.formats.options import ReadOptions
 from mindcraft_jax.game.formats.reading import find_games
 from mindcraft_jax.game.types import PLAYERS, Game
 from mindcraft_jax.game.vocabulary import KINDS
-from mindcraft_jax.play.study import STUDY_FOLDER, UNFINISHED
-from mindcraft_jax.sim.recording import COLLECTION, GAVE_UP, OUT_OF_TIME, Recording
-from mindcraft_jax.sim.truth import read_recording
+from mindcraft_jax.lab.play.study import STUDY_FOLDER, UNFINISHED
+from mindcraft_jax.lab.sim.recording import COLLECTION, GAVE_UP, OUT_OF_TIME, Recording
+from mindcraft_jax.lab.sim.truth import read_recording
+from mindcraft_jax.lab.teams.accuracy import right_answers
+from mindcraft_jax.reports.corpus.agreement import answer_pairs
 
 
 @dataclass(frozen=True)

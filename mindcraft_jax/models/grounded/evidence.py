@@ -5,7 +5,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from mindcraft_jax.features.mentions import ROLES
+from mindcraft_jax.encoders.mentions import ROLES
 from mindcraft_jax.game import one_hots
 from mindcraft_jax.game.vocabulary import MATERIALS
 from mindcraft_jax.models.grounded.memory import SIGHT_SECONDS, Memory

@@ -7,13 +7,13 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from mindcraft_jax.config.config import Config
 from mindcraft_jax.data.batch import Batch
+from mindcraft_jax.encoders.beliefs import Beliefs
+from mindcraft_jax.encoders.labels import LabelledMoves
+from mindcraft_jax.encoders.mentions import CUES, ROLES, MentionEncoder
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.features.beliefs import Beliefs
-from mindcraft_jax.features.labels import LabelledMoves
-from mindcraft_jax.features.mentions import CUES, ROLES, MentionEncoder
 from mindcraft_jax.game.vocabulary import MATERIALS, MOVES, RECIPE_MOVE
-from mindcraft_jax.settings.config import Config
 from mindcraft_jax.tasks.moves import split_parts
 
 _KINDS_OF_MOVE = (

@@ -5,6 +5,8 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from mindcraft_jax.config.config import Config
+from mindcraft_jax.config.parts import GroundedSettings
 from mindcraft_jax.data.batch import Batch
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game import one_hots
@@ -22,8 +24,6 @@ from mindcraft_jax.models.grounded.sight import ColourDetector
 from mindcraft_jax.models.interfaces import Logits, Model
 from mindcraft_jax.models.layers import arithmetic, linear
 from mindcraft_jax.models.ops import Compute
-from mindcraft_jax.settings.config import Config
-from mindcraft_jax.settings.parts import GroundedSettings
 from mindcraft_jax.tasks.beliefs import TASKS, BeliefTask
 
 _OUTSIDE_THE_PLAN = -8.0

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mindcraft_jax.analysis import statistics
-from mindcraft_jax.analysis.statistics import Rate
-from mindcraft_jax.analysis.tenths import Outcome, tenth_of
 from mindcraft_jax.data.release_check import are_the_papers
 from mindcraft_jax.game.pairing import reference_pairs
 from mindcraft_jax.game.types import Game, Report
 from mindcraft_jax.game.vocabulary import ANSWERS, KINDS, answer_class
-from mindcraft_jax.pages.document import (
+from mindcraft_jax.reports.corpus import statistics
+from mindcraft_jax.reports.corpus.statistics import Rate
+from mindcraft_jax.reports.corpus.tenths import Outcome, tenth_of
+from mindcraft_jax.reports.pages.document import (
     Column,
     Table,
     count_column,

@@ -7,12 +7,12 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from mindcraft_jax.analysis import statistics
-from mindcraft_jax.analysis.agreement import answer_pairs
-from mindcraft_jax.analysis.statistics import Rate
 from mindcraft_jax.game.types import Game
 from mindcraft_jax.game.vocabulary import KINDS, POPUP_SECONDS
-from mindcraft_jax.pages.document import (
+from mindcraft_jax.reports.corpus import statistics
+from mindcraft_jax.reports.corpus.agreement import answer_pairs
+from mindcraft_jax.reports.corpus.statistics import Rate
+from mindcraft_jax.reports.pages.document import (
     Column,
     Part,
     Plot,
@@ -22,7 +22,7 @@ from mindcraft_jax.pages.document import (
     score_column,
     task_title,
 )
-from mindcraft_jax.pages.drawing import BLUE, INK, ORANGE, PAGE_INCHES, add_legend
+from mindcraft_jax.reports.pages.drawing import BLUE, INK, ORANGE, PAGE_INCHES, add_legend
 
 FIGURE_3 = "Figure 3. Chat around a question"
 _WINDOW_STARTS = {f"{POPUP_SECONDS} s before": -POPUP_SECONDS, f"{POPUP_SECONDS} s after": 0}

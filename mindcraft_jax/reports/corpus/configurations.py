@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from mindcraft_jax.analysis import statistics
-from mindcraft_jax.analysis.agreement import agreement_rate
-from mindcraft_jax.analysis.statistics import Rate
 from mindcraft_jax.game.types import Game
 from mindcraft_jax.game.vocabulary import KINDS
-from mindcraft_jax.pages.document import (
+from mindcraft_jax.reports.corpus import statistics
+from mindcraft_jax.reports.corpus.agreement import agreement_rate
+from mindcraft_jax.reports.corpus.statistics import Rate
+from mindcraft_jax.reports.pages.document import (
     Column,
     LeftOut,
     Part,

@@ -3,82 +3,39 @@
 import logging
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
-from etils import epath
 from tqdm import tqdm
 
-from mindcraft_jax.analysis.agreement import agreement_outcomes, answer_pairs, f1_title, human_table
-from mindcraft_jax.analysis.chat_windows import FIGURE_3, chat_parts
-from mindcraft_jax.analysis.configurations import configuration_parts
-from mindcraft_jax.analysis.overview import (
+from mindcraft_jax.errors import MindCraftError
+from mindcraft_jax.game.formats.fields import printable
+from mindcraft_jax.game.formats.options import ReadOptions
+from mindcraft_jax.game.formats.origin import NOT_MINECRAFT_NOTE
+from mindcraft_jax.game.formats.reading import find_games, read_games
+from mindcraft_jax.game.types import OUR_WORLD, PERSON, PLAYERS, Game
+from mindcraft_jax.game.vocabulary import KINDS
+from mindcraft_jax.reports.corpus.agreement import agreement_outcomes, answer_pairs, f1_title, human_table
+from mindcraft_jax.reports.corpus.chat_windows import FIGURE_3, chat_parts
+from mindcraft_jax.reports.corpus.configurations import configuration_parts
+from mindcraft_jax.reports.corpus.overview import (
     few_games_notes,
     origin_facts,
     overview_parts,
     reader_notes,
     reader_warnings,
 )
-from mindcraft_jax.analysis.teams import teams_document
-from mindcraft_jax.analysis.tenths import tenth_parts
-from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.game.formats.fields import printable
-from mindcraft_jax.game.formats.options import DEFAULT_OPTIONS, ReadOptions
-from mindcraft_jax.game.formats.origin import NOT_MINECRAFT_NOTE
-from mindcraft_jax.game.formats.reading import find_games, read_games
-from mindcraft_jax.game.types import OUR_WORLD, PERSON, PLAYERS, Game
-from mindcraft_jax.game.vocabulary import KINDS
-from mindcraft_jax.pages.document import Document, LeftOut, Part, Table
-from mindcraft_jax.pages.output import write_document
-from mindcraft_jax.pages.sheets import Sheet, Sheets, game_sheets
-from mindcraft_jax.pages.table_formats import to_text
-from mindcraft_jax.pages.viewer import Asking, make_viewer
+from mindcraft_jax.reports.corpus.tenths import tenth_parts
+from mindcraft_jax.reports.pages.document import Document, LeftOut, Part
+from mindcraft_jax.reports.pages.sheets import Sheet, Sheets, game_sheets
+from mindcraft_jax.reports.pages.viewer import Asking, make_viewer
 
 _FIGURE_2 = "Figure 2. Agreement by tenth of the game"
 
 _log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class CorpusAnalysis:
-    """The result of `analyze`. Printing it shows its main tables."""
-
-    page: epath.Path
-    text: str
-
-    def __str__(self) -> str:
-        return self.text
-
-
-def analyze(
-    games_path: str | os.PathLike[str] | Sequence[str | os.PathLike[str]],
-    out: epath.PathLike,
-    *,
-    options: ReadOptions = DEFAULT_OPTIONS,
-) -> CorpusAnalysis:
-    """Describes a corpus as the paper does, in `corpus.html`, `figures/` and `tables/`.
-
-    Args:
-        games_path: A folder of games, a transcript file or a zip. A list of several is compared as teams,
-            in `teams.html` and `tables/`.
-        out: The folder to write into.
-        options: How the games are read. Only the page's game viewer uses the videos.
-
-    Returns:
-        The analysis, which prints as its main tables.
-    """
-    paths = [games_path] if isinstance(games_path, str | os.PathLike) else list(games_path)
-    document = _one_corpus(paths[0], options) if len(paths) == 1 else teams_document(paths, options)
-    blocks = [
-        to_text(part, document.simulated) if isinstance(part, Table) else str(part)
-        for part in document.parts
-        if isinstance(part, LeftOut) or (isinstance(part, Table) and not part.folded)
-    ]
-    text = "\n\n".join([*blocks, *document.warnings, *document.notes])
-    return CorpusAnalysis(write_document(document, out), text)
-
-
-def _one_corpus(games_path: str | os.PathLike[str], options: ReadOptions) -> Document:
+def read_corpus_document(games_path: str | os.PathLike[str], options: ReadOptions) -> Document:
     games = list(read_games(games_path, replace(options, video=False)))
     sheets: Sheets = {}
     if options.video:

@@ -7,14 +7,14 @@ from statistics import fmean, median
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from mindcraft_jax.analysis.agreement import answer_pairs
 from mindcraft_jax.data.release import release_of
 from mindcraft_jax.data.release_check import are_the_papers, check_release
 from mindcraft_jax.game.formats.origin import team_in_words
 from mindcraft_jax.game.pairing import without_repeats
 from mindcraft_jax.game.types import MINECRAFT, OUR_WORLD, Game, Plan
 from mindcraft_jax.game.vocabulary import ANSWERS, KINDS, answer_class
-from mindcraft_jax.pages.document import (
+from mindcraft_jax.reports.corpus.agreement import answer_pairs
+from mindcraft_jax.reports.pages.document import (
     Column,
     Part,
     Plot,
@@ -24,7 +24,7 @@ from mindcraft_jax.pages.document import (
     score_column,
     task_title,
 )
-from mindcraft_jax.pages.drawing import BLUE, PAGE_INCHES
+from mindcraft_jax.reports.pages.drawing import BLUE, PAGE_INCHES
 
 _COMMONEST = 20
 _FEW_GAMES = 10

@@ -13,9 +13,9 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 from numpy.polynomial import Polynomial
 
-from mindcraft_jax.analysis import statistics
 from mindcraft_jax.game.types import Game
-from mindcraft_jax.pages.document import (
+from mindcraft_jax.reports.corpus import statistics
+from mindcraft_jax.reports.pages.document import (
     Column,
     Part,
     Plot,
@@ -25,7 +25,7 @@ from mindcraft_jax.pages.document import (
     score_column,
     task_title,
 )
-from mindcraft_jax.pages.drawing import BLUE, ORANGE, PAGE_INCHES, RED, add_legend
+from mindcraft_jax.reports.pages.drawing import BLUE, ORANGE, PAGE_INCHES, RED, add_legend
 
 TENTHS = 10
 _DEGREE = 3

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from mindcraft_jax.analysis.overview import few_games_notes, origin_facts, reader_notes
-from mindcraft_jax.pages.document import task_title
-from mindcraft_jax.reporting.findings import Findings
-from mindcraft_jax.reporting.score_tables import published_score
+from mindcraft_jax.reports.corpus.overview import few_games_notes, origin_facts, reader_notes
+from mindcraft_jax.reports.model.findings import Findings
+from mindcraft_jax.reports.model.score_tables import published_score
+from mindcraft_jax.reports.pages.document import task_title
 from mindcraft_jax.tasks.tables import SIMULATED_NOTE, baseline_titles, origin_notes
 
 

@@ -16,15 +16,24 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from mindcraft_jax.game.vocabulary import ANSWERS
-from mindcraft_jax.pages.document import Column, LeftOut, Part, Plot, Table, count_column, plain, task_title
-from mindcraft_jax.pages.drawing import GREEN, GREY, INK, ORANGE, PAGE_INCHES, add_legend
-from mindcraft_jax.reporting.findings import Entry, Findings
-from mindcraft_jax.reporting.score_tables import intervals, published_score
+from mindcraft_jax.reports.model.findings import Entry, Findings
+from mindcraft_jax.reports.model.score_tables import intervals, published_score
+from mindcraft_jax.reports.pages.document import (
+    Column,
+    LeftOut,
+    Part,
+    Plot,
+    Table,
+    count_column,
+    plain,
+    task_title,
+)
+from mindcraft_jax.reports.pages.drawing import GREEN, GREY, INK, ORANGE, PAGE_INCHES, add_legend
+from mindcraft_jax.runs.metrics_log import read_metrics
 from mindcraft_jax.tasks.intervals import Interval
 from mindcraft_jax.tasks.published import HUMAN
 from mindcraft_jax.tasks.scores import Scores, headline
 from mindcraft_jax.tasks.tables import baseline_titles, metric_title, number
-from mindcraft_jax.training.metrics_log import read_metrics
 
 _LONGEST_LABEL_IN_THREE_COLUMNS = 20
 _FEW_ANSWERS = 3

@@ -7,22 +7,22 @@ from functools import cached_property
 from etils import epath
 
 from mindcraft_jax import storage
+from mindcraft_jax.config.config import Config
 from mindcraft_jax.data.dataset import Dataset
 from mindcraft_jax.errors import MindCraftError, suggest
 from mindcraft_jax.evaluation.current import current_evaluation
 from mindcraft_jax.evaluation.lookup import PREFERRED_SPLITS, data_if_any, no_scores, stored_evaluation
-from mindcraft_jax.evaluation.stored import CROSSVAL, Evaluation, Source
 from mindcraft_jax.experiments.seed_table import SCORED_SPLITS, SWEEP_FILE, SweepResults
 from mindcraft_jax.game.formats.display import printable
 from mindcraft_jax.game.formats.origin import NOT_MINECRAFT_NOTE
 from mindcraft_jax.game.types import Game
-from mindcraft_jax.settings.config import Config
+from mindcraft_jax.runs.folder import RunFolder
+from mindcraft_jax.runs.scores import CROSSVAL, Evaluation, Source
 from mindcraft_jax.tasks.choice import ChoiceTask
 from mindcraft_jax.tasks.predictions import Prediction
 from mindcraft_jax.tasks.registry import find_task
 from mindcraft_jax.tasks.scores import Scores, headline
 from mindcraft_jax.tasks.tables import HINDSIGHT_NOTE, SIMULATED_NOTE
-from mindcraft_jax.training.run_folder import RunFolder
 
 _CHOSEN_ON_THE_SCORED_GAMES = "The scores are optimistic: this setting won its sweep on these same games."
 _SAID_ELSEWHERE = (SIMULATED_NOTE, NOT_MINECRAFT_NOTE, HINDSIGHT_NOTE)

@@ -9,16 +9,16 @@ from tqdm import tqdm
 
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.types import Game
-from mindcraft_jax.pages.document import LeftOut, Part
-from mindcraft_jax.pages.sheets import Sheet, first_person, game_sheets
-from mindcraft_jax.pages.viewer import Asking, Json, make_viewer
-from mindcraft_jax.reporting.findings import Entry, Findings, Models, is_right
+from mindcraft_jax.reports.model.findings import Entry, Findings, Models, is_right
+from mindcraft_jax.reports.pages.document import LeftOut, Part
+from mindcraft_jax.reports.pages.sheets import Sheet, first_person, game_sheets
+from mindcraft_jax.reports.pages.viewer import Asking, Json, make_viewer
+from mindcraft_jax.runs.folder import RunFolder
 from mindcraft_jax.tasks.choice import ChoiceTask
 from mindcraft_jax.tasks.moves import MoveTask
 from mindcraft_jax.tasks.predictions import Prediction
 from mindcraft_jax.tasks.registry import find_task
 from mindcraft_jax.tasks.task import Answer, Case
-from mindcraft_jax.training.run_folder import RunFolder
 
 VIEWER = "Game viewer"
 TRACED_GAMES = 100
@@ -49,7 +49,7 @@ class Guesser:
             return
         if not any(find_task(task).at == "popup" for task in config.task):
             return
-        from mindcraft_jax.reporting.traces import Tracer
+        from mindcraft_jax.reports.model.traces import Tracer
 
         tracer = Tracer(self.entry.runs[0], data_dir)
         traced = (one for run, some in _scorers(self.entry, games) for one in tracer.trace(run, some))

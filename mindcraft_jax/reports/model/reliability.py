@@ -7,9 +7,17 @@ from typing import Any
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from mindcraft_jax.pages.document import Column, Part, Plot, Table, count_column, score_column, task_title
-from mindcraft_jax.pages.drawing import GREY, PAGE_INCHES, add_legend, model_colours
-from mindcraft_jax.reporting.findings import Models
+from mindcraft_jax.reports.model.findings import Models
+from mindcraft_jax.reports.pages.document import (
+    Column,
+    Part,
+    Plot,
+    Table,
+    count_column,
+    score_column,
+    task_title,
+)
+from mindcraft_jax.reports.pages.drawing import GREY, PAGE_INCHES, add_legend, model_colours
 
 _KEYS = ("low", "high", "count", "confidence", "accuracy")
 _LARGEST_DOT = 160

@@ -6,19 +6,19 @@ from collections.abc import Iterator, Sequence
 
 from etils import epath
 
-from mindcraft_jax.analysis.overview import reader_warnings
-from mindcraft_jax.analysis.tenths import Outcome, tenth_of, tenth_parts
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.pages.document import Document, LeftOut, Part
-from mindcraft_jax.pages.output import write_document
-from mindcraft_jax.reporting import caveats, score_tables
-from mindcraft_jax.reporting.figures import confusion_parts, figure_5, learning_curves
-from mindcraft_jax.reporting.findings import Entry, Findings, gather, is_right
-from mindcraft_jax.reporting.guesses import TRACED_GAMES, VIEWER, viewer_parts
-from mindcraft_jax.reporting.reliability import calibration_parts
-from mindcraft_jax.reporting.side_by_side import side_by_side_document
-from mindcraft_jax.reporting.stages import stage_parts
-from mindcraft_jax.reporting.training_size import training_size_parts
+from mindcraft_jax.reports.corpus.overview import reader_warnings
+from mindcraft_jax.reports.corpus.tenths import Outcome, tenth_of, tenth_parts
+from mindcraft_jax.reports.model import caveats, score_tables
+from mindcraft_jax.reports.model.figures import confusion_parts, figure_5, learning_curves
+from mindcraft_jax.reports.model.findings import Entry, Findings, gather, is_right
+from mindcraft_jax.reports.model.guesses import TRACED_GAMES, VIEWER, viewer_parts
+from mindcraft_jax.reports.model.reliability import calibration_parts
+from mindcraft_jax.reports.model.side_by_side import side_by_side_document
+from mindcraft_jax.reports.model.stages import stage_parts
+from mindcraft_jax.reports.model.training_size import training_size_parts
+from mindcraft_jax.reports.pages.document import Document, LeftOut, Part
+from mindcraft_jax.reports.pages.output import write_document
 from mindcraft_jax.tasks.registry import find_task
 from mindcraft_jax.tasks.scores import select
 

@@ -12,12 +12,13 @@ from typing import Any
 import humanize
 
 from mindcraft_jax import storage
+from mindcraft_jax.config.files import read_settings
 from mindcraft_jax.data.builder import build
 from mindcraft_jax.data.dataset import Dataset
 from mindcraft_jax.data.download import RELEASE, download
 from mindcraft_jax.data.release_check import ReleaseCheck, check_release
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.estimation.forecast import duration, forecast
+from mindcraft_jax.experiments.estimation.forecast import duration, forecast
 from mindcraft_jax.experiments.grid import Grid, make_grid
 from mindcraft_jax.experiments.seed_table import SweepResults
 from mindcraft_jax.experiments.sweep import sweep
@@ -25,9 +26,8 @@ from mindcraft_jax.experiments.verdict import Verdict, changed_settings, judge
 from mindcraft_jax.game.formats.options import DEFAULT_OPTIONS, ReadOptions
 from mindcraft_jax.game.formats.reading import find_games
 from mindcraft_jax.own_files import not_ours, read_record
-from mindcraft_jax.reporting.report import report
-from mindcraft_jax.settings.files import read_settings
-from mindcraft_jax.training.run_folder import SWEEP_FILE
+from mindcraft_jax.reports.model.report import report
+from mindcraft_jax.runs.folder import SWEEP_FILE
 
 FORMAT_VERSION = 1
 _PRESET, _YEAR = "table2", "2021"

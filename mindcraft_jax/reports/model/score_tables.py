@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from mindcraft_jax.experiments.seed_table import published
-from mindcraft_jax.pages.document import (
+from mindcraft_jax.reports.model.findings import Entry, Findings, Models, is_right
+from mindcraft_jax.reports.pages.document import (
     Column,
     Headline,
     Table,
@@ -15,7 +16,6 @@ from mindcraft_jax.pages.document import (
     score_column,
     task_title,
 )
-from mindcraft_jax.reporting.findings import Entry, Findings, Models, is_right
 from mindcraft_jax.tasks.intervals import game_interval, tallies_by_game
 from mindcraft_jax.tasks.registry import find_task
 from mindcraft_jax.tasks.scores import headline, select

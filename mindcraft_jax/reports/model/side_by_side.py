@@ -6,11 +6,18 @@ from dataclasses import replace
 from string import ascii_uppercase
 from typing import Any
 
-from mindcraft_jax.analysis.overview import reader_warnings
 from mindcraft_jax.evaluation.lookup import no_scores
 from mindcraft_jax.experiments.comparison import compare_task, folder_names, pairs_by_task, with_verdicts
 from mindcraft_jax.game.formats.fields import printable
-from mindcraft_jax.pages.document import (
+from mindcraft_jax.reports.corpus.overview import reader_warnings
+from mindcraft_jax.reports.model import caveats
+from mindcraft_jax.reports.model.figures import figure_5, learning_curves
+from mindcraft_jax.reports.model.findings import Entry, Findings, Models, is_right
+from mindcraft_jax.reports.model.guesses import VIEWER, choice_of, question_key, viewer_parts
+from mindcraft_jax.reports.model.reliability import calibration_parts
+from mindcraft_jax.reports.model.score_tables import other_score_tables, table_2
+from mindcraft_jax.reports.model.stages import stage_parts
+from mindcraft_jax.reports.pages.document import (
     Column,
     Document,
     Headline,
@@ -24,13 +31,6 @@ from mindcraft_jax.pages.document import (
     score_column,
     task_title,
 )
-from mindcraft_jax.reporting import caveats
-from mindcraft_jax.reporting.figures import figure_5, learning_curves
-from mindcraft_jax.reporting.findings import Entry, Findings, Models, is_right
-from mindcraft_jax.reporting.guesses import VIEWER, choice_of, question_key, viewer_parts
-from mindcraft_jax.reporting.reliability import calibration_parts
-from mindcraft_jax.reporting.score_tables import other_score_tables, table_2
-from mindcraft_jax.reporting.stages import stage_parts
 from mindcraft_jax.tasks.registry import find_task
 from mindcraft_jax.tasks.scores import select
 from mindcraft_jax.tasks.tables import metric_notes, metric_title, number, span

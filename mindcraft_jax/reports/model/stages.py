@@ -6,9 +6,9 @@ from itertools import cycle
 
 from matplotlib.figure import Figure
 
-from mindcraft_jax.pages.document import Column, Part, Plot, Table, score_column, task_title
-from mindcraft_jax.pages.drawing import GREEN, INK, PAGE_INCHES, RED, model_colours
-from mindcraft_jax.reporting.findings import Models
+from mindcraft_jax.reports.model.findings import Models
+from mindcraft_jax.reports.pages.document import Column, Part, Plot, Table, score_column, task_title
+from mindcraft_jax.reports.pages.drawing import GREEN, INK, PAGE_INCHES, RED, model_colours
 from mindcraft_jax.tasks.scores import headline
 from mindcraft_jax.tasks.tables import key_title, metric_title
 from mindcraft_jax.tasks.task import STAGES

@@ -15,9 +15,9 @@ from mindcraft_jax.data.prepared import PreparedData
 from mindcraft_jax.game.types import Game
 from mindcraft_jax.game.views import View
 from mindcraft_jax.models.network import Network, Weights
+from mindcraft_jax.runs.folder import RunFolder
 from mindcraft_jax.tasks.registry import find_task
 from mindcraft_jax.training.checkpoints import load_best
-from mindcraft_jax.training.run_folder import RunFolder
 
 Trace = Float[np.ndarray, "second question answer"]
 

@@ -9,7 +9,9 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from mindcraft_jax.data.prepared import answered_views
-from mindcraft_jax.pages.document import (
+from mindcraft_jax.reports.model.findings import Entry, Findings
+from mindcraft_jax.reports.model.score_tables import intervals
+from mindcraft_jax.reports.pages.document import (
     Column,
     Part,
     Plot,
@@ -19,9 +21,7 @@ from mindcraft_jax.pages.document import (
     score_column,
     task_title,
 )
-from mindcraft_jax.pages.drawing import PAGE_INCHES, add_legend, model_colours
-from mindcraft_jax.reporting.findings import Entry, Findings
-from mindcraft_jax.reporting.score_tables import intervals
+from mindcraft_jax.reports.pages.drawing import PAGE_INCHES, add_legend, model_colours
 from mindcraft_jax.tasks.scores import headline
 from mindcraft_jax.tasks.tables import metric_title
 

@@ -10,7 +10,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from mindcraft_jax.pages.document import Plot
+from mindcraft_jax.reports.pages.document import Plot
 
 BLUE, ORANGE, RED, GREEN, GREY, INK = "#3572b0", "#eda553", "#b3261e", "#7dbfa3", "#c3c9d1", "#1c2430"
 PAGE_INCHES = 11.0

@@ -13,10 +13,10 @@ from markupsafe import Markup, escape
 from mindcraft_jax import storage
 from mindcraft_jax.game.formats.fields import printable
 from mindcraft_jax.own_files import FileList
-from mindcraft_jax.pages.document import Document, Plot, Table, Viewer
-from mindcraft_jax.pages.drawing import render
-from mindcraft_jax.pages.question_table import question_table
-from mindcraft_jax.pages.table_formats import titled, to_csv, to_latex
+from mindcraft_jax.reports.pages.document import Document, Plot, Table, Viewer
+from mindcraft_jax.reports.pages.drawing import render
+from mindcraft_jax.reports.pages.question_table import question_table
+from mindcraft_jax.reports.pages.table_formats import titled, to_csv, to_latex
 
 _SCRIPTS = [
     f"{name}.js"

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from mindcraft_jax.pages.document import Column, Table, Viewer
+from mindcraft_jax.reports.pages.document import Column, Table, Viewer
 
 _TITLES = ("Game", "Second", "Task", "About", "Wording", "View", "Players", "Answer")
 

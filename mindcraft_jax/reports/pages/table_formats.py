@@ -9,7 +9,7 @@ from itertools import zip_longest
 from typing import Any
 
 from mindcraft_jax.game.formats.fields import printable
-from mindcraft_jax.pages.document import Column, Table
+from mindcraft_jax.reports.pages.document import Column, Table
 from mindcraft_jax.tasks.tables import align, span
 
 _FORMULA_STARTS = tuple("=+-@")

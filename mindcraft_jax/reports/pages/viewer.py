@@ -12,13 +12,13 @@ from PIL import Image
 from mindcraft_jax.game.formats.fields import printable
 from mindcraft_jax.game.formats.logs import QUESTIONS
 from mindcraft_jax.game.formats.origin import origin_in_words
+from mindcraft_jax.game.textures import texture
 from mindcraft_jax.game.types import FRAME_SIZE, PLAYERS, Game, Report
 from mindcraft_jax.game.views import Question, View, make_view
 from mindcraft_jax.game.vocabulary import KINDS, MATERIALS, WORDINGS
-from mindcraft_jax.pages.document import Viewer, task_title
-from mindcraft_jax.pages.plan_layout import lay_out
-from mindcraft_jax.pages.sheets import COLUMNS, Sheets
-from mindcraft_jax.sim.textures import texture
+from mindcraft_jax.reports.pages.document import Viewer, task_title
+from mindcraft_jax.reports.pages.plan_layout import lay_out
+from mindcraft_jax.reports.pages.sheets import COLUMNS, Sheets
 from mindcraft_jax.tasks.beliefs import TASKS
 from mindcraft_jax.tasks.registry import find_task
 from mindcraft_jax.tasks.task import Case

@@ -3,8 +3,8 @@
 import jax
 import numpy as np
 
-from mindcraft_jax.estimation.estimate import Cost
-from mindcraft_jax.estimation.hlo import Kernel, Loop, kernels
+from mindcraft_jax.experiments.estimation.estimate import Cost
+from mindcraft_jax.experiments.estimation.hlo import Kernel, Loop, kernels
 from mindcraft_jax.models.kernels.loops import partial_loop
 
 PROGRAM = """

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.asking.scripted_server import serving
+from tests.lab.asking.scripted_server import serving
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ from contextlib import closing
 import pytest
 
 from mindcraft_jax import MindCraftError
-from mindcraft_jax.llm.client import Client, PromptRefused
-from mindcraft_jax.llm.replies import Request
+from mindcraft_jax.lab.llm.client import Client, PromptRefused
+from mindcraft_jax.lab.llm.replies import Request
 
 PARAMETERS = {
     "temperature": 0,

@@ -8,7 +8,7 @@ import pytest
 
 from mindcraft_jax import MindCraftError, ReadOptions, ask, build, read_games, simulate, write_transcript
 from mindcraft_jax.game.vocabulary import ANSWERS
-from mindcraft_jax.sim.truth import read_recording
+from mindcraft_jax.lab.sim.truth import read_recording
 from tests.ports import free_port
 from tests.small import random_game
 
@@ -23,7 +23,7 @@ PROMPT = "{{ id }}\nIs Paris the capital of France? Say yes or no."
 
 @pytest.fixture
 def endpoint(tmp_path):
-    from tests.asking.gguf_file import write_gguf
+    from tests.lab.asking.gguf_file import write_gguf
 
     write_gguf("HuggingFaceTB/SmolLM2-135M-Instruct", model := tmp_path / "model.gguf")
     port = free_port()

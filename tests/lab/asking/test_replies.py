@@ -5,9 +5,9 @@ import math
 import pytest
 
 from mindcraft_jax.game.vocabulary import ANSWERS
-from mindcraft_jax.llm.parsing import find_choice
-from mindcraft_jax.llm.probabilities import after_reasoning, choice_probabilities
-from mindcraft_jax.llm.replies import Reply
+from mindcraft_jax.lab.llm.parsing import find_choice
+from mindcraft_jax.lab.llm.probabilities import after_reasoning, choice_probabilities
+from mindcraft_jax.lab.llm.replies import Reply
 
 
 def probabilities(task, *steps, text=None):

@@ -3,7 +3,7 @@ import inspect
 
 import pytest
 
-from mindcraft_jax.play import live_pair, live_study, recorder
+from mindcraft_jax.lab.play import live_pair, live_study, recorder
 
 
 @pytest.hookimpl(wrapper=True)

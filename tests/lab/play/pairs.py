@@ -6,14 +6,14 @@ from urllib.parse import urlsplit
 
 import aiohttp
 
-from mindcraft_jax.play.events import Answered, Moved, Ticked
-from mindcraft_jax.play.machine import Machine
-from mindcraft_jax.play.pair import Pair
-from mindcraft_jax.play.people import Consented, Invited, Practised
-from mindcraft_jax.play.server import listen, serving
-from mindcraft_jax.play.study import open_study
+from mindcraft_jax.lab.play.events import Answered, Moved, Ticked
+from mindcraft_jax.lab.play.machine import Machine
+from mindcraft_jax.lab.play.pair import Pair
+from mindcraft_jax.lab.play.people import Consented, Invited, Practised
+from mindcraft_jax.lab.play.server import listen, serving
+from mindcraft_jax.lab.play.study import open_study
 from mindcraft_jax.sim import ScriptedPartner
-from tests.sim.solving import solution
+from tests.lab.sim.solving import solution
 
 ANSWERS = ["YES", "MAYBE", "NOT_SURE"]
 BROWSER = "0" * 32

@@ -4,17 +4,17 @@ import subprocess
 import sys
 from contextlib import contextmanager
 
-from mindcraft_jax.play.journal import Journal
-from mindcraft_jax.play.pair import Pair
-from mindcraft_jax.play.study import STUDY_FOLDER, Settings, Study
+from mindcraft_jax.lab.play.journal import Journal
+from mindcraft_jax.lab.play.pair import Pair
+from mindcraft_jax.lab.play.study import STUDY_FOLDER, Settings, Study
+from tests.lab.play.browsers import program
 from tests.paths import ROOT
-from tests.play.browsers import program
 from tests.ports import free_port
 
 COMMAND = """
 import sys
 from mindcraft_jax.cli._main import main
-from mindcraft_jax.play import live_pair
+from mindcraft_jax.lab.play import live_pair
 live_pair.SECOND = float(sys.argv[1])
 code = main(["play", *sys.argv[2:]])
 assert "jax" not in sys.modules

@@ -10,10 +10,10 @@ from selenium.webdriver import Keys
 from mindcraft_jax import read_games
 from mindcraft_jax.game.formats.origin import NOT_MINECRAFT_NOTE
 from mindcraft_jax.game.vocabulary import KINDS
-from mindcraft_jax.play.practice import hint, practice_world
-from tests.play.browsers import KEYS, LAPTOP, TABLET, TABLET_UPRIGHT, Browser
-from tests.play.processes import Server, tls_proxy
-from tests.play.volunteers import ANSWERS, Volunteers
+from mindcraft_jax.lab.play.practice import hint, practice_world
+from tests.lab.play.browsers import KEYS, LAPTOP, TABLET, TABLET_UPRIGHT, Browser
+from tests.lab.play.processes import Server, tls_proxy
+from tests.lab.play.volunteers import ANSWERS, Volunteers
 from tests.ports import free_port
 from tests.training.runs import train_words
 

@@ -9,10 +9,10 @@ import aiohttp
 import pytest
 
 from mindcraft_jax import read_games
-from mindcraft_jax.play import server
-from mindcraft_jax.play.study import STUDY_FOLDER, open_study
-from tests.play.pairs import ANSWERS, Rehearsal, open_tab
-from tests.play.processes import Server, on_disk
+from mindcraft_jax.lab.play import server
+from mindcraft_jax.lab.play.study import STUDY_FOLDER, open_study
+from tests.lab.play.pairs import ANSWERS, Rehearsal, open_tab
+from tests.lab.play.processes import Server, on_disk
 
 
 def contents(folder):

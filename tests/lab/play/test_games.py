@@ -11,21 +11,21 @@ from hypothesis import strategies as st
 
 from mindcraft_jax import ReadOptions, read_games, write_release_game
 from mindcraft_jax.game.views import make_view
-from mindcraft_jax.play import export as exporting
-from mindcraft_jax.play import match
-from mindcraft_jax.play.events import Abandoned, Answered, Moved, Said
-from mindcraft_jax.play.experimenter_screen import game_summary
-from mindcraft_jax.play.export import export
-from mindcraft_jax.play.pair import Pair
-from mindcraft_jax.play.practice import hint, practice_world
-from mindcraft_jax.play.screens import game_screen
+from mindcraft_jax.lab.play import export as exporting
+from mindcraft_jax.lab.play import match
+from mindcraft_jax.lab.play.events import Abandoned, Answered, Moved, Said
+from mindcraft_jax.lab.play.experimenter_screen import game_summary
+from mindcraft_jax.lab.play.export import export
+from mindcraft_jax.lab.play.pair import Pair
+from mindcraft_jax.lab.play.practice import hint, practice_world
+from mindcraft_jax.lab.play.screens import game_screen
+from mindcraft_jax.lab.sim.chat import Message, Topic, understood
+from mindcraft_jax.lab.sim.lines import chat_line
+from mindcraft_jax.lab.sim.observation import Body, mines_of
+from mindcraft_jax.lab.sim.room import MINE_SITES
 from mindcraft_jax.sim import Move, World, first_person
-from mindcraft_jax.sim.chat import Message, Topic, understood
-from mindcraft_jax.sim.lines import chat_line
-from mindcraft_jax.sim.observation import Body, mines_of
-from mindcraft_jax.sim.room import MINE_SITES
-from tests.play.pairs import ANSWERS, Rehearsal
-from tests.play.processes import files_with, on_disk
+from tests.lab.play.pairs import ANSWERS, Rehearsal
+from tests.lab.play.processes import files_with, on_disk
 from tests.small import random_game
 
 STRICT = ReadOptions(strict=True)

@@ -1,9 +1,9 @@
 import pytest
 
 from mindcraft_jax import MindCraftError
-from mindcraft_jax.play.events import Held, Said
-from mindcraft_jax.play.journal import Journal
-from tests.play.pairs import Rehearsal
+from mindcraft_jax.lab.play.events import Held, Said
+from mindcraft_jax.lab.play.journal import Journal
+from tests.lab.play.pairs import Rehearsal
 
 EVENTS = [Said(1, "é\n\u2028", "key"), Held(True)]
 

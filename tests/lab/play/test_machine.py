@@ -7,16 +7,16 @@ import threading
 import pytest
 
 from mindcraft_jax import ReadOptions, read_games
-from mindcraft_jax.play import machine
-from mindcraft_jax.play.study import STUDY_FOLDER, open_study
+from mindcraft_jax.lab.play import machine
+from mindcraft_jax.lab.play.study import STUDY_FOLDER, open_study
+from mindcraft_jax.lab.sim.agents.model_server import ModelOptions
 from mindcraft_jax.sim import Player
-from mindcraft_jax.sim.agents.model_server import ModelOptions
-from tests.asking.scripted_server import serving
-from tests.play.browsers import TABLET, Browser
-from tests.play.pairs import ANSWERS, Rehearsal, open_tab, running, seated, served
-from tests.play.processes import Server, files_with, on_disk
-from tests.play.test_people import arrive
-from tests.sim import stand_in
+from tests.lab.asking.scripted_server import serving
+from tests.lab.play.browsers import TABLET, Browser
+from tests.lab.play.pairs import ANSWERS, Rehearsal, open_tab, running, seated, served
+from tests.lab.play.processes import Server, files_with, on_disk
+from tests.lab.play.test_people import arrive
+from tests.lab.sim import stand_in
 
 pytestmark = pytest.mark.usefixtures("fast_clock")
 

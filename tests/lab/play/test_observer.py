@@ -4,10 +4,10 @@ import aiohttp
 import pytest
 
 from mindcraft_jax import Belief, LiveObserver
-from mindcraft_jax.play.events import Said
-from mindcraft_jax.play.observer import Follower
-from tests.play.pairs import Rehearsal, open_tab
-from tests.play.processes import Server
+from mindcraft_jax.lab.play.events import Said
+from mindcraft_jax.lab.play.observer import Follower
+from tests.lab.play.pairs import Rehearsal, open_tab
+from tests.lab.play.processes import Server
 
 pytestmark = pytest.mark.slow
 

@@ -7,9 +7,9 @@ from urllib.request import ProxyHandler, build_opener
 import pytest
 
 from mindcraft_jax import read_games
-from tests.play.browsers import Browser, Window
-from tests.play.processes import Server, files_with, on_disk
-from tests.play.volunteers import Volunteers
+from tests.lab.play.browsers import Browser, Window
+from tests.lab.play.processes import Server, files_with, on_disk
+from tests.lab.play.volunteers import Volunteers
 
 pytestmark = pytest.mark.slow
 

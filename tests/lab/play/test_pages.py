@@ -3,9 +3,9 @@
 import pytest
 from selenium.webdriver import ActionChains, Keys
 
-from tests.play.browsers import TABLET, Browser
-from tests.play.pairs import Rehearsal
-from tests.play.processes import Server, on_disk
+from tests.lab.play.browsers import TABLET, Browser
+from tests.lab.play.pairs import Rehearsal
+from tests.lab.play.processes import Server, on_disk
 
 pytestmark = pytest.mark.slow
 

@@ -7,10 +7,10 @@ import aiohttp
 import pytest
 
 from mindcraft_jax import read_games
-from mindcraft_jax.play.events import Abandoned, Said
-from mindcraft_jax.play.people import Ended, Ending
-from tests.play.pairs import Rehearsal, open_tab, running, seated, served
-from tests.play.processes import files_with, on_disk
+from mindcraft_jax.lab.play.events import Abandoned, Said
+from mindcraft_jax.lab.play.people import Ended, Ending
+from tests.lab.play.pairs import Rehearsal, open_tab, running, seated, served
+from tests.lab.play.processes import files_with, on_disk
 
 pytestmark = pytest.mark.usefixtures("fast_clock")
 

@@ -7,10 +7,10 @@ from dataclasses import replace
 import pytest
 
 from mindcraft_jax import ReadOptions, read_games
-from mindcraft_jax.play.study import STUDY_FOLDER
+from mindcraft_jax.lab.play.study import STUDY_FOLDER
+from tests.lab.play.pairs import open_tab, served
+from tests.lab.play.processes import files_with
 from tests.paths import ROOT
-from tests.play.pairs import open_tab, served
-from tests.play.processes import files_with
 
 pytestmark = pytest.mark.usefixtures("fast_clock")
 

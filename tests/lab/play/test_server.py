@@ -10,10 +10,10 @@ import aiohttp
 import pytest
 
 from mindcraft_jax import read_games
-from mindcraft_jax.play import connection, live_pair
-from mindcraft_jax.play.connection import SEAT_TAKEN
-from tests.play.pairs import ANSWERS, Rehearsal, connect, open_tab, seated, served
-from tests.play.processes import on_disk
+from mindcraft_jax.lab.play import connection, live_pair
+from mindcraft_jax.lab.play.connection import SEAT_TAKEN
+from tests.lab.play.pairs import ANSWERS, Rehearsal, connect, open_tab, seated, served
+from tests.lab.play.processes import on_disk
 
 pytestmark = pytest.mark.usefixtures("fast_clock")
 

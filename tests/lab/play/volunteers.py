@@ -1,9 +1,9 @@
 """A pair at their browsers."""
 
-from mindcraft_jax.play.study import STUDY_FOLDER
-from tests.play.browsers import KEYS
-from tests.play.processes import on_disk
-from tests.sim.solving import solution
+from mindcraft_jax.lab.play.study import STUDY_FOLDER
+from tests.lab.play.browsers import KEYS
+from tests.lab.play.processes import on_disk
+from tests.lab.sim.solving import solution
 
 ANSWERS = ("YES", "MAYBE", "NOT_SURE"), ("YES", "NO", "NOT_SURE")
 

@@ -1,6 +1,6 @@
 import pytest
 
-from mindcraft_jax.sim.simulation import simulate_game
+from mindcraft_jax.lab.sim.simulation import simulate_game
 
 
 @pytest.fixture(scope="package")

@@ -4,8 +4,8 @@ from collections import Counter
 
 from hypothesis import strategies as st
 
-from mindcraft_jax.sim.plans import random_deal, random_plan, tools_of
-from mindcraft_jax.sim.room import BENCH, MINE_SITES
+from mindcraft_jax.lab.sim.plans import random_deal, random_plan, tools_of
+from mindcraft_jax.lab.sim.room import BENCH, MINE_SITES
 
 plans = st.builds(
     random_plan, st.integers(0), disparate_knowledge=st.booleans(), disparate_skills=st.booleans()

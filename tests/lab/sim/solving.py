@@ -1,9 +1,9 @@
 """Two players who pool their plans and tools, and waste no move."""
 
-from mindcraft_jax.sim.actions import Action
-from mindcraft_jax.sim.observation import mines_of
-from mindcraft_jax.sim.room import Move, at_bench, move_towards, poses_reaching
-from mindcraft_jax.sim.world import World
+from mindcraft_jax.lab.sim.actions import Action
+from mindcraft_jax.lab.sim.observation import mines_of
+from mindcraft_jax.lab.sim.room import Move, at_bench, move_towards, poses_reaching
+from mindcraft_jax.lab.sim.world import World
 
 
 def step(world, player, move):

@@ -10,17 +10,17 @@ import numpy as np
 import pytest
 
 from mindcraft_jax import MindCraftError, ReadOptions, read_games, simulate, simulate_game
-from mindcraft_jax.llm.replies import Reply
+from mindcraft_jax.lab.llm.replies import Reply
+from mindcraft_jax.lab.sim.agents.language_model import LanguageModelPlayer
+from mindcraft_jax.lab.sim.agents.memory import Memory
+from mindcraft_jax.lab.sim.agents.model_server import ModelOptions
+from mindcraft_jax.lab.sim.agents.replies import Turn, read_answers, read_turn
+from mindcraft_jax.lab.sim.observation import Body
 from mindcraft_jax.sim import Action, Answers, Fetch, GaveUp, Player, Say, Wait, World, random_deal
-from mindcraft_jax.sim.agents.language_model import LanguageModelPlayer
-from mindcraft_jax.sim.agents.memory import Memory
-from mindcraft_jax.sim.agents.model_server import ModelOptions
-from mindcraft_jax.sim.agents.replies import Turn, read_answers, read_turn
-from mindcraft_jax.sim.observation import Body
-from tests.asking.scripted_server import serving
-from tests.sim import stand_in
-from tests.sim.test_errands import BLUE, RED, new_world
-from tests.sim.test_simulate import contents
+from tests.lab.asking.scripted_server import serving
+from tests.lab.sim import stand_in
+from tests.lab.sim.test_errands import BLUE, RED, new_world
+from tests.lab.sim.test_simulate import contents
 from tests.training.runs import train_words
 
 STRICT = ReadOptions(strict=True)
@@ -278,7 +278,7 @@ class Careless(Idle):
         (["--player1", "llm:gpt"], "llm:MODEL@URL"),
         (["--player1", "llm:gpt@ftp://x"], "The endpoint is a URL"),
         (["--player2", "nowhere:Bot"], "put its folder on PYTHONPATH"),
-        (["--player2", "pathlib:Path"], "not a subclass of mindcraft_jax.sim.Player"),
+        (["--player2", "pathlib:Path"], "not a subclass of mindcraft_jax.lab.sim.Player"),
         (["--player2", "mindcraft_jax.sim:Player"], "that has `act`"),
         (["--player2", f"{__name__}:Careless"], "A status answer is one of"),
         (["--max-requests", 5], "neither player is llm"),
@@ -295,7 +295,7 @@ def test_a_mistake_is_explained_and_leaves_nothing(tmp_path, mindcraft, words, m
 
 @pytest.mark.slow
 def test_two_models_finish_twenty_games_that_build_train_and_show_in_the_viewer(server, tmp_path, mindcraft):
-    from tests.play.browsers import Browser
+    from tests.lab.play.browsers import Browser
 
     games, data = tmp_path / "games", tmp_path / "data"
     players = ("--player1", server.spec, "--player2", server.spec.replace("7b", "70b"))

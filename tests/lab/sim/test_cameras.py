@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from mindcraft_jax.game.vocabulary import MATERIALS
-from mindcraft_jax.sim.cameras import first_person, third_person
-from mindcraft_jax.sim.observation import Body
-from mindcraft_jax.sim.plans import random_plan
-from mindcraft_jax.sim.room import POSES
-from mindcraft_jax.sim.simulation import simulate_game
-from mindcraft_jax.sim.world import World
+from mindcraft_jax.lab.sim.cameras import first_person, third_person
+from mindcraft_jax.lab.sim.observation import Body
+from mindcraft_jax.lab.sim.plans import random_plan
+from mindcraft_jax.lab.sim.room import POSES
+from mindcraft_jax.lab.sim.simulation import simulate_game
+from mindcraft_jax.lab.sim.world import World
 
 WORLD = World(random_plan(0))
 SEEN, STATE = WORLD.observe(1), WORLD.state

@@ -4,7 +4,15 @@ import json
 import pytest
 
 from mindcraft_jax.game.vocabulary import MATERIALS
-from mindcraft_jax.sim.chat import PHRASES, SHORT_NAMES, Message, Topic, named_materials, understood, words_of
+from mindcraft_jax.lab.sim.chat import (
+    PHRASES,
+    SHORT_NAMES,
+    Message,
+    Topic,
+    named_materials,
+    understood,
+    words_of,
+)
 
 BLOCKS = ("REDSTONE_BLOCK", "SOUL_SAND", "RED_WOOL")
 LINES = [(topic, phrase) for topic, phrases in PHRASES.items() for phrase in phrases]

@@ -5,9 +5,9 @@ from pettingzoo.utils.conversions import parallel_to_aec
 
 from mindcraft_jax import MindCraftError, sim
 from mindcraft_jax.game.vocabulary import MATERIALS
+from mindcraft_jax.lab.sim.plans import Deal
 from mindcraft_jax.sim import Action, Move, ScriptedPlayer, parallel_env
-from mindcraft_jax.sim.plans import Deal
-from tests.sim.solving import solution
+from tests.lab.sim.solving import solution
 
 WAIT = {"move": 0, "say": ""}
 

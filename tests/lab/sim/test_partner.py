@@ -5,12 +5,12 @@ import runpy
 import pytest
 
 from mindcraft_jax import Plan, read_games
+from mindcraft_jax.lab.sim.agents.partner import NOT_UNDERSTOOD
+from mindcraft_jax.lab.sim.agents.understanding import read_line
+from mindcraft_jax.lab.sim.plans import _hiding
 from mindcraft_jax.sim import Action, Fetch, ScriptedPartner, World, random_deal
-from mindcraft_jax.sim.agents.partner import NOT_UNDERSTOOD
-from mindcraft_jax.sim.agents.understanding import read_line
-from mindcraft_jax.sim.plans import _hiding
+from tests.lab.sim.test_errands import BLUE, LIME, NODES, RED
 from tests.paths import ROOT
-from tests.sim.test_errands import BLUE, LIME, NODES, RED
 
 
 def read(text, asked=None):

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mindcraft_jax.game.formats.plan_json import plan_from_json, plan_to_json
-from mindcraft_jax.sim.chance import Chance
-from mindcraft_jax.sim.plans import grown_recipes, random_deal, random_plan, tools_of
-from tests.sim.rules import authors_deals, plans
+from mindcraft_jax.lab.sim.chance import Chance
+from mindcraft_jax.lab.sim.plans import grown_recipes, random_deal, random_plan, tools_of
+from tests.lab.sim.rules import authors_deals, plans
 
 
 def steps_for(plan, material):

@@ -3,12 +3,12 @@ import pytest
 
 from mindcraft_jax.game.pairing import reference_pairs
 from mindcraft_jax.game.vocabulary import ANSWERS, KINDS
-from mindcraft_jax.sim.actions import Action
-from mindcraft_jax.sim.chat import named_materials, words_of
-from mindcraft_jax.sim.plans import random_plan
-from mindcraft_jax.sim.scripted import ScriptedPlayer
-from mindcraft_jax.sim.simulation import simulate_game
-from mindcraft_jax.sim.world import World
+from mindcraft_jax.lab.sim.actions import Action
+from mindcraft_jax.lab.sim.chat import named_materials, words_of
+from mindcraft_jax.lab.sim.plans import random_plan
+from mindcraft_jax.lab.sim.scripted import ScriptedPlayer
+from mindcraft_jax.lab.sim.simulation import simulate_game
+from mindcraft_jax.lab.sim.world import World
 
 
 def agreement(games, kind, start=0.0, end=1.0):

@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.formats.reading import ReadOptions, read_games
-from mindcraft_jax.sim import recording
-from mindcraft_jax.sim.simulation import simulate, simulate_game
+from mindcraft_jax.lab.sim import recording
+from mindcraft_jax.lab.sim.simulation import simulate, simulate_game
 from tests.paths import SAMPLES
 
 STRICT = ReadOptions(strict=True)
@@ -61,7 +61,7 @@ def test_the_truth_file_has_each_seconds_state_and_beliefs(tmp_path):
 @pytest.mark.parametrize("hash_seed", ["1", "2"])
 def test_a_seed_gives_the_same_games_in_any_process_and_needs_no_jax(tmp_path, hash_seed):
     code = (
-        "import sys; from mindcraft_jax.sim.simulation import simulate;"
+        "import sys; from mindcraft_jax.lab.sim.simulation import simulate;"
         "simulate(sys.argv[1], 8, seed=5, video=False); assert 'jax' not in sys.modules"
     )
     subprocess.run(
@@ -166,7 +166,7 @@ def test_an_interrupted_run_leaves_no_part_of_a_game(tmp_path, monkeypatch):
 
 KILLED_WHILE_WRITING = """
 import os, signal, sys
-from mindcraft_jax.sim import recording, simulation
+from mindcraft_jax.lab.sim import recording, simulation
 recording.write_truth = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
 simulation.simulate(sys.argv[1], 1, video=False)
 """

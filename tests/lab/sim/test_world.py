@@ -5,13 +5,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.sim.actions import Action
-from mindcraft_jax.sim.plans import random_plan
-from mindcraft_jax.sim.room import MINE_SITES, Move, at_bench, move_towards, poses_reaching
-from mindcraft_jax.sim.world import World
+from mindcraft_jax.lab.sim.actions import Action
+from mindcraft_jax.lab.sim.plans import random_plan
+from mindcraft_jax.lab.sim.room import MINE_SITES, Move, at_bench, move_towards, poses_reaching
+from mindcraft_jax.lab.sim.world import World
+from tests.lab.sim.rules import assert_lawful, authors_deals, plans
+from tests.lab.sim.solving import build, do_at, mine, step
 from tests.paths import ROOT
-from tests.sim.rules import assert_lawful, authors_deals, plans
-from tests.sim.solving import build, do_at, mine, step
 
 SHARED = random_plan(0, disparate_skills=False)
 PLACES = [

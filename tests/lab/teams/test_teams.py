@@ -5,14 +5,14 @@ from dataclasses import replace
 import pytest
 
 from mindcraft_jax import Belief, Plan, Report, Utterance, analyze, read_games, simulate, write_transcript
-from mindcraft_jax.analysis.accuracy import true_answers
-from mindcraft_jax.play.events import Abandoned, Resigned
-from mindcraft_jax.play.export import export
+from mindcraft_jax.lab.play.events import Abandoned, Resigned
+from mindcraft_jax.lab.play.export import export
+from mindcraft_jax.lab.sim.plans import Deal, _hiding
+from mindcraft_jax.lab.sim.recording import Moment, Recording
+from mindcraft_jax.lab.teams.accuracy import true_answers
 from mindcraft_jax.sim import GaveUp, ScriptedPartner
-from mindcraft_jax.sim.plans import Deal, _hiding
-from mindcraft_jax.sim.recording import Moment, Recording
-from tests.play.pairs import Rehearsal
-from tests.sim.test_errands import BLUE, GOLD, IRON, LIME, NODES, RED, new_world
+from tests.lab.play.pairs import Rehearsal
+from tests.lab.sim.test_errands import BLUE, GOLD, IRON, LIME, NODES, RED, new_world
 
 
 class GivesUpOnShortPlans(ScriptedPartner):

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from mindcraft_jax.game.types import Report
-from mindcraft_jax.sim.actions import Decision, Say, Wait, WholeAction
-from mindcraft_jax.sim.agents.memory import Memory, action_in_words
-from mindcraft_jax.sim.agents.model_server import ModelServer
-from mindcraft_jax.sim.agents.replies import answers_schema, read_answers, read_turn, turn_schema
-from mindcraft_jax.sim.lines import chat_line
-from mindcraft_jax.sim.observation import Observation
-from mindcraft_jax.sim.player import Answers, GaveUp, Player
+from mindcraft_jax.lab.sim.actions import Decision, Say, Wait, WholeAction
+from mindcraft_jax.lab.sim.agents.memory import Memory, action_in_words
+from mindcraft_jax.lab.sim.agents.model_server import ModelServer
+from mindcraft_jax.lab.sim.agents.replies import answers_schema, read_answers, read_turn, turn_schema
+from mindcraft_jax.lab.sim.lines import chat_line
+from mindcraft_jax.lab.sim.observation import Observation
+from mindcraft_jax.lab.sim.player import Answers, GaveUp, Player
 
 _LOST_TURN = Wait(5)
 _Read = TypeVar("_Read")

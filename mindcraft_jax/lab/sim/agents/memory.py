@@ -6,10 +6,10 @@ from typing import Any
 from mindcraft_jax.game.formats.logs import QUESTIONS
 from mindcraft_jax.game.types import Report, partner_of
 from mindcraft_jax.game.vocabulary import KINDS
-from mindcraft_jax.sim.actions import WholeAction
-from mindcraft_jax.sim.agents.replies import choices_of
-from mindcraft_jax.sim.observation import Blocks, Observation
-from mindcraft_jax.sim.room import BENCH
+from mindcraft_jax.lab.sim.actions import WholeAction
+from mindcraft_jax.lab.sim.agents.replies import choices_of
+from mindcraft_jax.lab.sim.observation import Blocks, Observation
+from mindcraft_jax.lab.sim.room import BENCH
 
 
 class Memory:

@@ -9,16 +9,16 @@ from typing import Any
 
 from mindcraft_jax import storage
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.llm.client import Client, PromptRefused
-from mindcraft_jax.llm.kept import KeptReplies, request_name
-from mindcraft_jax.llm.replies import Reply, Request, check_parameters
-from mindcraft_jax.llm.templates import File, Template, read_prompt
-from mindcraft_jax.llm.truncation import check_token_count
-from mindcraft_jax.sim.agents.memory import Memory
-from mindcraft_jax.sim.chance import Chance
-from mindcraft_jax.sim.plans import random_deal
-from mindcraft_jax.sim.popups import random_popup
-from mindcraft_jax.sim.world import World
+from mindcraft_jax.lab.llm.client import Client, PromptRefused
+from mindcraft_jax.lab.llm.kept import KeptReplies, request_name
+from mindcraft_jax.lab.llm.replies import Reply, Request, check_parameters
+from mindcraft_jax.lab.llm.templates import File, Template, read_prompt
+from mindcraft_jax.lab.llm.truncation import check_token_count
+from mindcraft_jax.lab.sim.agents.memory import Memory
+from mindcraft_jax.lab.sim.chance import Chance
+from mindcraft_jax.lab.sim.plans import random_deal
+from mindcraft_jax.lab.sim.popups import random_popup
+from mindcraft_jax.lab.sim.world import World
 
 _HERE = Path(__file__).parent
 

@@ -4,13 +4,13 @@ from collections import deque
 
 from mindcraft_jax.game.types import Report
 from mindcraft_jax.game.vocabulary import NOT_SURE
-from mindcraft_jax.sim.actions import Action, Decision, Discard, Fetch, Look, Stack, Wait, WholeAction
-from mindcraft_jax.sim.agents.understanding import read_line
-from mindcraft_jax.sim.chat import Message, Topic
-from mindcraft_jax.sim.lines import can_afford
-from mindcraft_jax.sim.mind import Beliefs, Job, Mind, at_hand, can_do, clutter, failed_stack, open_jobs
-from mindcraft_jax.sim.observation import Observation, in_words
-from mindcraft_jax.sim.player import Answers, Player
+from mindcraft_jax.lab.sim.actions import Action, Decision, Discard, Fetch, Look, Stack, Wait, WholeAction
+from mindcraft_jax.lab.sim.agents.understanding import read_line
+from mindcraft_jax.lab.sim.chat import Message, Topic
+from mindcraft_jax.lab.sim.lines import can_afford
+from mindcraft_jax.lab.sim.mind import Beliefs, Job, Mind, at_hand, can_do, clutter, failed_stack, open_jobs
+from mindcraft_jax.lab.sim.observation import Observation, in_words
+from mindcraft_jax.lab.sim.player import Answers, Player
 
 NOT_UNDERSTOOD = (
     "sorry, I did not understand that. You can ask me for a recipe or a block, or tell me a recipe"

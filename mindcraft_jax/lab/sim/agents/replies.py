@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 from mindcraft_jax.game.formats.fields import canonical
 from mindcraft_jax.game.vocabulary import ANSWERS, NOT_SURE
-from mindcraft_jax.llm.parsing import final_object, object_schema
-from mindcraft_jax.sim.actions import Discard, Fetch, Look, Stack, Wait, WholeAction
-from mindcraft_jax.sim.lines import LONGEST_LINE
-from mindcraft_jax.sim.player import Answers
+from mindcraft_jax.lab.llm.parsing import final_object, object_schema
+from mindcraft_jax.lab.sim.actions import Discard, Fetch, Look, Stack, Wait, WholeAction
+from mindcraft_jax.lab.sim.lines import LONGEST_LINE
+from mindcraft_jax.lab.sim.player import Answers
 
 _ACTIONS = ("fetch", "stack", "discard", "look", "wait", "continue")
 

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from mindcraft_jax.errors import MindCraftError, did_you_mean
 from mindcraft_jax.game.formats.origin import AGENT, LLM
 from mindcraft_jax.game.types import SCRIPT
-from mindcraft_jax.llm.client import endpoint_name
+from mindcraft_jax.lab.llm.client import endpoint_name
+from mindcraft_jax.lab.sim.agents.partner import ScriptedPartner
+from mindcraft_jax.lab.sim.observation import Observation
+from mindcraft_jax.lab.sim.player import Player
+from mindcraft_jax.lab.sim.scripted import ScriptedPlayer
 from mindcraft_jax.plugins import find_class, is_import_path
-from mindcraft_jax.sim.agents.partner import ScriptedPartner
-from mindcraft_jax.sim.observation import Observation
-from mindcraft_jax.sim.player import Player
-from mindcraft_jax.sim.scripted import ScriptedPlayer
 
 SCRIPTED = "scripted"
 Spec = str | type[Player]
@@ -78,7 +78,7 @@ def class_of(spec: Spec) -> type[Player]:
     found = find_class("player", spec, {}, object) if isinstance(spec, str) else spec
     if not (isinstance(found, type) and issubclass(found, Player)) or inspect.isabstract(found):
         raise MindCraftError(
-            f"{spec_text(spec)} is not a subclass of mindcraft_jax.sim.Player that has `act`."
+            f"{spec_text(spec)} is not a subclass of mindcraft_jax.lab.sim.Player that has `act`."
         )
     try:
         inspect.signature(found).bind("first", "seed")

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from mindcraft_jax.game.chat_rules import TOOL_WORDS, material_of, split_words
-from mindcraft_jax.sim.chat import Message, Topic
+from mindcraft_jax.lab.sim.chat import Message, Topic
 
 _CLAUSE_END = re.compile(r"[,.;!]|(?<=\?)|\b(?:but|then|because|so)\b|(?<!do )(?<!can )(?<!is )(?=\bnot\b)")
 _CONTRACTION = re.compile(r" ?['\u2019] ?(?=(?:t|s|ll|m|re|ve|d)\b)")

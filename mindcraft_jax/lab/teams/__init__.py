@@ -1,0 +1,1 @@
+"""Compares teams of players on the same deals."""

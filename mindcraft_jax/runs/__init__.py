@@ -1,0 +1,1 @@
+"""Run folders, recorded pins, ancestry and stored scores. Nothing here imports JAX."""
