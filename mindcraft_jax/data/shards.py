@@ -2,7 +2,6 @@
 
 import dataclasses
 import json
-import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -13,6 +12,7 @@ import tensorflow_datasets as tfds
 from etils import epath
 from tqdm import tqdm
 
+from mindcraft_jax.data.cores import usable_cores
 from mindcraft_jax.data.records import Record, game_features, to_example, to_record
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.formats.reading import GameSource, ReadOptions
@@ -84,7 +84,7 @@ def write_on_threads(shards: Sequence[Shard], workers: int | None) -> None:
 
     with (
         tqdm(total=games, desc="Writing", unit="game", disable=None, delay=2, leave=False) as bar,
-        ThreadPoolExecutor(workers or min(_usable_cores(), _MOST_DEFAULT_WORKERS)) as pool,
+        ThreadPoolExecutor(workers or min(usable_cores(), _MOST_DEFAULT_WORKERS)) as pool,
     ):
         try:
             for done in as_completed([pool.submit(shard.write, after_game) for shard in shards]):
@@ -92,10 +92,6 @@ def write_on_threads(shards: Sequence[Shard], workers: int | None) -> None:
         finally:
             stopping.set()
             pool.shutdown(cancel_futures=True)
-
-
-def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def write_with_beam(shards: Sequence[Shard], runner: Any, options: Any) -> None:

@@ -9,7 +9,7 @@ import signal
 import sys
 import threading
 from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import TypeVar
@@ -20,6 +20,12 @@ from mindcraft_jax.game.formats.fields import printable
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _LARGEST_KEPT_BYTES = 200 * 2**20  # larger blocks would fragment the heap by gigabytes
 _PROFILED_UPDATES = 20
+# Each option has JAX's default, and then ours.
+_CACHE_OPTIONS = {
+    "jax_persistent_cache_min_compile_time_secs": (1.0, 0.2),
+    # Every worker would write XLA's autotuning cache at once, and a failed write there fails the compilation.
+    "jax_persistent_cache_enable_xla_caches": ("xla_gpu_per_fusion_autotune_cache_dir", "none"),
+}
 
 _T = TypeVar("_T")
 _log = logging.getLogger(__name__)
@@ -53,18 +59,17 @@ def _reuse_freed_memory() -> None:
 
 
 def _cache_compiled_programs() -> None:
-    """JAX's own variables, such as JAX_COMPILATION_CACHE_DIR, take precedence."""
+    """Turns on the compilation cache. What the user has set, by JAX's variables or its config, is kept."""
     import jax
 
     if jax.config.values["jax_compilation_cache_dir"] is None:
-        folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "mindcraft-jax" / "xla"
-        try:
+        with suppress(OSError, RuntimeError):  # a batch job may have a read-only home, or none
+            folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "mindcraft-jax", "xla")
             folder.mkdir(parents=True, exist_ok=True)
-        except OSError:  # a compute node's home may be read-only
-            return
-        jax.config.update("jax_compilation_cache_dir", str(folder))
-    if "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS" not in os.environ:
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
+            jax.config.update("jax_compilation_cache_dir", str(folder))
+    for name, (jax_default, ours) in _CACHE_OPTIONS.items():
+        if name.upper() not in os.environ and jax.config.values[name] == jax_default:
+            jax.config.update(name, ours)
 
 
 def for_terminal(message: object) -> str:

@@ -2,11 +2,10 @@
 
 import json
 import logging
-import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
-from functools import cached_property, lru_cache, partial
+from functools import cache, cached_property, lru_cache, partial
 from typing import Any
 
 import jax
@@ -17,6 +16,7 @@ from jaxtyping import Array
 from mindcraft_jax.config.config import Config
 from mindcraft_jax.config.parts import find_part
 from mindcraft_jax.data.batch import Batch, Example
+from mindcraft_jax.data.cores import usable_cores
 from mindcraft_jax.models.network import Network, Weights
 from mindcraft_jax.tasks.registry import find_task
 from mindcraft_jax.training.devices import VIEWS, check_fits, held_bytes, memory_bytes
@@ -26,6 +26,8 @@ _LOOP_SETTINGS = (
     *("seed", "epochs", "min_epochs", "patience", "early_stopping"),
     *("init_from", "checkpoint_seconds", "train_games"),
 )
+_CACHED_MODELS = 32
+"""`reproduce` cycles through the 18 cells of Table 2, so a smaller cache than that would always miss."""
 
 _log = logging.getLogger(__name__)
 
@@ -82,7 +84,7 @@ class Program:
         if jax.process_index() == 0:
             _log.info("Compiling %s for %d size%s of batch", self.name, len(new), "s" * (len(new) > 1))
         # Each compilation has threads of its own, so one for every core would only raise the peak of memory.
-        with ThreadPoolExecutor(max((os.cpu_count() or 1) // 2, 1)) as compilers:
+        with ThreadPoolExecutor(max(usable_cores() // 2, 1)) as compilers:
             compiling = {shapes: compilers.submit(self.lower(batch).compile) for shapes, batch in new.items()}
         for shapes, future in compiling.items():
             check_fits(self.name.capitalize(), held_bytes(future.result()), memory_bytes(self._mesh))
@@ -144,7 +146,7 @@ def programs_for(config: Config, text_width: int, mesh: Mesh) -> Programs:
     """
     if not config.outside_parts:
         config = replace(config, **{key: getattr(Config(), key) for key in _LOOP_SETTINGS})
-    return _cached_programs(config, text_width, mesh, code_key(config))
+    return _cached_programs(mesh)(config, text_width, code_key(config))
 
 
 def code_key(config: Config) -> tuple:
@@ -156,9 +158,10 @@ def code_key(config: Config) -> tuple:
     return json.dumps(asdict(config), sort_keys=True), *parts, *map(find_task, config.task)
 
 
-@lru_cache(maxsize=16)
-def _cached_programs(config: Config, text_width: int, mesh: Mesh, code: tuple) -> Programs:
-    return Programs(config, text_width, mesh)
+@cache
+def _cached_programs(mesh: Mesh) -> Callable[[Config, int, tuple], Programs]:
+    """Returns the mesh's own cache, so that the devices of a sweep do not evict each other's programs."""
+    return lru_cache(_CACHED_MODELS)(lambda config, text_width, code: Programs(config, text_width, mesh))
 
 
 def _shapes(batch: Any) -> tuple:

@@ -3,7 +3,6 @@
 import hashlib
 import logging
 import math
-import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -16,6 +15,7 @@ import numpy as np
 from jax.sharding import Mesh
 
 from mindcraft_jax.config.config import Config
+from mindcraft_jax.data.cores import usable_cores
 from mindcraft_jax.data.encoding import ViewEncoder, Viewpoint
 from mindcraft_jax.data.feed import NO_VIEW, Feed, Rows, bytes_of
 from mindcraft_jax.data.prepared import answered_views, training_views
@@ -183,7 +183,7 @@ class Estimator:
         self.programs |= {(digests[middle], size) for size in sizes}
         if new := [size for size in lowered if digests[size] not in self._costs]:
             _log.info("Compiling %s for %s steps", program.name, " and ".join(f"{n.steps:,}" for n in new))
-            with ThreadPoolExecutor(os.cpu_count()) as compilers:
+            with ThreadPoolExecutor(usable_cores()) as compilers:
                 compiling = [compilers.submit(lowered[size].compile) for size in new]
             precision = programs.network.config.precision
             for size, future in zip(new, compiling, strict=True):
