@@ -8,8 +8,8 @@ import numpy as np
 
 from mindcraft_jax.game.vocabulary import KINDS
 from mindcraft_jax.tasks.beliefs import TASKS
-from mindcraft_jax.tasks.intervals import game_interval, ratio_interval, tallies_by_game
-from mindcraft_jax.tasks.predictions import Prediction
+from mindcraft_jax.tasks.predictions import Prediction, tallies_by_game
+from mindcraft_jax.tasks.statistics import game_interval, rate_interval
 from mindcraft_jax.tasks.task import Case, Fold, Task
 
 
@@ -54,7 +54,7 @@ def all_three_right(seeds: Sequence[Sequence[Prediction]], folds: Sequence[Fold]
     return {
         "share": float(games[..., 0].sum() / games[..., 1].sum()),
         "count": int(games[:, 0, 1].sum()),
-        "game_interval": ratio_interval(games),
+        "game_interval": rate_interval(games),
         "baselines": {name: float(np.mean(some)) if some else None for name, some in right.items()},
     }
 

@@ -1,5 +1,6 @@
 """A model's answer to a case."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from itertools import zip_longest
@@ -73,6 +74,15 @@ def view_predictions(
         return Prediction(**vars(case), probabilities=kept, hindsight=hindsight)
 
     return [predict(place, case) for place, case in _numbered_cases(view, tasks)]
+
+
+def tallies_by_game(task: str, seeds: Sequence[Sequence[Prediction]]) -> Float[np.ndarray, "game seed ..."]:
+    """Adds up each game's tallies. `seeds` has each seed's predictions for `task`, on the same questions."""
+    pairs: dict[str, list[list]] = defaultdict(lambda: [[] for _ in seeds])
+    for seed, predictions in enumerate(seeds):
+        for prediction in predictions:
+            pairs[prediction.game][seed].append((prediction.answer, prediction.predicted))
+    return np.array([[find_task(task).total(seed) for seed in pairs[game]] for game in sorted(pairs)])
 
 
 def make_case(view: View, question: Question, task: str) -> Case:

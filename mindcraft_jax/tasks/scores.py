@@ -10,10 +10,10 @@ from mindcraft_jax.game.vocabulary import KINDS
 from mindcraft_jax.tasks import calibration
 from mindcraft_jax.tasks.beliefs import BeliefTask
 from mindcraft_jax.tasks.choice import ChoiceTask
-from mindcraft_jax.tasks.intervals import game_interval, ratio_interval, seed_interval, tallies_by_game
 from mindcraft_jax.tasks.popups import all_three_right, where_players_differ
-from mindcraft_jax.tasks.predictions import Prediction
+from mindcraft_jax.tasks.predictions import Prediction, tallies_by_game
 from mindcraft_jax.tasks.registry import find_task, in_order
+from mindcraft_jax.tasks.statistics import game_interval, rate_interval, seed_interval
 from mindcraft_jax.tasks.task import STAGES, Case, Fold, Ratios, Task
 
 Scores = dict[str, dict[str, Any]]
@@ -151,7 +151,7 @@ def _one_answer(task: ChoiceTask, seeds: Sequence[Sequence[Prediction]]) -> dict
 
 def _pooled(seeds: Sequence[Sequence[tuple[Case, Ratios]]]) -> Scores:
     return {
-        key: {"score": _ratio(games), "game_interval": ratio_interval(games), "baselines": {}}
+        key: {"score": _ratio(games), "game_interval": rate_interval(games), "baselines": {}}
         for key, games in _sums(seeds).items()
     }
 

@@ -11,14 +11,13 @@ from sklearn.metrics import accuracy_score, brier_score_loss, f1_score, log_loss
 from mindcraft_jax.game.vocabulary import ANSWERS
 from mindcraft_jax.tasks.beliefs import TASKS
 from mindcraft_jax.tasks.f1 import accuracy, confusion_matrix, weighted_f1
-from mindcraft_jax.tasks.intervals import (
+from mindcraft_jax.tasks.predictions import Prediction, tallies_by_game
+from mindcraft_jax.tasks.scores import score
+from mindcraft_jax.tasks.statistics import (
     game_interval,
     paired_difference,
     seed_interval,
-    tallies_by_game,
 )
-from mindcraft_jax.tasks.predictions import Prediction
-from mindcraft_jax.tasks.scores import score
 from mindcraft_jax.tasks.tables import score_table
 
 answers = st.sampled_from(ANSWERS["task"][:6])

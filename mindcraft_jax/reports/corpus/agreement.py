@@ -9,8 +9,6 @@ from mindcraft_jax.data.release_check import are_the_papers
 from mindcraft_jax.game.pairing import reference_pairs
 from mindcraft_jax.game.types import Game, Report
 from mindcraft_jax.game.vocabulary import ANSWERS, KINDS, answer_class
-from mindcraft_jax.reports.corpus import statistics
-from mindcraft_jax.reports.corpus.statistics import Rate
 from mindcraft_jax.reports.corpus.tenths import Outcome, tenth_of
 from mindcraft_jax.reports.pages.document import (
     Column,
@@ -20,9 +18,10 @@ from mindcraft_jax.reports.pages.document import (
     score_column,
     task_title,
 )
+from mindcraft_jax.tasks import statistics
 from mindcraft_jax.tasks.f1 import confusion_matrix, weighted_f1
-from mindcraft_jax.tasks.intervals import game_interval
 from mindcraft_jax.tasks.published import AGREEMENT, HUMAN
+from mindcraft_jax.tasks.statistics import Rate, game_interval
 
 
 @dataclass(frozen=True)
@@ -85,7 +84,7 @@ def human_table(games: Sequence[Game]) -> Table:
         rows.append(
             [
                 *(task_title(kind), len(by_game), sum(map(len, by_game))),
-                *(statistics.pooled(rate), statistics.pooled_interval(rate), f1, game_interval(confusions)),
+                *(statistics.pooled(rate), statistics.rate_interval(rate), f1, game_interval(confusions)),
                 *(AGREEMENT[kind], HUMAN[kind], published),
             ]
         )

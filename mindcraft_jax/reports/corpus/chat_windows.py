@@ -9,9 +9,7 @@ from matplotlib.patches import Patch
 
 from mindcraft_jax.game.types import Game
 from mindcraft_jax.game.vocabulary import KINDS, POPUP_SECONDS
-from mindcraft_jax.reports.corpus import statistics
 from mindcraft_jax.reports.corpus.agreement import answer_pairs
-from mindcraft_jax.reports.corpus.statistics import Rate
 from mindcraft_jax.reports.pages.document import (
     Column,
     Part,
@@ -23,6 +21,8 @@ from mindcraft_jax.reports.pages.document import (
     task_title,
 )
 from mindcraft_jax.reports.pages.drawing import BLUE, INK, ORANGE, PAGE_INCHES, add_legend
+from mindcraft_jax.tasks import statistics
+from mindcraft_jax.tasks.statistics import Rate
 
 FIGURE_3 = "Figure 3. Chat around a question"
 _WINDOW_STARTS = {f"{POPUP_SECONDS} s before": -POPUP_SECONDS, f"{POPUP_SECONDS} s after": 0}
@@ -57,7 +57,7 @@ def _table(by_kind: Mapping[str, Windows]) -> Table:
         [
             *(task_title(kind), window, *(int(rate[:, 1].sum()) for rate in rates)),
             *map(statistics.pooled, rates),
-            *(statistics.difference(*rates), statistics.difference_within_games(*rates)),
+            *map(statistics.rate_difference(*rates, paired=True).get, ("difference", "interval")),
         ]
         for kind, windows in by_kind.items()
         for window, rates in windows.items()
@@ -89,7 +89,7 @@ def _draw_panel(axes: Axes, windows: Windows) -> None:
     for at, rates in enumerate(windows.values()):
         for rate, shift, colour in zip(rates, (-0.18, 0.18), (BLUE, ORANGE), strict=True):
             axes.bar(at + shift, statistics.pooled(rate) or 0, 0.34, color=colour)
-            if interval := statistics.pooled_interval(rate):
+            if interval := statistics.rate_interval(rate):
                 axes.plot([at + shift] * 2, interval, color=INK, marker="_", linewidth=1.1)
     axes.set_xticks(range(len(windows)), list(windows))
     axes.grid(axis="y")

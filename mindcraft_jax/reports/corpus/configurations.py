@@ -7,9 +7,7 @@ import numpy as np
 
 from mindcraft_jax.game.types import Game
 from mindcraft_jax.game.vocabulary import KINDS
-from mindcraft_jax.reports.corpus import statistics
 from mindcraft_jax.reports.corpus.agreement import agreement_rate
-from mindcraft_jax.reports.corpus.statistics import Rate
 from mindcraft_jax.reports.pages.document import (
     Column,
     LeftOut,
@@ -21,6 +19,8 @@ from mindcraft_jax.reports.pages.document import (
     score_column,
     task_title,
 )
+from mindcraft_jax.tasks import statistics
+from mindcraft_jax.tasks.statistics import Rate
 
 _TITLE = "Table 1. Games by skills and knowledge"
 _PILOT = "saved_logs"
@@ -93,10 +93,10 @@ def _tests(groups: Groups) -> Part:
         reason = "It takes at least two games with both shared, and two of another configuration."
         return LeftOut("Significance tests", reason)
     rows: list[list[Any]] = [
-        [name, *key, statistics.difference(rates[name], base), statistics.p_between_games(rates[name], base)]
+        [name, *key, compared["difference"], compared["p_value"]]
         for name, base in control.items()
         for key, rates in tested.items()
-        if base[:, 1].any()
+        if base[:, 1].any() and (compared := statistics.rate_difference(rates[name], base, paired=False))
     ]
     p_values = statistics.adjusted([row[-1] for row in rows])
     columns = [Column("Measure"), *_KEY_COLUMNS, Column("Difference", "{:+.3f}".format)]

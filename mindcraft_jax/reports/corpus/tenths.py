@@ -14,7 +14,6 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from numpy.polynomial import Polynomial
 
 from mindcraft_jax.game.types import Game
-from mindcraft_jax.reports.corpus import statistics
 from mindcraft_jax.reports.pages.document import (
     Column,
     Part,
@@ -26,6 +25,7 @@ from mindcraft_jax.reports.pages.document import (
     task_title,
 )
 from mindcraft_jax.reports.pages.drawing import BLUE, ORANGE, PAGE_INCHES, RED, add_legend
+from mindcraft_jax.tasks import statistics
 
 TENTHS = 10
 _DEGREE = 3
@@ -80,7 +80,8 @@ def _trend_table(name: str, outcomes: Mapping[str, Sequence[Outcome]]) -> Table:
         for one in some:
             halves[one.game][one.tenth >= TENTHS // 2].append(one.matched)
         early, late = (statistics.rate_of([game[half] for game in halves.values()]) for half in (0, 1))
-        change = statistics.difference(late, early), statistics.difference_within_games(late, early)
+        compared = statistics.rate_difference(late, early, paired=True)
+        change = compared["difference"], compared["interval"]
         rows.append(
             [task_title(task), len(halves), statistics.pooled(early), statistics.pooled(late), *change]
         )

@@ -16,9 +16,10 @@ from mindcraft_jax.reports.pages.document import (
     score_column,
     task_title,
 )
-from mindcraft_jax.tasks.intervals import game_interval, tallies_by_game
+from mindcraft_jax.tasks.predictions import tallies_by_game
 from mindcraft_jax.tasks.registry import find_task
 from mindcraft_jax.tasks.scores import headline, select
+from mindcraft_jax.tasks.statistics import game_interval
 from mindcraft_jax.tasks.tables import (
     baseline_titles,
     baselines_in_words,
