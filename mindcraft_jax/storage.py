@@ -57,20 +57,20 @@ def is_remote(path: epath.PathLike) -> bool:
 
 
 def absolute(path: epath.PathLike) -> epath.Path:
-    """A URL stays as it is: epath would resolve `gs://bucket` to a local folder named `gs:`."""
+    """Makes a local path absolute. A URL is kept, since epath would take `gs:` for a local folder."""
     given = epath.Path(path)
     return given if is_remote(given) else given.expanduser().resolve()
 
 
 def retried(verb: str, path: epath.PathLike, work: Callable[[], _T]) -> _T:
-    """The result of `work`, which is repeated after an OSError that may pass. Absence is passed on."""
+    """Runs `work`, and retries it after an OSError that may be temporary. A missing file is not retried."""
 
-    def may_pass(error: BaseException) -> bool:
+    def is_retryable(error: BaseException) -> bool:
         settled = (*_ABSENT, StorageError)
         return isinstance(error, OSError) and not isinstance(error, settled) and error.errno not in _LASTING
 
     attempts = tenacity.Retrying(
-        retry=tenacity.retry_if_exception(may_pass),
+        retry=tenacity.retry_if_exception(is_retryable),
         wait=tenacity.wait_exponential(RETRY_SECONDS),
         stop=tenacity.stop_after_attempt(_ATTEMPTS),
         reraise=True,
@@ -90,7 +90,7 @@ def _failure(verb: str, path: epath.PathLike, error: Exception) -> StorageError:
 
 @contextmanager
 def _bucket(verb: str, path: epath.PathLike) -> Iterator[Any]:
-    """The client that epath, and so Orbax, uses too. It does its own retrying."""
+    """Yields the storage client that epath and Orbax use too. It does its own retrying."""
     try:
         client = epath.backend.fsspec_backend.fs(path)
         client.dircache.use_listings_cache = False  # Other hosts and other clients write there too.
@@ -114,7 +114,7 @@ def exists(path: epath.Path) -> bool:
 
 
 def children(folder: epath.Path) -> list[epath.Path]:
-    """The files and folders directly in `folder`, by name. An absent folder has none.
+    """Lists the files and folders directly in `folder`, by name. An absent folder has none.
 
     What a file manager leaves, such as `.DS_Store`, and files that are still being written are left out.
     """
@@ -134,7 +134,7 @@ def children(folder: epath.Path) -> list[epath.Path]:
 
 
 def read_bytes(path: epath.Path, start: int = 0, count: int | None = None) -> bytes:
-    """The file, or at most `count` bytes from `start`. An absent file raises FileNotFoundError."""
+    """Reads the file, or at most `count` bytes from `start`. An absent file raises FileNotFoundError."""
     if is_remote(path):
         with _bucket("read", path) as client:
             return client.cat_file(str(path), start or None, None if count is None else start + count)
@@ -155,7 +155,7 @@ def read_if_present(path: epath.Path) -> bytes | None:
 
 
 def read_versioned(path: epath.Path, known_version: int) -> dict[str, Any]:
-    """A JSON object with a `format_version` that this release can read."""
+    """Reads a JSON object, and refuses it if its `format_version` is newer than `known_version`."""
     content = read_bytes(path)
     try:
         stored = json.loads(content)
@@ -170,8 +170,12 @@ def read_versioned(path: epath.Path, known_version: int) -> dict[str, Any]:
     return stored
 
 
-def write_whole(path: epath.Path, content: bytes) -> None:
-    """Readers see the old content or the new, even after a crash or with a full disk."""
+def write_whole(path: epath.Path, content: bytes, *, mode: int = 0o666, sync: bool = False) -> None:
+    """Replaces a file atomically: readers see the old content or the new, even after a kill or a full disk.
+
+    A local file gets the permissions `mode`, less the umask. With `sync`, its content is on disk before it
+    takes the name, so that a power cut cannot empty it.
+    """
     if is_remote(path):
         try:
             with _bucket("write", path) as client:
@@ -184,7 +188,11 @@ def write_whole(path: epath.Path, content: bytes) -> None:
         _clear_partial_files(Path(path.parent))
         partial = path.parent / f"{uuid.uuid4().hex}.partial"
         try:
+            Path(partial).touch(mode)
             partial.write_bytes(content)
+            if sync:
+                with Path(partial).open("r+b") as file:
+                    os.fsync(file.fileno())
             partial.replace(path)
         except FileNotFoundError as error:  # another process has just cleared the folder, so try again
             raise OSError(errno.EAGAIN, error.strerror) from error
@@ -213,7 +221,7 @@ def write_json_lines(path: epath.Path, entries: Iterable[Any]) -> None:
 
 
 def copy_in_bucket(source: epath.Path, target: epath.Path) -> None:
-    """The storage itself makes the copy, which appears whole."""
+    """Copies a file within the storage service. The copy appears atomically."""
     with _bucket("write", target) as client:
         client.cp_file(str(source), str(target))
 
@@ -246,7 +254,7 @@ def locked(folder: epath.Path, name: str, refusal: str, *, wait: float = 0) -> I
 
 
 def when_unlocked(work: Callable[[], _T], seconds: float) -> _T:
-    """The result of `work`, which is tried again for this long while it raises Locked."""
+    """Runs `work`, and retries it for up to `seconds` while it raises Locked."""
     return tenacity.Retrying(
         retry=tenacity.retry_if_exception_type(Locked),
         wait=tenacity.wait_random(HEARTBEAT_SECONDS / 5, HEARTBEAT_SECONDS / 2),
@@ -273,7 +281,7 @@ def _lock_file(path: Path, held: ExitStack, refusal: str) -> bool:
 
 @contextmanager
 def _heartbeat(path: epath.Path, refusal: str) -> Iterator[None]:
-    """The holder keeps changing a file. Watching it change needs no agreement between clocks."""
+    """Holds a lock by rewriting a file regularly. Others watch it change, so clocks need not agree."""
 
     def beat() -> bytes:
         write_whole(path, token := uuid.uuid4().hex.encode())

@@ -61,6 +61,23 @@ def paired_difference(first: GameTallies, second: GameTallies, metric: Metric = 
     }
 
 
+def unpaired_difference(first: GameTallies, second: GameTallies, metric: Metric = weighted_f1) -> Difference:
+    """Compares the mean scores of two groups of different games, which have the same number of seeds."""
+    sizes, both = (len(first), len(second)), np.concatenate([first, second])
+
+    def score(drawn: _Drawn) -> np.ndarray:
+        return _scores(both, drawn, metric).mean(-1)
+
+    def difference(ours: _Drawn, theirs: _Drawn) -> np.ndarray:
+        return score(ours) - score(theirs + len(first))
+
+    return {
+        "difference": float(difference(np.arange(len(first)), np.arange(len(second)))),
+        "interval": _bootstrap(difference, *sizes) if min(sizes) >= FEWEST_GAMES else None,
+        "p_value": _p_value(score, *sizes, paired=False),
+    }
+
+
 def rate_of(values_by_game: Sequence[Sequence[float]]) -> Rate:
     """Makes a rate from each game's values. A game may have none."""
     return np.array([(sum(values), len(values)) for values in values_by_game], float).reshape(-1, 2)
@@ -79,26 +96,13 @@ def rate_interval(rate: Rate | Float[np.ndarray, "game seed 2"]) -> Interval | N
 
 def rate_difference(first: Rate, second: Rate, *, paired: bool) -> Difference:
     """Compares two pooled rates. They are `paired` if row i of both is the same game, or the same deal."""
-    counted = first[:, 1] > 0, second[:, 1] > 0
-    fewest = min(map(np.count_nonzero, counted))
-    if not fewest:
+    ours, theirs = first[:, 1] > 0, second[:, 1] > 0
+    if not (fewest := min(ours.sum(), theirs.sum())):
         return dict.fromkeys(("difference", "interval", "p_value"))
-    if paired:
-        resampled = [np.flatnonzero(counted[0] | counted[1])]
-        tested = [np.flatnonzero(counted[0] & counted[1])] * 2  # a swap could otherwise leave a side empty
-    else:
-        resampled = tested = [np.flatnonzero(side) for side in counted]
-    games = np.concatenate([first[tested[0]], second[tested[1]]])
-    ours, theirs = first[resampled[0]], second[resampled[-1]]
-
-    def difference(*drawn: _Drawn) -> np.ndarray:
-        return _ratio(ours[drawn[0]].sum(-2)) - _ratio(theirs[drawn[-1]].sum(-2))
-
-    return {
-        "difference": float(_ratio(first.sum(0)) - _ratio(second.sum(0))),
-        "interval": _bootstrap(difference, *map(len, resampled)) if fewest >= FEWEST_GAMES else None,
-        "p_value": _p_value(lambda drawn: _ratio(games[drawn].sum(-2)), *map(len, tested), paired=paired),
-    }
+    if not paired:
+        return unpaired_difference(first[ours, None], second[theirs, None], _ratio)
+    result = paired_difference(first[ours | theirs, None], second[ours | theirs, None], _ratio)
+    return result | ({"interval": None} if fewest < FEWEST_GAMES else {})
 
 
 def seed_interval(scores: Sequence[float]) -> Interval | None:
@@ -164,7 +168,10 @@ def _bootstrap(statistic: Callable[..., np.ndarray], *sizes: int) -> Interval:
 
 
 def _p_value(score: Callable[[_Drawn], np.ndarray], *sizes: int, paired: bool) -> float | None:
-    """Tests two groups of games by permutation. The second group is numbered after the first."""
+    """Tests two groups of games by permutation. The second group is numbered after the first.
+
+    There is no p-value if some permutation leaves a group without a score.
+    """
     from scipy import stats
 
     if min(sizes) < 2:
@@ -178,4 +185,4 @@ def _p_value(score: Callable[[_Drawn], np.ndarray], *sizes: int, paired: bool) -
         batch=_BATCH,
         rng=0,
     )
-    return float(test.pvalue)
+    return float(test.pvalue) if np.isfinite(test.null_distribution).all() else None

@@ -1,5 +1,7 @@
 """Scores as plain-text tables."""
 
+import csv
+import io
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -35,6 +37,20 @@ def align(rows: Sequence[Sequence[object]]) -> str:
         "  ".join(str(cell).ljust(width) for cell, width in zip(row, widths, strict=True)) for row in rows
     )
     return "\n".join(line.rstrip() for line in lines)
+
+
+def csv_text(rows: Iterable[Iterable[object]]) -> str:
+    """Writes rows as CSV. None is an empty cell, and text stays text in a spreadsheet and in a terminal."""
+
+    def cell(value: object) -> object:
+        if not isinstance(value, str):
+            return value
+        text = printable(value)
+        return f"'{text}" if text.lstrip().startswith(tuple("=+-@")) else text  # else it would be a formula
+
+    file = io.StringIO()
+    csv.writer(file, lineterminator="\n").writerows(map(cell, row) for row in rows)
+    return file.getvalue()
 
 
 def key_title(key: str) -> str:
