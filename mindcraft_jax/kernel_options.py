@@ -65,13 +65,13 @@ _target: ContextVar[str | None] = ContextVar("platform", default=None)
 
 
 def kernel_options(platform: str | None = None) -> KernelOptions:
-    """The default is the platform that a model is being built for, or else the one that JAX has found."""
+    """Returns a platform's options: by default the one being built for, or else the one that JAX found."""
     return KERNEL_OPTIONS.get(platform or _target.get() or jax.default_backend(), KERNEL_OPTIONS["gpu"])
 
 
 @contextmanager
 def building_for(platform: str | None) -> Iterator[None]:
-    """Layers that are made inside take this platform's options, even if no such device is attached."""
+    """Gives this platform's options to the layers that are made inside, even without such a device."""
     token = _target.set(platform)
     try:
         yield

@@ -18,7 +18,8 @@ from mindcraft_jax.training.process import tune_process
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("workdir", metavar="WORKDIR", help="a folder for the games, dataset, runs and report")
     parser.add_argument("--games", metavar="GAMES", help="the authors' release (default: download it)")
-    parser.add_argument("--anyway", action="store_true", help="train even if games are absent or misread")
+    parser.add_argument("--anyway", action="store_true", help="train even on games that are not the paper's")
+    parser.add_argument("--allow-cpu", action="store_true", help="train on a CPU even if that takes days")
     add_limit_argument(parser)
     add_ray_arguments(parser)
     add_json_argument(parser)
@@ -30,7 +31,7 @@ def run(args: argparse.Namespace) -> int:
     from mindcraft_jax.config.files import parse_overrides
     from mindcraft_jax.reports.model.reproduction import reproduce
 
-    flags = {name: getattr(args, name) for name in ("games", "anyway", "ray", "ray_device")}
+    flags = {name: getattr(args, name) for name in ("games", "anyway", "allow_cpu", "ray", "ray_device")}
     flags["options"] = ReadOptions(limit_scale=args.limit_scale)
     overrides: dict[str, Any] = parse_overrides(args.overrides)
     if taken := overrides.keys() & flags.keys():

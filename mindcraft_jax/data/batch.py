@@ -38,7 +38,7 @@ class Batch(NamedTuple):
     """From a pretrained `frame_encoder`. There are then no `frames`."""
 
     def steps_of(self, task: str) -> Int[Array, "view place"]:
-        """Where a task is predicted: at each question, utterance or tenth, or at the view's last step."""
+        """Returns the steps at which a task is predicted: each question, utterance or tenth, or the last."""
         at = find_task(task).at
         if at in ("view", "tenth"):
             last = (self.step_mask.sum(1, keepdims=True) - 1).clip(0)

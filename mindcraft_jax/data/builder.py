@@ -6,7 +6,7 @@ import json
 import logging
 import os
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -32,7 +32,7 @@ from mindcraft_jax.data.splits import (
     splits_of_games,
 )
 from mindcraft_jax.data.staging import staged
-from mindcraft_jax.encoders.cache import text_vectors
+from mindcraft_jax.encoders.cache import TextMemory, text_vectors
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.formats.fields import printable
 from mindcraft_jax.game.formats.moves import read_label_file
@@ -51,7 +51,7 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class BuildSummary:
-    """Prints as a few lines for the user."""
+    """What a build wrote. It prints as a few lines for the user."""
 
     data_dir: str
     metadata: layout.Metadata
@@ -95,13 +95,13 @@ def _advice(check: ReleaseCheck) -> str:
 def _describe_moves(moves: layout.MoveCounts) -> list[str]:
     lines = [f"Dialogue moves: {moves['labelled']} of {moves['lines']} lines are labelled."]
     if unmatched := moves["unmatched"]:
-        lines.append(f"Labels that match no line ({len(unmatched)}): {_some(unmatched, '; ')}")
+        lines.append(f"Labels that match no line ({len(unmatched)}): {_first_few(unmatched, '; ')}")
     if absent := moves["absent"]:
-        lines.append(f"Labelled games that were not found ({len(absent)}): {_some(absent)}")
+        lines.append(f"Labelled games that were not found ({len(absent)}): {_first_few(absent)}")
     return lines
 
 
-def _some(names: Sequence[str], between: str = ", ") -> str:
+def _first_few(names: Sequence[str], between: str = ", ") -> str:
     return between.join([*names[:3], "..."] if names[3:] else names)
 
 
@@ -142,6 +142,8 @@ def build(
         raise MindCraftError("No games were given.")
     label_file = None if moves is None else Path(moves)
     request = BuildRequest(paths, named, skip_invalid, options, workers, _supported(file_format), label_file)
+    if text_encoder is not None:  # An encoder that does not load is refused before anything is replaced.
+        TextMemory(text_encoder, storage.absolute(data_dir) / layout.TEXT_CACHE).vectors([])
     Mindcraft.build(request, data_dir)
     dataset = Dataset(data_dir)
     summary = BuildSummary(os.fspath(data_dir), dataset.metadata, release_check=dataset.release_check)
@@ -170,7 +172,7 @@ class Survey:
 
     splits: Splits
     shards: dict[str, list[list[GameSource]]]
-    """By split, in the order of the games' names."""
+    """Each split's shards, with the games in the order of their names."""
     left_out: list[str]
     absent: list[str]
     invalid: list[str]
@@ -195,7 +197,9 @@ def _survey(corpora: Sequence[Corpus], request: BuildRequest) -> Survey:
     copies = copies_to_leave_out([game for _, game in readable], splits)
     kept = [(source, game) for source, game in readable if game.name not in copies]
     shards = {
-        split: _cut([(source, game) for source, game in kept if splits.by_game.get(game.name) == split])
+        split: _into_shards(
+            [(source, game) for source, game in kept if splits.by_game.get(game.name) == split]
+        )
         for split in SPLITS
     }
     left_out = [game.name for _, game in readable if game.name not in splits.by_game]
@@ -219,7 +223,7 @@ def _read_logs(
     return sorted(readable, key=lambda pair: pair[1].name), invalid
 
 
-def _cut(games: list[tuple[GameSource, Game]]) -> list[list[GameSource]]:
+def _into_shards(games: list[tuple[GameSource, Game]]) -> list[list[GameSource]]:
     shards, elapsed = defaultdict(list), 0
     for source, game in games:
         shards[elapsed // _SECONDS_A_SHARD].append(source)
@@ -228,7 +232,7 @@ def _cut(games: list[tuple[GameSource, Game]]) -> list[list[GameSource]]:
 
 
 class Mindcraft(tfds.core.ShardBasedBuilder):
-    """One record a game. Preparing it with games at hand always builds it afresh."""
+    """The TFDS builder, which writes one record a game. Given games, it always builds afresh."""
 
     name = layout.NAME
     VERSION = tfds.core.Version(layout.VERSION)
@@ -262,8 +266,9 @@ class Mindcraft(tfds.core.ShardBasedBuilder):
         request: BuildRequest,
         data_dir: epath.PathLike,
         config: tfds.download.DownloadConfig | None = None,
+        check: Callable[[Dataset], None] = lambda staged: None,
     ) -> None:
-        """Replaces the dataset in `data_dir`, or leaves it untouched."""
+        """Replaces the dataset in `data_dir`, unless the build fails or `check` refuses the new dataset."""
         if request.file_format.value == layout.TFRECORD and not find_spec("tensorflow"):
             raise MindCraftError(
                 "TensorFlow writes TFRecord files: run pip install '.[tfds]' in the checkout."
@@ -277,6 +282,7 @@ class Mindcraft(tfds.core.ShardBasedBuilder):
                 builder = cls(data_dir=staging, file_format=request.file_format)
                 builder._request, builder._survey = request, found
                 super(Mindcraft, builder).download_and_prepare(download_config=config)
+                check(Dataset(staging))
 
     def download_and_prepare(
         self,
@@ -286,7 +292,7 @@ class Mindcraft(tfds.core.ShardBasedBuilder):
         file_format: Any = None,
         **_: Any,
     ) -> None:
-        """TFDS would reuse any dataset of this version, though the games may have changed since."""
+        """Builds afresh. TFDS would reuse any dataset of this version, though the games may have changed."""
         file_format = _supported(file_format or self._format_to_build)
         config = download_config or tfds.download.DownloadConfig()
         if config.download_mode == tfds.download.GenerateMode.UPDATE_DATASET_INFO:
@@ -304,7 +310,7 @@ class Mindcraft(tfds.core.ShardBasedBuilder):
         _log.info("%s", BuildSummary(str(self.data_dir_root), self.info.metadata, release_check=check))
 
     def is_prepared(self) -> bool:
-        """TFDS's own check takes brackets in the folder's name for a pattern."""
+        """Says whether a dataset is there. TFDS would read brackets in a folder's name as a pattern."""
         return storage.exists(self.data_path / layout.METADATA_FILE)
 
     def _as_dataset(self, *args: Any, **kwargs: Any) -> Any:
@@ -316,7 +322,7 @@ class Mindcraft(tfds.core.ShardBasedBuilder):
         return super()._as_dataset(*args, **kwargs)
 
     def _log_download_bytes(self) -> None:
-        """TFDS would print the staging folder's name to standard output."""
+        """Prints nothing, where TFDS would print the staging folder's name to standard output."""
 
     _log_download_done = _log_download_bytes
 
@@ -366,7 +372,7 @@ class Mindcraft(tfds.core.ShardBasedBuilder):
                 raise MindCraftError(f"{check.verdict} {_advice(check)} (An error under --strict.)")
 
     def _name_shards(self, split: str, shards: Sequence[Shard]) -> tfds.core.SplitInfo:
-        """Names hold the number of shards, which is known only now: skipping may have emptied some."""
+        """Gives the shards their final names, which count those that skipped games have not left empty."""
         template = self._get_filename_template(split_name=split)
         for shard in shards:
             if not shard.records:
@@ -436,7 +442,7 @@ def _log_warnings(metadata: layout.Metadata, records: Sequence[Record]) -> None:
     for cause in metadata["skipped"]:
         _log.warning("Skipped: %s", cause)
     if absent := metadata["absent"]:
-        _log.warning("Games in the split file that were not found (%d): %s", len(absent), _some(absent))
+        _log.warning("Games in the split file that were not found (%d): %s", len(absent), _first_few(absent))
     if "train" not in metadata["games"]:
         _log.warning("No game is in the train split, so this dataset serves for evaluation only.")
     for group in metadata["copies"]:

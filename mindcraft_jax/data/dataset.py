@@ -56,20 +56,20 @@ class Dataset:
         self.outside_minecraft = self.metadata.get("outside_minecraft", False)
 
     def games(self, split: str | None = None) -> list[Game]:
-        """The games of one split or of all, by split and then by name. No frame is read yet."""
+        """Returns the games of one split or of all, by split and then by name. No frame is read yet."""
         if split is not None and split not in SPLITS:
             raise MindCraftError(f"Unknown split {split!r}. {suggest(split, SPLITS)}")
         return [game for game in self._games if split in (None, game.split)]
 
     @cached_property
     def release_check(self) -> ReleaseCheck | None:
-        """Internal. None if no game has a name of the authors' release."""
+        """The comparison with the authors' release, or None if no game has one of its names. Internal."""
         year = release_of(game.name for game in self._games)
         return check_release(self._games, year) if year else None
 
     @property
     def warnings(self) -> list[str]:
-        """Internal. What every score on these games has to say."""
+        """The warnings that go with every score on these games. Internal."""
         return [FAILED_CHECK] if self.release_check and not self.release_check.passed else []
 
     @property
@@ -80,7 +80,7 @@ class Dataset:
 
     @cached_property
     def content_digests(self) -> dict[str, str]:
-        """Internal. By game name, a digest that copies of a game share, in this dataset or another."""
+        """Each game's digest, by name. Copies of a game share it, even in another dataset. Internal."""
         return {game.name: game_digest(game) for game in self._games}
 
     @cached_property
@@ -118,7 +118,7 @@ def _check_format(version: int, root: epath.Path) -> None:
 
 @dataclass(frozen=True)
 class _StoredFrames:
-    """Holds no open file, so any thread or process may use it."""
+    """Loads one game's frames. It holds no open file, so any thread or process may use it."""
 
     shard: str
     index: int
@@ -168,7 +168,7 @@ def _read_array_record(shard: epath.Path, index: int) -> bytes:
 
 
 def _read_tfrecord(shard: epath.Path, index: int) -> bytes:
-    """TensorFlow's reader cannot seek. Each record lies between its length and a checksum."""
+    """Reads one record by skipping over the earlier ones, since TensorFlow's reader cannot seek."""
     header, footer = struct.Struct("<Q4x"), 4
     start = 0
     for _ in range(index + 1):

@@ -12,7 +12,7 @@ RELEASE = "sled-umich/MindCraft"
 
 
 def download(folder: Path, repo: str, revision: str | None) -> tuple[str, list[Path]]:
-    """Copies every file of a dataset repository into `folder`. Gives the commit, and the files.
+    """Copies every file of a dataset repository into `folder`. Returns the commit and the files.
 
     Finished files are not fetched again.
     """

@@ -56,17 +56,17 @@ class Viewpoint:
 
     @property
     def has_pixels(self) -> bool:
-        """With a pretrained frame encoder, a batch holds its cached vectors instead."""
+        """Whether a batch holds frames. With a pretrained frame encoder, it holds vectors instead."""
         return bool(self.camera) and not self.frame_model
 
     @property
     def lists_utterances(self) -> bool:
-        """Without D, a batch says when something was said only if a task or a feature needs that."""
+        """Whether a batch says when each line was said. Without D, only a task or feature can need it."""
         needs = [task.at for task in self.tasks] + [feature.per for feature in self.features]
         return self.text_encoder is not None or "utterance" in needs
 
     def views(self, games: Iterable[Game]) -> list[View]:
-        """The views that have something to predict. Agreement takes one view a game."""
+        """Returns the views that have something to predict. Agreement takes one view a game."""
         observers = PLAYERS[:1] if self.agreement else PLAYERS
         views = (make_view(game, observer, self.protocol) for game in games for observer in observers)
         return [view for view in views if any(task.steps(view) for task in self.tasks)]
@@ -80,6 +80,8 @@ class Viewpoint:
 
 @dataclass(frozen=True)
 class ViewEncoder:
+    """Turns views into the arrays that a viewpoint allows."""
+
     viewpoint: Viewpoint
     vectors: TextVectors | None
     training: bool = False
@@ -93,7 +95,7 @@ class ViewEncoder:
         return Size(self.steps(view), len(self._utterances(view)), len(self._questions(view)), nodes)
 
     def blank(self, size: Size) -> Example:
-        """One view with nothing in it. It has no effect on a loss or on running statistics."""
+        """Returns a batch of one empty view. It has no effect on a loss or on running statistics."""
 
         def zeros(dtype: type, *shape: int) -> np.ndarray:
             return np.zeros((1, *shape), dtype)
@@ -129,7 +131,7 @@ class ViewEncoder:
         return Example._make((batch, targets))
 
     def encode(self, view: View, size: Size | None = None) -> Example:
-        """A batch of one view, with its targets."""
+        """Returns a batch of one view, with its targets."""
         example = self.blank(size or self.size(view))
         rows = {feature.name: feature_rows(feature, view) for feature in self.viewpoint.features}
         self._fill_batch(example.batch, view, rows)
@@ -138,7 +140,7 @@ class ViewEncoder:
         return example
 
     def live_batch(self, view: View, size: Size, features: Mapping[str, np.ndarray]) -> Batch:
-        """For a view of one step, whose features need the game before it and whose answers are not known."""
+        """Encodes a view of one step, with no targets. Its features are given, as they need the past."""
         batch = self.blank(size).batch
         self._fill_batch(batch, view, features)
         return batch

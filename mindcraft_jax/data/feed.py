@@ -35,7 +35,7 @@ _READ_AHEAD = 2
 
 
 def bytes_of(tree: Any) -> int:
-    """Of arrays, or of their shapes alone."""
+    """Returns the total size of a tree of arrays, or of their shapes alone."""
     return sum(math.prod(leaf.shape) * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))
 
 
@@ -47,7 +47,7 @@ class _Cached:
 
 
 class DeviceCache:
-    """Each device keeps the first views of its latest viewpoint that fit.
+    """Keeps on each device the first views that fit, for the viewpoint that it was last asked for.
 
     With shuffled epochs, evicting one for another gains nothing.
     """
@@ -72,7 +72,7 @@ class DeviceCache:
         return example
 
     def evict(self, devices: Iterable[jax.Device]) -> bool:
-        """Keeps no view on these devices from now on. False if that frees nothing."""
+        """Keeps no view on these devices from now on. Returns False if that frees nothing."""
         with self._lock:
             self._full.update(devices := list(devices))
             evicted = [self._cached.pop(device) for device in devices if device in self._cached]
@@ -88,7 +88,7 @@ class DeviceCache:
 
 
 def _placed(encoder: ViewEncoder, view: View, size: Size, device: jax.Device) -> Example:
-    """Where all views share one length, most frames are padding. Those are neither sent nor cached."""
+    """Encodes a view and puts it on a device, without the frames that only pad it to a shared length."""
     batch, targets = encoder.encode(view, size)
     if batch.frames is not None and (options := kernel_options(device.platform)).one_length:
         chunks = math.ceil(encoder.steps(view) / options.chunk_frames)
@@ -121,7 +121,7 @@ class Feed:
         return Size.covering(self.sizes[at] for at in rows if at != NO_VIEW)
 
     def shapes(self, size: Size, views: int) -> Example:
-        """A batch as a compiler sees it."""
+        """Returns the shapes and types of a batch, for compiling."""
         return jax.tree.map(
             lambda leaf: jax.ShapeDtypeStruct((views, *leaf.shape[1:]), leaf.dtype), self._shapes(size)
         )
@@ -174,7 +174,7 @@ class Feed:
 
 
 def _padded(arrays: Any, shapes: Any, value: int) -> Any:
-    """Only those that are too small are copied."""
+    """Pads arrays to the given shapes. Only those that are too small are copied."""
     leaves, structure = jax.tree.flatten(arrays)
     wanted = [leaf.shape for leaf in jax.tree.leaves(shapes)]
     if short := [at for at, leaf in enumerate(leaves) if leaf.shape != wanted[at]]:

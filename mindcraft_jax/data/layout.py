@@ -47,4 +47,4 @@ class Metadata(TypedDict):
     copies_left_out: NotRequired[dict[str, str]]
     """Games that have a copy in a more held-out split, each with that copy."""
     moves: NotRequired[MoveCounts]
-    """If any line has a dialogue move, or a label file was given."""
+    """It is present if any line has a dialogue move, or a label file was given."""

@@ -3,7 +3,7 @@
 import hashlib
 import logging
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 
 from etils import epath
@@ -17,8 +17,8 @@ from mindcraft_jax.encoders.cache import TextMemory, TextVectors
 from mindcraft_jax.encoders.encoders import warn_of_untrained_pooler
 from mindcraft_jax.encoders.vision import FrameMemory
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.game.types import Game
-from mindcraft_jax.game.views import View
+from mindcraft_jax.game.types import PLAYERS, Game
+from mindcraft_jax.game.views import View, make_view
 from mindcraft_jax.tasks.beliefs import TASKS
 from mindcraft_jax.tasks.predictions import answered_cases
 
@@ -26,6 +26,8 @@ _log = logging.getLogger(__name__)
 
 
 class PreparedData:
+    """A dataset, with the caches that the runs of one process share."""
+
     def __init__(self, data_dir: epath.PathLike) -> None:
         self.dataset = Dataset(data_dir)
         self.path = storage.absolute(data_dir)
@@ -37,18 +39,23 @@ class PreparedData:
         self.device_cache = DeviceCache()
 
     def __reduce__(self) -> tuple:
-        """A Ray worker opens the dataset itself, once."""
+        """Pickles only the path, so that each Ray worker opens the dataset itself, once."""
         return _reopened, (str(self.path), self.dataset.fingerprint)
 
     def feed(self, config: Config, games: Sequence[Game], *, training: bool = False) -> Feed:
-        """The views of `games` that have an answer to one of the config's tasks."""
+        """Returns a feed of the views of `games` that have an answer to one of the config's tasks."""
         viewpoint = Viewpoint.of(config)
         views = training_views(config, games) if training else answered_views(config, games)
         if training:
-            _check_trainable(config, views)
+            if cause := next(why_untrainable(config, games), None):
+                raise MindCraftError(cause)
+            _warn_of_missing_video(config, views)
         with self._encoding:  # runs on other devices want the same vectors
             encoder = ViewEncoder(
-                viewpoint, self._text(viewpoint, training), training, self._sight(viewpoint, views)
+                viewpoint,
+                self._text_vectors(viewpoint, training),
+                training,
+                self._frame_vectors(viewpoint, views),
             )
         return Feed(views, encoder, self.device_cache)
 
@@ -65,7 +72,7 @@ class PreparedData:
                 self._frames[name] = FrameMemory(name, self.path, read_only=False)
             return self._frames[name]
 
-    def _text(self, viewpoint: Viewpoint, training: bool) -> TextVectors | None:
+    def _text_vectors(self, viewpoint: Viewpoint, training: bool) -> TextVectors | None:
         if viewpoint.text_encoder is None:
             return None
         name, pooling = viewpoint.text_encoder, viewpoint.text_pooling
@@ -78,7 +85,7 @@ class PreparedData:
             self._vectors[key] = self.text_memory(name, pooling).vectors(texts)
         return self._vectors[key]
 
-    def _sight(self, viewpoint: Viewpoint, views: Sequence[View]) -> FrameMemory | None:
+    def _frame_vectors(self, viewpoint: Viewpoint, views: Sequence[View]) -> FrameMemory | None:
         if (name := viewpoint.frame_model) is None:
             return None
         memory = self.frame_memory(name)
@@ -98,7 +105,7 @@ def answered_views(config: Config, games: Sequence[Game]) -> list[View]:
 
 
 def training_views(config: Config, games: Sequence[Game]) -> list[View]:
-    """Of the games that `train_games` keeps. With one seed, a larger number adds to a smaller one's games."""
+    """Returns the views of the games that `train_games` keeps. A larger number keeps those and more."""
     views = answered_views(config, games)
     if not config.train_games:
         return views
@@ -116,7 +123,9 @@ def _answered_tasks(config: Config, view: View) -> set[str]:
     return {case.task for case in answered_cases([view], config.task)}
 
 
-def _check_trainable(config: Config, views: Sequence[View]) -> None:
+def why_untrainable(config: Config, games: Sequence[Game]) -> Iterator[str]:
+    """Yields each reason why these training games cannot serve the config."""
+    views = training_views(config, games)
     answered = {task for view in views for task in _answered_tasks(config, view)}
     if missing := [task for task in config.task if task not in answered]:
         cause = "There may be no training games, or no reports in them."
@@ -130,18 +139,26 @@ def _check_trainable(config: Config, views: Sequence[View]) -> None:
             cause += " `paper` needs both players' reports; `protocol=causal` needs only one's."
         elif TASKS[missing[0]].subject != "partner":
             cause += " This task needs both players' reports."
-        raise MindCraftError(f"The training games have no answers for {', '.join(missing)}. {cause}")
+        yield f"The training games have no answers for {', '.join(missing)}. {cause}"
     if config.moves == "labelled" and not any(line.move for view in views for line in view.utterances):
-        raise MindCraftError("moves=labelled needs labelled lines: see `mindcraft build --moves`.")
-    if not config.uses_video:
-        return
-    blind = [view for view in views if not (video := Viewpoint.of(config).video(view)) or not video.steps]
-    if len(blind) == len(views):
-        raise MindCraftError(
+        yield "moves=labelled needs labelled lines: see `mindcraft build --moves`."
+    views = views or [make_view(game, player, config.protocol) for game in games for player in PLAYERS]
+    if views and len(_without_video(config, views)) == len(views):
+        yield (
             f"inputs={config.inputs} needs {config.camera}-person video, and no training game has any. "
             "Use inputs=D, or build the dataset from games with video."
         )
-    if blind:
+
+
+def _without_video(config: Config, views: Sequence[View]) -> list[View]:
+    """Returns the views that lack the video that the config needs."""
+    videos = map(Viewpoint.of(config).video, views)
+    pairs = zip(views, videos, strict=True)
+    return [view for view, video in pairs if config.uses_video and not (video and video.steps)]
+
+
+def _warn_of_missing_video(config: Config, views: Sequence[View]) -> None:
+    if blind := _without_video(config, views):
         names = sorted({view.game.name for view in blind})
         _log.warning(
             "%d of %d training views have no %s-person video and get black frames: %s%s",

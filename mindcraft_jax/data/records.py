@@ -71,7 +71,7 @@ def game_features() -> "FeaturesDict":
 
 
 def to_record(game: Game, frames: Mapping[str, Frames]) -> Record:
-    """`frames` are the game's videos, loaded."""
+    """Turns a game into a record. `frames` holds the game's videos, already loaded."""
     return {
         "name": game.name,
         "seconds": game.seconds,
@@ -101,7 +101,7 @@ def to_record(game: Game, frames: Mapping[str, Frames]) -> Record:
 
 
 def to_example(record: Record, frames: Mapping[str, Frames]) -> Record:
-    """The record with its frames, ready for `game_features`."""
+    """Returns the record with its frames, ready for `game_features`."""
     example = _with_bytes(record)
     for camera, video in example["videos"].items():
         video["frames"] = frames.get(camera, NO_FRAMES)
@@ -109,7 +109,7 @@ def to_example(record: Record, frames: Mapping[str, Frames]) -> Record:
 
 
 def from_record(record: Record, load_frames: Callable[[str], Frames]) -> Game:
-    """`load_frames` takes a camera, and is called only when that video is needed."""
+    """Turns a record into a game. `load_frames` takes a camera, and is called only when it is needed."""
     record = _UNRECORDED_ORIGIN | record
     reports = record["reports"]
     beliefs = [_beliefs(reports[kind]) for kind in KINDS]
@@ -137,10 +137,10 @@ def from_record(record: Record, load_frames: Callable[[str], Frames]) -> Game:
 
 
 def fingerprint(records: Iterable[Record]) -> str:
-    """A hash of the games and their splits, in any order. Warnings do not count, as they name paths."""
+    """Hashes the games and their splits, in any order. Warnings do not count, as they name paths."""
 
     def counted(record: Record) -> Record:
-        """Without an unrecorded origin or moves, so that the same games give an early dataset's hash."""
+        """Drops an empty origin and empty moves, so that the same games give an early dataset's hash."""
         kept = {key: value for key, value in record.items() if (key, value) not in _UNRECORDED_ORIGIN.items()}
         if not any(record["utterances"].get("move", ())):
             kept["utterances"] = {name: record["utterances"][name] for name in _CHAT_COLUMNS}
@@ -151,7 +151,7 @@ def fingerprint(records: Iterable[Record]) -> str:
 
 
 def exact_digest(game: Game) -> str:
-    """A hash of exactly what was said, reported and planned. Runs of earlier releases store these."""
+    """Hashes exactly what was said, reported and planned. Runs of earlier releases store these."""
     record = to_record(game, {})
     chat = [record["utterances"][column] for column in _CHAT_COLUMNS]
     content = [chat, record["reports"], record["plan"]]
@@ -211,7 +211,7 @@ def _video_summary(frames: Frames | None) -> Record:
 
 
 def _with_bytes(value: Any) -> Any:
-    """TFDS would encode text itself, but fails on a warning that names a file in another encoding."""
+    """Encodes all text as UTF-8. TFDS would fail on a warning that names a file in another encoding."""
     if isinstance(value, dict):
         return {key: _with_bytes(item) for key, item in value.items()}
     if isinstance(value, list):

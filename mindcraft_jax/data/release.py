@@ -24,7 +24,7 @@ class ReleasedGame(NamedTuple):
 
 @cache
 def released_games(year: str = RELEASES[-1]) -> Mapping[str, ReleasedGame]:
-    """A release's games, by name."""
+    """Returns a release's games, by name."""
     if year not in RELEASES:
         raise MindCraftError(f"The releases are {' and '.join(RELEASES)}, not {year!r}.")
     text = (resources.files(__package__) / "release_counts.csv").read_text(encoding="utf-8")
@@ -38,6 +38,6 @@ def released_games(year: str = RELEASES[-1]) -> Mapping[str, ReleasedGame]:
 
 
 def release_of(names: Iterable[str]) -> str | None:
-    """The earliest release that has all the released games among `names`. None if there are none."""
+    """Returns the earliest release that has all the released games among `names`, or None if none is."""
     known = released_games().keys() & names
     return next(year for year in RELEASES if known <= released_games(year).keys()) if known else None

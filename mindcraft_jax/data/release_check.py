@@ -36,7 +36,7 @@ class Misread:
 
 @dataclass(frozen=True)
 class ReleaseCheck:
-    """Prints as a few tables, and then its verdict."""
+    """How some games compare with the release. It prints as a few tables, and then its verdict."""
 
     release: str
     matching: int
@@ -69,13 +69,15 @@ class ReleaseCheck:
                 f"These games match a part of {release}: {self.matching} of its {total} are here, and "
                 f"{len(self.absent)} are absent."
             )
+        if not (self.matching or self.misread):
+            return f"These are not the games of {release}: none has its names."
         causes = []
         if self.misread:
             found = self.matching + len(self.misread)
             causes.append(f"{len(self.misread)} of {found} are misread, such as {self.misread[0].game}")
         if far := self.far_figures:
             causes.append(f"{len(far)} of the paper's figures are far off, such as {far[0]}")
-        return f"These games fail the check against {release}: {'; '.join(causes) or 'none has its names'}."
+        return f"These games fail the check against {release}: {'; '.join(causes)}."
 
     def details(self) -> Iterator[str]:
         if self.misread:
@@ -96,7 +98,7 @@ class ReleaseCheck:
         return "\n\n".join([*self.details(), self.verdict])
 
     def to_json(self) -> dict[str, Any]:
-        """It has no chat, no path and no message, since a reader's message may quote a line."""
+        """Returns a report to share. It has no chat, no path, and no message, which might quote a line."""
         facts = {"release": self.release, "passed": self.passed, "version": metadata.version("mindcraft-jax")}
         figures = [asdict(figure) | {"too_far": figure.too_far} for figure in self.figures]
         return {"format_version": FORMAT_VERSION, **facts, **asdict(self), "figures": figures}
@@ -116,7 +118,7 @@ def check_release(
         games: The games that were read. No frame is loaded.
         release: `2021` or `2023`.
         unreadable: The names of the games that were found, but could not be read.
-        with_video: Whether the games were read with their videos. If not, none is missed.
+        with_video: Whether the games were read with their videos. If not, none counts as missing.
     """
     released = released_games(release)
     found = {game.name: game for game in games}
@@ -140,7 +142,7 @@ def check_release(
 
 
 def are_the_papers(games: Iterable[Game]) -> bool:
-    """Whether these are the games of 2021, all and no others, as far as their logs show."""
+    """Says whether these are the games of 2021, all and no others, as far as their logs show."""
     check = check_release(games, "2021", with_video=False)
     return check.whole and not check.other_games
 

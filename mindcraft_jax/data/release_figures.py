@@ -46,12 +46,12 @@ class Figure:
 
 
 def paper_figures(games: Sequence[Game], *, with_video: bool) -> list[Figure]:
-    """Of those games of the 2021 release that are here."""
+    """Computes the paper's statistics on these games, which must all be of the 2021 release."""
     released = released_games("2021")
     pilot = [game for game in games if released[game.name].collection == _PILOT]
     groups = (
-        (_of_the_corpus(games, with_video), games, len(released)),
-        (_of_table_1(pilot), pilot, _GAMES_A_CONFIGURATION * len(TABLE_1)),
+        (_corpus_figures(games, with_video), games, len(released)),
+        (_table_1_figures(pilot), pilot, _GAMES_A_CONFIGURATION * len(TABLE_1)),
     )
     return [
         figure if len(some) >= _ENOUGH * total else replace(figure, accepted=None)
@@ -61,7 +61,7 @@ def paper_figures(games: Sequence[Game], *, with_video: bool) -> list[Figure]:
     ]
 
 
-def _of_the_corpus(games: Sequence[Game], with_video: bool) -> Iterator[Figure]:
+def _corpus_figures(games: Sequence[Game], with_video: bool) -> Iterator[Figure]:
     lines, minutes = [len(game.utterances) for game in games], [game.seconds / 60 for game in games]
     materials = [len(game.plan.full) for game in games if game.plan]
     yield Figure("Utterances", sum(lines), 2091)
@@ -81,7 +81,7 @@ def _of_the_corpus(games: Sequence[Game], with_video: bool) -> Iterator[Figure]:
         yield _agreement(f"Agreement on {kind}", games, kind, AGREEMENT[kind], _AGREEMENT_GAP)
 
 
-def _of_table_1(pilot: Sequence[Game]) -> Iterator[Figure]:
+def _table_1_figures(pilot: Sequence[Game]) -> Iterator[Figure]:
     for (skills, knowledge), row in TABLE_1.items():
         games = [
             game

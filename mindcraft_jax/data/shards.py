@@ -47,7 +47,7 @@ class Shard:
         return to_example(self.records[-1], frames)
 
     def write(self, after_game: Callable[[], object] = lambda: None) -> None:
-        """TFDS's own ShardWriter would keep every example of the shard in memory, to count them."""
+        """Writes a game at a time. TFDS's ShardWriter would keep all in memory, to count them."""
         features = game_features()
 
         def serialised() -> Iterator[tuple[str, bytes]]:
@@ -64,7 +64,7 @@ class Shard:
             raise OSError(f"Cannot write {self.path}: {error}") from error
 
     def _write_error(self) -> type[Exception]:
-        """How the writer reports a full disk, for one."""
+        """Returns the type of error with which the writer reports a failure, such as a full disk."""
         if self.file_format == tfds.core.FileFormat.TFRECORD:
             import tensorflow as tf
 
@@ -73,7 +73,7 @@ class Shard:
 
 
 def write_on_threads(shards: Sequence[Shard], workers: int | None) -> None:
-    """Decoding and compression release the interpreter's lock, and threads cannot outlive a kill."""
+    """Writes the shards on threads, which run in parallel while decoding and cannot outlive a kill."""
     stopping = threading.Event()
     games = sum(len(shard.sources) for shard in shards)
 
@@ -95,7 +95,7 @@ def write_on_threads(shards: Sequence[Shard], workers: int | None) -> None:
 
 
 def write_with_beam(shards: Sequence[Shard], runner: Any, options: Any) -> None:
-    """One pipeline for all splits. TFDS's own puts the lengths of over ten shards in the wrong order."""
+    """Writes all splits in one pipeline. TFDS's own misorders the lengths of more than ten shards."""
     import apache_beam as beam
     from apache_beam.options.pipeline_options import PipelineOptions, StandardOptions
 

@@ -30,7 +30,7 @@ class Size(NamedTuple):
         *,
         lengths: Sequence[int] = _LENGTHS,
     ) -> "Size":
-        """The smallest size that has room. A flood of chat adds rows of chat, and no steps."""
+        """Returns the smallest size that has room. Much chat adds rows of chat, but no steps."""
         roomy = (length for length in lengths if length >= steps)
         padded = next(roomy, -(-steps // _WIDEST_GAP) * _WIDEST_GAP)
         return cls(
@@ -46,7 +46,7 @@ class Size(NamedTuple):
 
 
 def shared_sizes(needed: Sequence[Size], lengths: Sequence[int], *, one_length: bool) -> list[Size]:
-    """Views of one length take one size, but for any with far more chat or questions than is usual."""
+    """Gives views of one length the same size, except those with far more chat or questions than usual."""
     if one_length:
         longest = max((size.steps for size in needed if size.steps <= lengths[-1]), default=0)
         lengths = [length for length in lengths if length >= longest]

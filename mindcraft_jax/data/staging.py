@@ -28,10 +28,10 @@ _log = logging.getLogger(__name__)
 
 @contextmanager
 def staged(data_dir: epath.Path) -> Iterator[epath.Path]:
-    """Gives an empty, local data folder. If the block succeeds, its dataset replaces that of `data_dir`."""
+    """Yields an empty, local data folder. If the block succeeds, its dataset replaces that of `data_dir`."""
     final = _dataset_in(data_dir)
     in_bucket = storage.is_remote(data_dir)
-    with _only_builder(data_dir):
+    with only_writer(data_dir, _LOCK, f"Another build is writing to {data_dir}. Wait for it to finish."):
         _refuse_foreign_files(final)
         for path in storage.children(data_dir):
             if re.fullmatch(rf"{_PREFIX}[0-9a-f]{{32}}", path.name):  # Left by a kill.
@@ -47,19 +47,26 @@ def _dataset_in(data_dir: epath.Path) -> epath.Path:
 
 
 @contextmanager
-def _only_builder(data_dir: epath.Path) -> Iterator[None]:
-    """Leaves nothing behind: neither its lock, nor the folders that it made for a build that failed."""
-    local = not storage.is_remote(data_dir)
-    made = [Path(path) for path in (data_dir, *data_dir.parents) if local and not storage.exists(path)]
+def only_writer(folder: epath.Path, name: str, refusal: str) -> Iterator[None]:
+    """Holds the lock `name` in a folder, and leaves no lock file or new, empty folder behind."""
+    lock_file = folder / f"{name}.lock"
+    with provisional_folder(folder), storage.locked(folder, name, refusal):
+        try:
+            yield
+        finally:
+            if not storage.is_remote(folder) and storage.read_if_present(lock_file) == b"":
+                storage.remove(lock_file)
+
+
+@contextmanager
+def provisional_folder(folder: epath.Path) -> Iterator[None]:
+    """Makes a local folder and its parents, and afterwards removes those that are new and still empty."""
+    paths = () if storage.is_remote(folder) else (folder, *folder.parents)
+    made = [Path(path) for path in paths if not storage.exists(path)]
     try:
-        with storage.locked(
-            data_dir, _LOCK, f"Another build is writing to {data_dir}. Wait for it to finish."
-        ):
-            try:
-                yield
-            finally:
-                if local and storage.read_if_present(lock_file := data_dir / f"{_LOCK}.lock") == b"":
-                    storage.remove(lock_file)
+        for path in reversed(made):
+            path.mkdir(exist_ok=True)
+        yield
     finally:
         with suppress(OSError):  # Only an empty folder can be removed.
             for path in made:
@@ -82,7 +89,7 @@ def _refuse_foreign_files(final: epath.Path) -> None:
 
 
 def _own_names(final: epath.Path, present: list[epath.Path]) -> set[str]:
-    """The files that an earlier build wrote."""
+    """Returns the names of the files that an earlier build wrote."""
     outline, metadata = final / layout.OUTLINE_FILE, final / layout.METADATA_FILE
     if not (is_record(outline, ("shard", "index", "record")) or is_record(metadata, ("outline_sha256",))):
         return set()
@@ -114,7 +121,7 @@ def _recover_on_disk(staging: epath.Path, final: epath.Path) -> None:
 
 @contextmanager
 def _staged_in_bucket(staging: epath.Path, final: epath.Path) -> Iterator[epath.Path]:
-    """ArrayRecord writes only local files. The old dataset is not touched until all are uploaded."""
+    """Builds locally, as ArrayRecord must, and leaves the old dataset alone until all is uploaded."""
     with tempfile.TemporaryDirectory(prefix=_PREFIX) as scratch:
         yield epath.Path(scratch)
         _log.info("Uploading to %s", staging.parent)
@@ -136,7 +143,7 @@ def _staged_in_bucket(staging: epath.Path, final: epath.Path) -> Iterator[epath.
 
 
 def _copy_into_place(staging: epath.Path, final: epath.Path) -> None:
-    """A bucket cannot swap folders. Its markers go first, so a mixture of old and new is never opened."""
+    """Copies the files over the old ones. The markers are removed first, so that a mixture never opens."""
     new = _markers_last(staging)
     for name in reversed(_MARKERS):
         storage.remove(final / name)

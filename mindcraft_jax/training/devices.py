@@ -27,19 +27,19 @@ class OutOfMemory(MindCraftError):
 
 
 def make_mesh(batch_size: int, devices: Sequence[jax.Device]) -> Mesh:
-    """The fewest devices that do the work as fast as all would. Several hosts always use all of theirs."""
+    """Makes a mesh of the fewest devices that are as fast as all. Several hosts use all of theirs."""
     one_host = len({device.process_index for device in devices}) == 1
     useful = math.ceil(batch_size / math.ceil(batch_size / len(devices))) if one_host else len(devices)
     return Mesh(np.array(devices[:useful]), (VIEWS,))
 
 
 def padded_rows(views: int, mesh: Mesh) -> int:
-    """`views`, rounded up so that every device gets as many."""
+    """Rounds the number of views up, so that every device gets as many."""
     return -(-views // mesh.size) * mesh.size
 
 
 def replicate(tree: Any, mesh: Mesh) -> Any:
-    """A copy of each array on every device. All hosts give the same values, so none is sent between them."""
+    """Copies each array to every device. All hosts must give the same values, as none are sent."""
 
     def place(leaf: Any) -> jax.Array:
         host = np.array(leaf)
@@ -51,13 +51,13 @@ def replicate(tree: Any, mesh: Mesh) -> Any:
 
 
 def memory_bytes(mesh: Mesh) -> int:
-    """The memory of each device. CPU devices have the host's memory."""
+    """Returns the memory of each device. CPU devices have the host's memory."""
     stats = mesh.local_devices[0].memory_stats() or {}
     return stats.get("bytes_limit") or os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
 def held_bytes(program: jax.stages.Compiled) -> int:
-    """What a program holds on each device while it runs, by its compiler's plan."""
+    """Returns what a program holds on each device while it runs, by its compiler's plan."""
     plan: Any = program.memory_analysis()
     outputs = plan.output_size_in_bytes - plan.alias_size_in_bytes
     return plan.argument_size_in_bytes + plan.temp_size_in_bytes + outputs

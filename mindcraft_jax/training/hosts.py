@@ -1,4 +1,4 @@
-"""The processes that a launcher starts together: they train one run in step, or work apart on many."""
+"""The processes that a launcher starts together: they train one run in step, or each its own runs."""
 
 import logging
 import os
@@ -21,7 +21,7 @@ _log = logging.getLogger(__name__)
 
 
 def cluster_arguments(environment: Mapping[str, str]) -> dict[str, Any] | None:
-    """What to pass to `jax.distributed.initialize`, from variables alone. None for a process on its own."""
+    """Returns the arguments for `jax.distributed.initialize`, or None for a process on its own."""
     if environment.get("MINDCRAFT_PROCESS_COUNT") == "1":
         return None
     on_tpus = (
@@ -37,7 +37,7 @@ def cluster_arguments(environment: Mapping[str, str]) -> dict[str, Any] | None:
 
 
 def process_number(environment: Mapping[str, str]) -> tuple[int, int]:
-    """This process's index among those that were started together, and their count."""
+    """Returns this process's index among those that were started together, and their count."""
     count, index = (environment.get(name, "") for name in _EXPLICIT[1:])
     if count == "1" or (not count and cluster_arguments(environment) is None):
         return 0, 1
@@ -74,7 +74,7 @@ def _explicit_arguments(address: str, count: str, index: str) -> dict[str, Any]:
 
 
 def _slurm_gpus(environment: Mapping[str, str]) -> list[int] | None:
-    """This task's GPUs. Left alone, JAX takes just the one numbered SLURM_LOCALID, present or not."""
+    """Returns this task's GPUs. JAX would take only the one numbered SLURM_LOCALID, even if it is absent."""
     visible = environment.get("CUDA_VISIBLE_DEVICES")
     if not visible or "JAX_LOCAL_DEVICE_IDS" in environment:
         return None
@@ -117,7 +117,7 @@ def _connect() -> None:
 
 
 def work_apart() -> tuple[int, int]:
-    """Takes this process's own devices without joining any others, and gives its `process_number`.
+    """Takes this process's own devices without joining any others, and returns its `process_number`.
 
     Call it before anything uses a device.
     """
@@ -144,13 +144,13 @@ def warn_of_idle_devices(batch_size: int) -> None:
 
 
 def is_leader() -> bool:
-    """Whether this is the one process that writes and prints what all have worked on."""
+    """Says whether this is the one process that writes and prints what all have worked on."""
     return jax.process_index() == 0
 
 
 @dataclass(frozen=True)
 class Hosts:
-    """Those that train one run: this process alone, or all of them. All call each method together."""
+    """The processes that train one run: this one alone, or all. They call each method together."""
 
     several: bool
 
@@ -163,7 +163,7 @@ class Hosts:
         return not self.several or is_leader()
 
     def any(self, *flags: bool) -> list[bool]:
-        """Each flag, if any process has raised it."""
+        """Says, for each flag, whether any process has set it."""
         return (
             multihost_utils.process_allgather(np.array(flags)).any(0).tolist() if self.several else [*flags]
         )
@@ -174,7 +174,7 @@ class Hosts:
 
     @contextmanager
     def failing_together(self) -> Iterator[None]:
-        """An error in one process stops them all, where the others would wait for it."""
+        """Stops every process if one raises an error in the block. The others would wait for it for ever."""
         try:
             yield
         except Exception:
@@ -186,7 +186,7 @@ class Hosts:
             )
 
     def as_leader(self, work: Callable[[], object]) -> None:
-        """Only the leader does `work`. The others wait for it."""
+        """Does `work` in the leader alone, while the others wait for it."""
         with self.failing_together():
             if self.leads:
                 work()

@@ -9,8 +9,7 @@ import os
 import pickle
 import sys
 import threading
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, redirect_stdout
 from typing import Any, TypeVar
 
@@ -18,7 +17,9 @@ import jax
 from etils import epath
 
 from mindcraft_jax import storage
+from mindcraft_jax.data.cores import usable_cores
 from mindcraft_jax.data.prepared import PreparedData
+from mindcraft_jax.data.staging import provisional_folder
 from mindcraft_jax.errors import MindCraftError, Preempted, TrainingFailed
 from mindcraft_jax.training.process import log_to_stderr, termination_request, tune_process
 from mindcraft_jax.training.scheduling import POLL_SECONDS, Devices, Groups, Work, Workers
@@ -40,7 +41,7 @@ _log = logging.getLogger(__name__)
 
 @contextmanager
 def find_workers(address: str | None, device: str | None, workdir: epath.Path) -> Iterator[Workers]:
-    """The workers of the Ray cluster at `address`, or this process's devices if there is no address."""
+    """Connects to the Ray cluster at `address`, or uses this process's devices if there is no address."""
     if device is not None and (address is None or device not in _DEVICES):
         raise MindCraftError(f"--ray-device needs --ray, and is one of {', '.join(_DEVICES)}.")
     if address is None:
@@ -59,28 +60,61 @@ def find_workers(address: str | None, device: str | None, workdir: epath.Path) -
     with ExitStack() as stack:
         stack.enter_context(redirect_stdout(sys.stderr))  # Ray prints its news, and the workers' output
         if not ray.is_initialized():
-            try:
-                ray.init(address, include_dashboard=False, logging_level=logging.WARNING)
-            except (ConnectionError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
-                raise MindCraftError(f"Cannot connect to Ray at {address}: {error}") from error
+            _connect(ray, address)
             stack.callback(ray.shutdown)
-        yield _RayWorkers(ray, device, workdir)
+        stack.enter_context(provisional_folder(workdir))  # which shows a worker that it shares the folder
+        yield _RayWorkers(ray, device or _choose_device(ray.cluster_resources(), address), workdir)
+
+
+def _connect(ray: Any, address: str) -> None:
+    # Ray counts all of a machine's cores, even if a scheduler has given this job only some of them.
+    confined = address == "local" and usable_cores() != os.cpu_count()
+    cores = usable_cores() if confined else None
+    try:
+        ray.init(address, num_cpus=cores, include_dashboard=False, logging_level=logging.WARNING)
+    except (OSError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
+        if "AF_UNIX" in str(error):
+            raise MindCraftError(
+                "The temporary folder's path is too long for Ray's sockets. "
+                "Set RAY_TMPDIR to a folder with a short path, such as /tmp."
+            ) from error
+        raise MindCraftError(f"Cannot connect to Ray at {address}: {error}") from error
+
+
+def _choose_device(resources: Mapping[str, float], address: str) -> str:
+    """Chooses among the devices that the cluster has now, which says nothing of those that it could add."""
+    device = next((kind for kind in _DEVICES if resources.get(kind.upper())), None)
+    if device is None:
+        raise MindCraftError(
+            "The Ray cluster has no workers yet. Say which kind to wait for: --ray-device gpu, tpu or cpu."
+        )
+    if device == "cpu" and address != "local":
+        _log.warning(
+            "The Ray cluster has no GPU or TPU now, so every run goes to a CPU. If it adds them on demand, "
+            "or they join later, stop this and add --ray-device gpu or --ray-device tpu."
+        )
+    return device
 
 
 class _RayWorkers(Workers):
-    def __init__(self, ray: Any, device: str | None, workdir: epath.Path) -> None:
-        self.share, self._ray, self._workdir = (0, 1), ray, workdir
-        workdir.mkdir(parents=True, exist_ok=True)  # which shows a worker that it shares the file system
-        _log.info("Waiting for a Ray worker%s", f" with a {device.upper()}" if device else "")
-        wanted = [device] if device else _DEVICES
-        while not (kinds := [kind for kind in wanted if ray.cluster_resources().get(kind.upper())]):
-            time.sleep(POLL_SECONDS)
-        _log.info("Each run gets one %s of the Ray cluster", kinds[0].upper())
-        variables = {"MINDCRAFT_PROCESS_COUNT": "1"} | ({"JAX_PLATFORMS": "cpu"} if kinds[0] == "cpu" else {})
+    """Submits tasks without waiting for a device to appear, since only a task makes an autoscaler add one."""
+
+    def __init__(self, ray: Any, device: str, workdir: epath.Path) -> None:
+        self.share, self._ray, self._device, self._workdir = (0, 1), ray, device, workdir
+        waiting = "" if ray.cluster_resources().get(device.upper()) else ", which has none yet"
+        _log.info("Each run gets %s%s", self.describe(), waiting)
+        variables = {"MINDCRAFT_PROCESS_COUNT": "1"} | ({"JAX_PLATFORMS": "cpu"} if device == "cpu" else {})
         if folders := os.environ.get("PYTHONPATH"):  # of the user's own parts
             variables["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, folders.split(os.pathsep)))
-        options = _DEVICES[kinds[0]] | {"max_retries": _RESTARTS, "runtime_env": {"env_vars": variables}}
+        options = _DEVICES[device] | {"max_retries": _RESTARTS, "runtime_env": {"env_vars": variables}}
         self._task = ray.remote(**options)(_on_worker)
+
+    @property
+    def platform(self) -> str:
+        return self._device
+
+    def describe(self) -> str:
+        return f"one {self._device.upper()} of the Ray cluster"
 
     def call(self, function: Callable[..., _T], *arguments: Any) -> _T:
         with termination_request() as terminated:
@@ -98,7 +132,9 @@ class _RayWorkers(Workers):
 
     def _as_task(self, terminated: threading.Event, function: Callable, *arguments: Any) -> Any:
         # Pickled here, so that a worker's failure to load them is reported as any other error is.
-        task = self._task.remote(str(self._workdir), self._ray.cloudpickle.dumps((function, arguments)))
+        task = self._task.remote(
+            str(self._workdir), self._device, self._ray.cloudpickle.dumps((function, arguments))
+        )
         while not self._ray.wait([task], timeout=POLL_SECONDS)[0]:
             if terminated.is_set():
                 self._ray.cancel(task, force=True)
@@ -111,11 +147,16 @@ class _RayWorkers(Workers):
             raise TrainingFailed(f"Ray gave up on a task: {error}") from error
 
 
-def _on_worker(workdir: str, call: bytes) -> Any:
+def _on_worker(workdir: str, device: str, call: bytes) -> Any:
     log_to_stderr()
     tune_process()
     if not (storage.is_remote(workdir) or storage.exists(epath.Path(workdir))):
         raise MindCraftError(f"A Ray worker cannot see {workdir}. All machines must share that folder.")
+    if jax.default_backend() != device:  # JAX falls back to the CPU, where the runs would take days
+        raise MindCraftError(
+            f"A Ray worker has a {device.upper()}, but its JAX cannot use it. Install this package there "
+            "with the `cuda` or `tpu` extra, or add --ray-device cpu."
+        )
     function, arguments = pickle.loads(call)
     return function(*arguments)
 

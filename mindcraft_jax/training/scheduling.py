@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 
 import jax
 
+from mindcraft_jax.data.cores import usable_cores
 from mindcraft_jax.data.prepared import PreparedData
 from mindcraft_jax.errors import MindCraftError, Preempted
 from mindcraft_jax.training import hosts
@@ -34,7 +35,7 @@ _log = logging.getLogger(__name__)
 
 
 class Workers:
-    """This process's devices.
+    """Runs jobs on this process's devices.
 
     Attributes:
         share: This process's index among those that a launcher started together, and their count.
@@ -45,18 +46,33 @@ class Workers:
             raise MindCraftError("This process trains one run with others. Start a sweep as its own command.")
         self.share = hosts.work_apart()
 
+    @property
+    def platform(self) -> str:
+        """The kind of device that runs get: `gpu`, `tpu` or `cpu`."""
+        return jax.default_backend()
+
+    def describe(self) -> str:
+        """Names the devices for the user."""
+        try:
+            devices = jax.local_devices()
+        except RuntimeError as error:
+            raise MindCraftError(f"JAX cannot use this machine's accelerator: {error}") from error
+        if self.platform == "cpu":
+            return f"the CPU, with {usable_cores()} cores"
+        return f"{devices[0].device_kind} ({len(devices)} of them)" if devices[1:] else devices[0].device_kind
+
     def call(self, function: Callable[..., _T], *arguments: Any) -> _T:
         """Calls a function once, in a process that has a device."""
         return function(*arguments)
 
     def preload(self, data: PreparedData, groups: Groups) -> None:
-        """Call it before `run`, whose threads must not be the first to import anything."""
+        """Imports what the jobs need. Call it before `run`, since threads that import can deadlock."""
         preload(data, itertools.chain(*groups))
 
     def run(
         self, work: Work, groups: Groups, at_once: int | None, *, keep_going: bool
     ) -> dict[str, Exception]:
-        """Does the jobs, and gives the failures by label.
+        """Does the jobs, and returns the failures by label.
 
         Args:
             work: Does one job.
@@ -95,7 +111,7 @@ class Workers:
         return dict(sorted(failures.items()))
 
     def _slots(self, most: int) -> list[Devices]:
-        """The devices of each job that can be in progress at one time."""
+        """Returns the devices of each job that can be in progress at one time."""
         devices = jax.local_devices()
         each = max(len(devices) // most, 1)
         return [devices[at * each :][:each] for at in range(min(len(devices), most))]

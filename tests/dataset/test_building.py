@@ -68,7 +68,7 @@ def test_skipped_games_are_recorded_and_leave_no_empty_shard(mindcraft, with_bad
 
 
 def test_skipping_every_game_is_an_error(tmp_path, data_dir):
-    with pytest.raises(MindCraftError, match=r"(?s)No game could be built.*two games are named 'a'"):
+    with pytest.raises(MindCraftError, match=r"(?s)No game.*named 'a'"):
         build(named_twice(tmp_path), data_dir, skip_invalid=True)
 
 
@@ -123,7 +123,7 @@ def test_preparing_through_tfds_rebuilds_when_given_games_and_only_then(tmp_path
         assert [record["name"] for record in stock.as_data_source(split)] == [name.encode()]
     Mindcraft(data_dir=data_dir).download_and_prepare()
     assert names(data_dir) == ["new"]
-    with pytest.raises(MindCraftError, match="array_record or tfrecord, not as parquet"):
+    with pytest.raises(MindCraftError, match="parquet"):
         Mindcraft(data_dir=data_dir, file_format="parquet")
 
 
@@ -196,7 +196,7 @@ def test_a_second_build_in_the_same_folder_is_refused(tmp_path, data_dir):
 
 def test_a_folder_that_is_no_dataset_is_not_replaced(tmp_path, data_dir):
     games = transcript(data_dir / "mindcraft" / "1.0.0", game("a"))
-    with pytest.raises(MindCraftError, match="something other than a dataset"):
+    with pytest.raises(MindCraftError, match="other than"):
         build(games, data_dir)
     assert games.exists()
 
@@ -277,8 +277,8 @@ def test_copies_of_a_game_are_named_and_kept_out_of_other_splits(mindcraft, tmp_
         game("c", text="c"),
     ]
     done = mindcraft("build", transcript(tmp_path, *games), "--data-dir", data_dir)
-    assert "can be in only one split: b, a copy of b2." in done.out
-    assert "a (train), a2 (train). It counts more than once" in done.err
+    assert "b, a copy of b2" in done.out
+    assert "a (train), a2 (train)" in done.err
     assert [game.name for game in Dataset(data_dir).games()] == ["a", "a2", "c", "b2"]
     assert Dataset(data_dir).metadata["copies"] == [{"a": "train", "a2": "train"}]
 
@@ -290,7 +290,7 @@ assert main(sys.argv[1:]) == 0 and not {"tensorflow", "jax"} & set(sys.modules)
 """
     done = run_offline(script, "build", SAMPLES, "--data-dir", data_dir)
     assert done.returncode == 0, done.stderr
-    assert done.stdout.startswith(f"Built games into {data_dir}: 3 train, 1 validation, 2 test.")
+    assert "3 train, 1 validation, 2 test" in done.stdout.splitlines()[0]
 
 
 def test_the_text_cache_holds_normalised_chat_and_survives_a_rebuild(

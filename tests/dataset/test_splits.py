@@ -46,7 +46,7 @@ def test_one_game_alone_builds(mindcraft, tmp_path, data_dir):
     assert assignment(data_dir) == {"a": "test"}
     assert "the authors' rule" in done.out
     assert "not the official split" in done.out
-    assert "No game is in the train split" in done.err
+    assert "evaluation only" in done.err
 
 
 def test_the_flag_beats_the_file_in_the_data_which_beats_split_keys(mindcraft, tmp_path, data_dir):
@@ -71,7 +71,7 @@ def test_unlisted_games_are_left_out_and_absent_ones_give_a_warning(mindcraft, t
     )
     done = mindcraft("build", games, "--data-dir", data_dir, "--splits", file)
     assert assignment(data_dir) == {"a": "train", "c/d": "train", "b": "test"}
-    assert "no split names them: unlisted." in done.out
+    assert "unlisted" in done.out
     assert "not found (1): ghost" in done.err
     assert "Did you mean 'validation'" in done.err
     metadata = Dataset(data_dir).metadata

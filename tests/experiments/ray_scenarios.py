@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 
 from tests.paths import ROOT
+from tests.small import SMALL_OVERRIDES
 from tests.training.runs import assert_identical, train_words, wait_for
 
 RAY = [sys.executable, "-m", "ray.scripts.scripts"]
@@ -86,7 +87,14 @@ def test_a_killed_nodes_run_goes_on_elsewhere_and_the_table_is_unchanged(mindcra
         callback = "--on-epoch=tests.experiments.ray_scenarios:pause_once"
         path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
         sweep = start(
-            sys.executable, "-m", "mindcraft_jax", *words, f"--ray={HEAD}", callback, PYTHONPATH=path
+            sys.executable,
+            "-m",
+            "mindcraft_jax",
+            *words,
+            f"--ray={HEAD}",
+            "--ray-device=cpu",
+            callback,
+            PYTHONPATH=path,
         )
         wait_for(lambda: (tmp_path / "paused").exists() or sweep.poll() is not None)
 
@@ -106,14 +114,35 @@ def test_a_killed_nodes_run_goes_on_elsewhere_and_the_table_is_unchanged(mindcra
     assert (interrupted / "metrics.jsonl").read_text().splitlines()[0] == first_epoch
 
 
+def on_local_ray(*words, **variables):
+    """Runs a command in a process of its own, which then prints whether it has started JAX's backends."""
+    script = (
+        "import sys; from jax._src import xla_bridge; from mindcraft_jax.cli._main import main; "
+        "code = main(sys.argv[1:]); print(xla_bridge.backends_are_initialized()); sys.exit(code)"
+    )
+    words = [sys.executable, "-c", script, *map(str, words), "--ray", "local"]
+    done = subprocess.run(words, cwd=ROOT, env=os.environ | variables, capture_output=True, text=True)
+    printed, _, started = done.stdout.rstrip().rpartition("\n")
+    assert started == "False", done.stderr
+    return done.returncode, printed, done.stderr
+
+
 def test_local_cross_validates_as_one_process_does(mindcraft, small_data, tmp_path):
     settings = ("folds=2", "epochs=1")
-    words = command("crossval", small_data, tmp_path / "on ray", *settings)
-    done = subprocess.run(
-        [sys.executable, "-m", "mindcraft_jax", *words, "--ray", "local"],
-        cwd=ROOT,
-        capture_output=True,
-        text=True,
-    )
-    assert (done.returncode, "seed0/fold1, epoch 1: loss" in done.stderr) == (0, True), done.stderr
-    assert done.stdout == mindcraft(*command("crossval", small_data, tmp_path / "here", *settings)).out
+    code, printed, log = on_local_ray(*command("crossval", small_data, tmp_path / "on ray", *settings))
+    assert (code, "seed0/fold1, epoch 1: loss" in log) == (0, True), log
+    assert printed == mindcraft(*command("crossval", small_data, tmp_path / "here", *settings)).out.rstrip()
+
+
+def test_the_driver_of_reproduce_leaves_every_device_to_its_workers(small_data, tmp_path):
+    settings = [*SMALL_OVERRIDES, "task=status", "core=transformer", "seeds=1", "blank_cnn=false"]
+    games = small_data.parent / "games.jsonl"
+    code, _, log = on_local_ray("reproduce", tmp_path, "--games", games, "--anyway", *settings)
+    assert (code, (tmp_path / "report" / "report.html").exists()) == (0, True), log
+
+
+def test_a_long_temporary_folder_is_refused_with_the_variable_to_set(small_data, tmp_path, monkeypatch):
+    monkeypatch.delenv("RAY_TMPDIR")
+    (scratch := tmp_path / ("t" * 78)).mkdir()
+    code, _, log = on_local_ray(*command("sweep", small_data, tmp_path / "runs"), TMPDIR=str(scratch))
+    assert (code, "RAY_TMPDIR" in log, (tmp_path / "runs").exists()) == (2, True, False), log

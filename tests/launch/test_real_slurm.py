@@ -112,7 +112,7 @@ def test_a_node_that_is_given_whole_runs_one_task(slurm):
 def test_more_tasks_than_gpus_are_refused(slurm, small_data, tmp_path):
     command = [sys.executable, "-m", "mindcraft_jax", *train_words(small_data, tmp_path)]
     log = slurm.finish(slurm.submit("--ntasks=2 --gpus-per-node=1", command), "FAILED")
-    assert log.count("2 tasks on a node with 1 GPUs") == 2, log
+    assert log.count("share GPUs") == 2, log
 
 
 def test_two_tasks_save_when_preempted_and_resume(slurm, small_data, small_run, tmp_path):

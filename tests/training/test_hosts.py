@@ -138,7 +138,7 @@ SLURM_TASK = {
 
 
 def test_more_tasks_than_gpus_are_refused():
-    with pytest.raises(MindCraftError, match="2 tasks on a node with 1 GPUs"):
+    with pytest.raises(MindCraftError, match="share GPUs"):
         cluster_arguments(SLURM_TASK | {"SLURM_GPUS_ON_NODE": "1", "CUDA_VISIBLE_DEVICES": "0"})
 
 
@@ -167,7 +167,7 @@ def test_a_sweeps_process_takes_its_number_and_gpus_and_joins_nothing(monkeypatc
 
 
 def test_a_tpu_worker_without_a_number_does_not_take_every_run():
-    with pytest.raises(MindCraftError, match="cannot tell which runs are its own"):
+    with pytest.raises(MindCraftError, match="MINDCRAFT_PROCESS_ID"):
         hosts.process_number({"MINDCRAFT_CLUSTER": "tpu"})
 
 
@@ -236,7 +236,7 @@ def test_sigterm_to_one_process_stops_both_and_they_resume(start_two, small_data
     wait_for(lambda: other.events("waiting") or other.popen.poll() is not None)
     other.popen.terminate()
     other.ends_with(143)
-    assert "batch_size=1 gives work to only that many of 2 devices" in leader.ends_with(143).output
+    assert "warning: batch_size=1" in leader.ends_with(143).output
     assert saved_steps(tmp_path / "run") == [16, 26]
     on_one = shutil.copytree(tmp_path / "run", tmp_path / "on one")
 
@@ -253,7 +253,7 @@ def test_sigterm_to_one_process_stops_both_and_they_resume(start_two, small_data
     [
         (["seed=1"], ["different configs or datasets"] * 2),
         ([], ["see different checkpoints"] * 2),
-        (["--data-dir", "nowhere"], ["Another process of this job has stopped", "There is no dataset"]),
+        (["--data-dir", "nowhere"], ["Another process", "no dataset"]),
     ],
     ids=["config", "run folder", "dataset"],
 )

@@ -13,14 +13,14 @@ TRAINING_GAMES, VALIDATION_GAMES = 60, 21
 
 
 def game_lengths(count: int, longest: int | None = None) -> list[int]:
-    """Evenly spaced quantiles of a log-normal, scaled to the real mean. `longest` replaces the last."""
+    """Returns evenly spaced quantiles of a log-normal with the real mean. `longest` replaces the last."""
     fixed = [longest] if longest else []
     spread = np.exp([NormalDist(0, 0.55).inv_cdf((at + 0.5) / count) for at in range(count - len(fixed))])
     return np.rint(spread * (count * MEAN_STEPS - sum(fixed)) / spread.sum()).astype(int).tolist() + fixed
 
 
 def assumed_games() -> tuple[list[Game], list[Game]]:
-    """For training and for validation. Each has the longest game, since either might."""
+    """Returns games for training and for validation. Each has the longest game, since either might."""
     training, validation = (
         [
             assumed_game(number, steps)

@@ -19,7 +19,7 @@ class Gpu:
     memory_bytes: int
     bytes_a_second: float
     teraflops: Mapping[str, float]
-    """For dense products, by precision."""
+    """The rate of dense products, by precision."""
     capability: tuple[int, int]
     cores: int
     core_memory_kib: int
@@ -27,11 +27,11 @@ class Gpu:
 
     @property
     def usable_bytes(self) -> int:
-        """JAX takes three quarters of a card, unless told otherwise."""
+        """The memory that JAX takes, which is three quarters of a card unless it is told otherwise."""
         return int(self.memory_bytes * float(os.environ.get("XLA_PYTHON_CLIENT_MEM_FRACTION", 0.75)))
 
     def device(self) -> Any:
-        compiler = _installed(self.platform, "jax_cuda12_plugin", "nvidia.cuda_nvcc")
+        compiler = _require_modules(self.platform, "jax_cuda12_plugin", "nvidia.cuda_nvcc")
         (assembler,) = compiler.submodule_search_locations
         # Tuning would run kernels. Without Triton, every large product is a call whose size can be read.
         os.environ["XLA_FLAGS"] = (
@@ -50,11 +50,11 @@ class Gpu:
             "canonicalize_platform",
             lambda name: "cuda" if name in ("gpu", "cuda") else known(name),
         ).start()
-        return get_topology_desc(platform="cuda", target_config=self._described(), topology="1x1x1").devices[
-            0
-        ]
+        return get_topology_desc(
+            platform="cuda", target_config=self._target_config(), topology="1x1x1"
+        ).devices[0]
 
-    def _described(self) -> str:
+    def _target_config(self) -> str:
         shared = self.core_memory_kib * 1024
         return f"""
             platform_name: "CUDA"
@@ -83,7 +83,7 @@ class Tpu:
     slice_name: str
 
     def device(self) -> Any:
-        _installed(self.platform, "libtpu")
+        _require_modules(self.platform, "libtpu")
         # Without these, libtpu asks the cloud's metadata server what it is running on.
         os.environ.update(
             TPU_SKIP_MDS_QUERY="1",
@@ -120,8 +120,8 @@ CHIPS: dict[str, Chip] = {
 }
 
 
-def _installed(platform: str, *modules: str) -> Any:
-    """The last module's spec. A namespace's parent may be missing too, so they are looked for in order."""
+def _require_modules(platform: str, *modules: str) -> Any:
+    """Returns the last module's spec, or refuses if any of the modules is not installed."""
     for module in modules:
         if not (
             importlib.util.find_spec(module.split(".")[0]) and (spec := importlib.util.find_spec(module))

@@ -40,18 +40,18 @@ _log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class RunEstimate:
     peak_bytes: int
-    """If it does not fit, it may be only a floor."""
+    """If the run does not fit, this may be only a lower bound."""
     fits: bool
     epochs: int
-    """The fewest that early stopping allows."""
+    """The fewest epochs that early stopping allows."""
     updates: int
     needed_steps: float
-    """In an epoch, as are `padded_steps` and the seconds."""
+    """This, `padded_steps` and the seconds are for one epoch."""
     padded_steps: float
     disk_bytes: int
-    """Of a finished run's checkpoints."""
+    """The size of a finished run's checkpoints."""
     launches: float | None = None
-    """Kernels in the mean update."""
+    """The mean number of kernels that an update launches."""
     training_seconds: float | None = None
     validation_seconds: float | None = None
 
@@ -64,11 +64,11 @@ class RunEstimate:
 
 @dataclass(frozen=True)
 class Cost:
-    """Of one compiled program."""
+    """The memory and work of one compiled program."""
 
     held_bytes: int
     work: Mapping[Loop | None, np.ndarray]
-    """Seconds and launches: for one trip of each loop that stops early, and under None for the rest."""
+    """Seconds and launches: for one iteration of each loop that stops early, and under None for the rest."""
 
     @classmethod
     def of(cls, compiled: jax.stages.Compiled, chip: Chip, precision: str) -> "Cost":
@@ -78,7 +78,7 @@ class Cost:
         return cls(held_bytes(compiled), work)
 
     def trips(self, compiled_steps: int, frames: Sequence[int], steps: int) -> dict[Loop, float]:
-        """Of each loop, for views of so many frames whose last question is within `steps`."""
+        """Counts each loop's iterations, for views of these lengths with all questions within `steps`."""
         lengths = {"frames": frames, "steps": [steps]}
         return {
             loop: mean(math.ceil(length * loop.most / compiled_steps) for length in lengths[loop.over])
@@ -88,7 +88,7 @@ class Cost:
 
 
 class _Totals(NamedTuple):
-    """Over some batches."""
+    """The memory and work of some batches together."""
 
     held_bytes: int = 0
     seconds: float = 0.0
@@ -110,7 +110,7 @@ class Estimator:
         self._training, self._validation = training, validation
         self._costs: dict[bytes, Cost] = {}
         self.programs: set[tuple] = set()
-        """Those that the runs estimated so far would compile, given a compilation cache."""
+        """The programs that the runs estimated so far would compile, given a compilation cache."""
 
     def estimate(self, config: Config, text_width: int) -> RunEstimate:
         training = self._feed(config, text_width, self._training, training=True)
@@ -139,9 +139,9 @@ class Estimator:
             for rows in epoch_batches(views, config.batch_size, 0, epoch)
         ]
         try:
-            trained = self._passes(programs, programs.update, training, batches)
+            trained = self._add_up(programs, programs.update, training, batches)
             schedule = prediction_schedule(programs, validation, room) if validation.views else []
-            validated = self._passes(programs, programs.predict, validation, schedule)
+            validated = self._add_up(programs, programs.predict, validation, schedule)
         except jax.errors.JaxRuntimeError as error:
             if not is_out_of_memory(error):
                 raise
@@ -165,10 +165,10 @@ class Estimator:
             platform=self._chip.platform,
         )
 
-    def _passes(self, programs: Programs, program: Program, feed: Feed, batches: Sequence[Rows]) -> _Totals:
-        """Only the middle size and the largest are compiled.
+    def _add_up(self, programs: Programs, program: Program, feed: Feed, batches: Sequence[Rows]) -> _Totals:
+        """Adds up the work of some batches, compiling only the middle size and the largest.
 
-        A loop's trip costs the same at every size, and the work outside loops grows in a straight line.
+        A loop's iteration costs the same at every size, and the work outside loops grows in a straight line.
         """
         if not batches:
             return _Totals()
@@ -208,6 +208,7 @@ class Estimator:
 
 
 def fewest_epochs(config: Config, validated: bool) -> int:
+    """Returns how many epochs a run takes if its validation score never improves."""
     if not (validated and config.early_stopping):
         return config.epochs
     progress = Progress()

@@ -1,57 +1,94 @@
-"""What a sweep of the paper's models on the paper's games should take, known before anything is compiled.
+"""Forecasts the time and disk that runs of the paper's models take, before anything is compiled.
 
-It scales the figures of `docs/performance.md`, so it is as rough as they are for another machine.
+It scales the figures of `docs/performance.md`, so it is as rough as they are for another machine. It starts
+none of JAX's backends, because a Ray driver must leave the devices to its workers.
 """
 
 import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean
 
-import humanize
+from humanize import naturalsize
 
 from mindcraft_jax.config.config import Config
 from mindcraft_jax.data.feed import bytes_of
 from mindcraft_jax.experiments.estimation.assumed_games import MEAN_STEPS, TRAINING_GAMES, VALIDATION_GAMES
 from mindcraft_jax.experiments.estimation.estimate import fewest_epochs
-from mindcraft_jax.experiments.grid import Grid
-from mindcraft_jax.game.types import CAMERAS, FRAME_SHAPE, PLAYERS
+from mindcraft_jax.game.types import CAMERAS, FRAME_SHAPE, PLAYERS, Game
 from mindcraft_jax.models.network import Network
 
-# By whether the core is recurrent, and whether the CNN runs.
+DAY = 86400
+# By whether the core is recurrent, and whether the CNN runs. They are for the default width.
 _CPU_STEPS_A_SECOND = {(False, False): 14989, (False, True): 630, (True, False): 1917, (True, True): 419}
 _H100_SECONDS_AN_UPDATE = {(False, False): 2e-4, (False, True): 2e-3, (True, False): 5e-3, (True, True): 7e-3}
 _TEXT_WIDTH, _BERT_BYTES = 1024, 1.35e9
+_PAPERS_GAMES = TRAINING_GAMES + 2 * VALIDATION_GAMES
 _COPIES_OF_WEIGHTS = 6
-"""The best weights twice, and the last with their carried gradient and Adam's two moments."""
+"""A run stores its best weights twice, and its last with their carried gradient and Adam's two moments."""
 
 
-def forecast(grid: Grid) -> str:
-    """A few sentences for the user."""
-    configs, seeds = [setting.config for setting in grid.settings], len(grid.seeds)
-    updates = [(_kind(config), seeds * _fewest_updates(config)) for config in configs]
-    on_cpu = sum(count * MEAN_STEPS / _CPU_STEPS_A_SECOND[kind] for kind, count in updates)
-    on_gpu = sum(count * _H100_SECONDS_AN_UPDATE[kind] for kind, count in updates)
-    weights = sum(bytes_of(Network(config, _TEXT_WIDTH).shapes) for config in configs)
-    frames = (TRAINING_GAMES + 2 * VALIDATION_GAMES) * MEAN_STEPS * len(CAMERAS) * math.prod(FRAME_SHAPE)
-    runs, dataset, bert = map(
-        humanize.naturalsize, (seeds * _COPIES_OF_WEIGHTS * weights, frames, _BERT_BYTES)
-    )
-    return (
-        f"Runs to train: {len(configs) * seeds}.\n"
-        f"Time, at the paper's model size: at least {duration(on_cpu)} on two CPU cores, or "
-        f"{duration(on_gpu)} on one H100, which is its compiler's estimate. Compiling comes on top.\n"
-        f"Disk: {runs} for the runs, up to {dataset} for the dataset, and {bert} for BERT. "
-        "The download comes on top, and its size is not known to us."
-    )
+@dataclass(frozen=True)
+class Forecast:
+    """What the runs that are left should take. It prints as a few sentences."""
+
+    runs: int
+    cpu_seconds: float
+    h100_seconds: float
+    disk_bytes: Mapping[str, float]
+    """By what takes the space."""
+
+    def __str__(self) -> str:
+        disk = ", ".join(f"{naturalsize(size)} for {what}" for what, size in self.disk_bytes.items() if size)
+        return (
+            f"Runs to train: {self.runs}.\n"
+            f"Time, if each stops as early as it may: about {duration(self.cpu_seconds)} on two CPU cores, "
+            f"or {duration(self.h100_seconds)} on one H100 by its compiler's estimate, plus compiling.\n"
+            f"Disk: up to {disk}. Any other download comes on top."
+        )
+
+
+def forecast(runs: Mapping[Config, int], games: Sequence[Game] | None, *, builds: bool) -> Forecast:
+    """Adds up the work of some runs.
+
+    Args:
+        runs: How many runs each config has.
+        games: The games of all splits. If they are not at hand yet, the paper's lengths are assumed.
+        builds: Whether the dataset has yet to be built.
+    """
+    lengths = [game.seconds for game in games] if games else [MEAN_STEPS] * _PAPERS_GAMES
+    training_games = len(lengths) * TRAINING_GAMES / _PAPERS_GAMES
+    on_cpu = on_h100 = weights = 0.0
+    for config, count in runs.items():
+        views = count * len(PLAYERS) * (config.train_games or training_games)
+        steps = views * fmean(lengths) * fewest_epochs(config, validated=True)
+        on_cpu += steps * _cpu_seconds_a_step(config)
+        on_h100 += steps / MEAN_STEPS * _H100_SECONDS_AN_UPDATE[_kind(config)]
+        weights += count * bytes_of(Network(config, _TEXT_WIDTH, "cpu").shapes)
+    uses_bert = any(config.uses_dialogue and config.text_encoder == Config.text_encoder for config in runs)
+    disk = {
+        "the runs": _COPIES_OF_WEIGHTS * weights,
+        "the dataset": builds * sum(lengths) * len(CAMERAS) * math.prod(FRAME_SHAPE),
+        "BERT": uses_bert * _BERT_BYTES,
+    }
+    return Forecast(sum(runs.values()), on_cpu, on_h100, disk)
 
 
 def duration(seconds: float) -> str:
-    units = {"days": 86400, "hours": 3600, "minutes": 60}
+    """Writes a length of time in the largest unit of which it has two."""
+    units = {"days": DAY, "hours": 3600, "minutes": 60}
     name = next((name for name, length in units.items() if seconds >= 2 * length), "seconds")
     return f"{seconds / units.get(name, 1):.{name != 'seconds':d}f} {name}"
 
 
 def _kind(config: Config) -> tuple[bool, bool]:
-    return config.core != "transformer", config.uses_video or config.blank_cnn
+    runs_cnn = (config.uses_video or config.blank_cnn) and not config.names_frame_model
+    return config.core != "transformer", runs_cnn
 
 
-def _fewest_updates(config: Config) -> int:
-    return len(PLAYERS) * (config.train_games or TRAINING_GAMES) * fewest_epochs(config, validated=True)
+def _cpu_seconds_a_step(config: Config) -> float:
+    """Scales the core's share of the measured time by the square of its width. The CNN's share is fixed."""
+    recurrent, runs_cnn = _kind(config)
+    core = 1 / _CPU_STEPS_A_SECOND[recurrent, False]
+    cnn = 1 / _CPU_STEPS_A_SECOND[recurrent, runs_cnn] - core
+    return core * (config.width / Config.width) ** 2 + cnn

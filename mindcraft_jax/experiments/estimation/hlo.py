@@ -23,7 +23,7 @@ _FUSIONS = ("fusion", "fusion-start")
 
 
 class Loop(NamedTuple):
-    """One that stops early: see `partial_loop`."""
+    """A loop that stops early: see `partial_loop`."""
 
     over: str
     most: int
@@ -35,7 +35,7 @@ class Kernel(NamedTuple):
     cycles: int
     """The TPU compiler's own estimate. A GPU's gives none."""
     repeats: int
-    """By the loops around it whose trips are fixed."""
+    """How often it is repeated by the loops around it that have a fixed length."""
     loop: Loop | None
 
 
@@ -53,12 +53,12 @@ class _Instruction:
 
     @property
     def shape(self) -> list[int]:
-        """Of its first result."""
+        """The shape of its first result."""
         return [int(size) for size in _ARRAY.findall(self.result)[0][1].split(",") if size]
 
     @property
     def bytes(self) -> int:
-        """A library call's last result is scratch memory."""
+        """The size of its results, without a library call's scratch memory."""
         arrays = _ARRAY.findall(self.result)[: 1 if self.opcode == "custom-call" else None]
         return sum(
             int(bits or 8) // 8 * math.prod(int(n) for n in sizes.split(",") if n) for bits, sizes in arrays
@@ -99,7 +99,7 @@ def kernels(text: str) -> list[Kernel]:
 
 
 def _trips(loop: _Instruction, computations: Mapping[str, _Computation]) -> int:
-    """The TPU's compiler does not say, but a scan's condition compares a counter with one constant."""
+    """Counts a loop's iterations. On a TPU, only the constant in a scan's condition tells."""
     condition = computations[loop.find(r"condition=%([\w.-]+)")].values()
     limits = [one.arguments for one in condition if one.opcode == "constant" and one.arguments.isdecimal()]
     return int(loop.find(r'"known_trip_count":\{"n":"(\d+)"') or (limits[0] if len(limits) == 1 else 1))
@@ -114,7 +114,7 @@ def _traffic(one: _Instruction, computation: _Computation) -> int:
 
 
 def _fused_traffic(fused: _Computation) -> int:
-    """What it reads and writes. Of an array that it only slices or updates in place, that is just a part."""
+    """Counts the bytes that a fusion reads and writes. A slice or an update in place counts only its part."""
     users = defaultdict(list)
     for one in fused.values():
         for operand in one.operands:
@@ -144,7 +144,7 @@ def _fused_traffic(fused: _Computation) -> int:
 
 
 def _flops(one: _Instruction, computation: _Computation) -> float:
-    """Of cuBLAS's products and cuDNN's convolutions. Other kernels are bound by memory."""
+    """Counts the operations of cuBLAS's products and cuDNN's convolutions. Others are bound by memory."""
     target = one.find(r'custom_call_target="(__cublas|__cudnn\$conv\w*)')
     if not target:
         return 0

@@ -73,36 +73,24 @@ def estimate_grid(
 def summary_table(summary: dict[str, Any]) -> str:
     def cells(part: dict[str, Any]) -> list[str]:
         hours = (
-            "-"
-            if part["hours"] is None
-            else f"{part['hours']:.2g}"
-            if part["hours"] < 1
-            else f"{part['hours']:,.1f}"
+            "-" if part["hours"] is None else format(part["hours"], ".2g" if part["hours"] < 1 else ",.1f")
         )
-        return [
-            "yes" if part["fits"] else "NO",
-            humanize.naturalsize(part["peak_bytes"]),
-            f"{part['padding']:.2f}",
-            hours,
-        ]
+        held = humanize.naturalsize(part["peak_bytes"])
+        return ["yes" if part["fits"] else "NO", held, f"{part['padding']:.2f}", hours]
 
     rows = [[row["name"], row["runs"], *cells(row)] for row in summary["settings"]]
     if len(rows) > 1:
         rows.append(["All", sum(row["runs"] for row in summary["settings"]), *cells(summary)])
     room = f"On one {summary['device']}, with {humanize.naturalsize(summary['usable_bytes'])} to use:"
     table = align([["Setting", "Runs", "Fits", "Held", "Padding", "Least hours"], *rows])
-    advice = (
-        [] if summary["fits"] else ["To make it fit, lower batch_size or width, or use precision=bfloat16."]
-    )
     disk = humanize.naturalsize(summary["disk_bytes"])
-    totals = [f"It compiles {summary['programs']} programs, and its checkpoints take {disk}."] * summary[
-        "fits"
-    ]
-    return "\n".join([room, table, *totals, *advice, *summary["notes"]])
+    totals = f"It compiles {summary['programs']} programs, and its checkpoints take {disk}."
+    advice = "To make it fit, lower batch_size or width, or use precision=bfloat16."
+    return "\n".join([room, table, totals if summary["fits"] else advice, *summary["notes"]])
 
 
 def _text_width(config: Config, dataset: Dataset | None) -> int | None:
-    """If it is known without a download."""
+    """Returns the text encoder's width, or None if the encoder cannot be loaded offline."""
     if not config.uses_dialogue:
         return 0
     if config.text_encoder == Config().text_encoder:
