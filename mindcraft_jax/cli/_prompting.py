@@ -24,13 +24,13 @@ def add_parameter_argument(parser: argparse.ArgumentParser) -> None:
 
 def add_sending_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--retries", type=int, metavar="N", help="after a failure that may pass (default: 6)")
+    add("--retries", type=int, metavar="N", help="after a temporary failure (default: 6)")
     add("--timeout", type=float, metavar="SECONDS", help="for each reply (default: 600)")
     add("--reuse-replies", action="store_true", help="use kept replies of another endpoint or model too")
 
 
 def add_playing_arguments(parser: argparse.ArgumentParser) -> None:
-    """For a language model in a seat."""
+    """Adds the options of a language model in a seat."""
     add_prompt_arguments(parser, "what the model's seat has seen")
     add_parameter_argument(parser)
     parser.add_argument(
@@ -41,10 +41,20 @@ def add_playing_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def playing_options(args: argparse.Namespace) -> dict[str, Any]:
-    """Those of `add_playing_arguments` that were given."""
-    given = {name: getattr(args, name) for name in ("prompt", "rules", "max_requests")}
-    given["parameters"] = dict(args.set) or None
+def add_seat_arguments(parser: argparse.ArgumentParser) -> None:
+    """Adds the options of `add_playing_arguments` once more for each seat, as `--prompt1` and so on."""
+    add = parser.add_argument_group("one seat's own options, which override those for both").add_argument
+    for seat in "12":
+        add(f"--prompt{seat}", metavar="FILE")
+        add(f"--rules{seat}", metavar="FILE")
+        add(f"--set{seat}", type=_parameter, action="append", default=[], metavar="KEY=VALUE")
+        add(f"--max-requests{seat}", type=int, metavar="N")
+
+
+def playing_options(args: argparse.Namespace, seat: str = "") -> dict[str, Any]:
+    """Returns the options that were given for both seats, or for `seat` alone."""
+    given = {name: getattr(args, name + seat) for name in ("prompt", "rules", "max_requests")}
+    given["parameters"] = dict(getattr(args, f"set{seat}")) or None
     return {name: value for name, value in given.items() if value is not None}
 
 

@@ -7,7 +7,12 @@ scripted, module:Class, or llm:MODEL@URL for a language model behind an OpenAI-c
 import argparse
 
 from mindcraft_jax.cli._plans import add_plan_arguments
-from mindcraft_jax.cli._prompting import add_playing_arguments, add_sending_arguments, playing_options
+from mindcraft_jax.cli._prompting import (
+    add_playing_arguments,
+    add_seat_arguments,
+    add_sending_arguments,
+    playing_options,
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,8 +34,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="for each player, or one number for each seat",
     )
     add("--workers", type=int, metavar="N", help="games at once (default: 4 with a language model, else 1)")
+    add("--allow-edits", action="store_true", help="add games although a player's code has changed")
     add_playing_arguments(parser)
     add_sending_arguments(parser)
+    add(
+        "--keep-going",
+        action="store_true",
+        help="play on even if no reply can be used",
+    )
+    add_seat_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -50,7 +62,11 @@ def run(args: argparse.Namespace) -> None:
         gaps=args.gaps and tuple(args.gaps),
         talk_budget=budget and (tuple(budget) if budget[1:] else budget[0]),
         workers=args.workers,
+        allow_edits=args.allow_edits,
         reuse_replies=args.reuse_replies,
+        keep_going=args.keep_going,
+        options1=playing_options(args, "1"),
+        options2=playing_options(args, "2"),
         **sending,
         **playing_options(args),
     )

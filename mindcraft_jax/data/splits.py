@@ -1,15 +1,15 @@
-"""Which game goes into which split."""
+"""Decides which game goes into which split."""
 
 import logging
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from mindcraft_jax.data.release import release_of, released_games
 from mindcraft_jax.errors import MindCraftError, suggest
 from mindcraft_jax.game.formats.textfiles import read_json
-from mindcraft_jax.game.identity import copy_groups
+from mindcraft_jax.game.identity import copy_groups, deal_key
 from mindcraft_jax.game.pairing import reference_pairs
 from mindcraft_jax.game.types import Game
 from mindcraft_jax.game.vocabulary import SPLITS
@@ -29,7 +29,7 @@ class Splits:
     """A file may name games that are absent, and leave out others."""
 
     def official(self, built: Collection[str]) -> str | None:
-        """The official split's year, with a count if only some of its games were built."""
+        """Returns the official split's year, with a count if only some of its games were built."""
         year = release_of(built)
         official = official_splits(year).by_game if year else {}
         if any(official.get(name) != self.by_game[name] for name in built):
@@ -42,7 +42,7 @@ def official_splits(year: str) -> Splits:
 
 
 def splits_of_games(games: Sequence[Game]) -> Splits:
-    """By a game's own `split` key, else the official split, else the authors' rule if no game has a key."""
+    """Splits games by their `split` keys, else officially, else by the authors' rule if none has a key."""
     stated = {game.name: game.split for game in games if game.split}
     released, unstated = released_games(), [game for game in games if not game.split]
     by_method = {
@@ -59,16 +59,18 @@ def splits_of_games(games: Sequence[Game]) -> Splits:
 
 
 def _by_rule(games: Sequence[Game]) -> dict[str, str]:
-    by_game: dict[str, str] = {}
+    """Deals the games out in order of their number of answers. Games of one deal follow the first of them."""
+    by_deal: dict[Hashable, str] = {}
     for extension in (False, True):
         group = [game for game in games if (game.collection == "new_logs") == extension]
         group.sort(key=lambda game: (-len(reference_pairs(game.reports)), f"{game.collection}/{game.name}"))
-        by_game |= {game.name: _RULE_CYCLE[at % len(_RULE_CYCLE)] for at, game in enumerate(group)}
-    return by_game
+        deals = dict.fromkeys(map(deal_key, group))
+        by_deal |= {deal: _RULE_CYCLE[at % len(_RULE_CYCLE)] for at, deal in enumerate(deals)}
+    return {game.name: by_deal[deal_key(game)] for game in games}
 
 
 def copies_to_leave_out(games: Sequence[Game], splits: Splits) -> dict[str, str]:
-    """Each with the copy that is kept. A game stays in its most held-out split, so that no test shrinks."""
+    """Maps each copy to leave out to the one that is kept, which is in the most held-out of their splits."""
     left_out: dict[str, str] = {}
     for group in copy_groups(game for game in games if game.name in splits.by_game):
         kept = max((game.name for game in group), key=lambda name: SPLITS.index(splits.by_game[name]))
@@ -77,7 +79,7 @@ def copies_to_leave_out(games: Sequence[Game], splits: Splits) -> dict[str, str]
 
 
 def read_split_file(path: Path, names: Collection[str]) -> Splits:
-    """An entry is one of `names`, or a path that ends in a game's name."""
+    """Reads a split file, in which an entry is one of `names`, or a path that ends in a game's name."""
     by_game: dict[str, str] = {}
     clashes = []
     for split, entries in _split_lists(path):

@@ -1,4 +1,4 @@
-"""Who played a game, and in which world: the keys that both formats use, and the words for people."""
+"""Reads, writes and describes who played a game, and in which world."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -17,7 +17,7 @@ _WORLDS = {MINECRAFT: "in Minecraft", OUR_WORLD: "in this project's world, not M
 
 
 def origin_to_json(game: Game) -> dict[str, Any]:
-    """The keys as they will be read back. Raises an error if they could not be."""
+    """Returns the keys as they will be read back. Raises an error if they could not be."""
     seats = list(game.played_by) if isinstance(game.played_by, tuple) else game.played_by
     given = {"simulated": game.simulated, "played_by": seats, "played_in": game.played_in}
     origin = origin_from_json(given, f"Game {game.name!r}")
@@ -25,13 +25,13 @@ def origin_to_json(game: Game) -> dict[str, Any]:
 
 
 def origin_from_json(value: Mapping[str, Any], where: str) -> dict[str, Any]:
-    """Arguments for `Game`, from a plan file or a transcript's entry."""
+    """Reads arguments for `Game` from a plan file or a transcript's entry."""
     origin: dict[str, Any] = {"simulated": fields.flag(value.get("simulated"), f"{where}, simulated")}
     if seats := value.get("played_by"):
         at = f"{where}, played_by"
         if len(fields.sequence(seats, at)) != len(PLAYERS):
             raise MindCraftError(f"{at}: expected one entry for each player, not {fields.shown(seats)}.")
-        origin["played_by"] = tuple(_player(seat, at) for seat in seats)
+        origin["played_by"] = tuple(_read_player(seat, at) for seat in seats)
         origin["simulated"] |= set(origin["played_by"]) != {PERSON}
     if world := value.get("played_in"):
         origin["played_in"] = fields.known_name(world, tuple(_WORLDS), "world", f"{where}, played_in")
@@ -39,7 +39,7 @@ def origin_from_json(value: Mapping[str, Any], where: str) -> dict[str, Any]:
 
 
 def origin_in_words(simulated: bool, played_by: tuple[str, str] | None, played_in: str | None) -> list[str]:
-    """Phrases to follow a game's name. There are none for a game of the release."""
+    """Returns phrases to follow a game's name. There are none for a game of the release."""
     phrases = ["simulated"] if simulated else []
     if played_by:
         phrases.append(f"played by {team_in_words(played_by)}")
@@ -47,7 +47,7 @@ def origin_in_words(simulated: bool, played_by: tuple[str, str] | None, played_i
 
 
 def team_in_words(played_by: tuple[str, str]) -> str:
-    """Both seats as one phrase, such as `two people`."""
+    """Describes both seats in one phrase, such as `two people`."""
     first, second = map(_player_in_words, played_by)
     if first != second:
         return f"{first} (player 1) and {second} (player 2)"
@@ -59,8 +59,8 @@ def _player_in_words(seat: str) -> str:
     return f"the {'language model' if seat.startswith(LLM) else kind} {name}" if name else f"a {seat}"
 
 
-def _player(seat: Any, where: str) -> str:
-    """A machine has a prefix, so that a misspelt `person` is not taken for its name."""
+def _read_player(seat: Any, where: str) -> str:
+    """Reads one seat. A machine has a prefix, so that a misspelt `person` is not taken for its name."""
     kind, _, name = (part.strip() for part in str(seat).partition(":"))
     if isinstance(seat, str) and f"{kind.lower()}:" in (LLM, AGENT) and name and name.isprintable():
         return f"{kind.lower()}:{name}"

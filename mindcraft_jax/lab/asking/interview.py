@@ -21,8 +21,9 @@ from mindcraft_jax.lab.asking.migration import format_1_reply
 from mindcraft_jax.lab.asking.outcomes import Outcome, check_mostly_answers, score_warnings, token_summary
 from mindcraft_jax.lab.asking.prompts import MAX_FRAMES, File, Prompt
 from mindcraft_jax.lab.asking.questionnaire import Examples, Item, answered_items, conversations
-from mindcraft_jax.lab.llm.client import RETRIES, TIMEOUT, Client, endpoint_name
-from mindcraft_jax.lab.llm.kept import KeptReplies, request_name
+from mindcraft_jax.lab.llm.addresses import Endpoint
+from mindcraft_jax.lab.llm.cache import ReplyCache, request_key
+from mindcraft_jax.lab.llm.client import RETRIES, TIMEOUT, Client
 from mindcraft_jax.lab.llm.parsing import answer_schema
 from mindcraft_jax.lab.llm.replies import Origin, Reply, Request, chat_text, check_parameters
 from mindcraft_jax.lab.llm.sending import send_all
@@ -77,7 +78,7 @@ class AskOptions:
         check_parameters(self.parameters)
 
     def parameters_for(self, task: str) -> dict[str, Any]:
-        """The parameters of a request about `task`: the defaults and its schema, with the user's changes."""
+        """Returns the parameters for `task`: the defaults and its schema, with the user's changes."""
         merged = {**DEFAULT_PARAMETERS, "response_format": answer_schema(ANSWERS[task]), **self.parameters}
         if not merged["logprobs"]:
             merged |= {"logprobs": None, "top_logprobs": None}
@@ -118,7 +119,7 @@ class Interview:
         split: str | None,
         options: AskOptions,
     ) -> None:
-        self._endpoint, self._origin = endpoint, Origin(endpoint_name(endpoint))
+        self._endpoint, self._origin = endpoint, Origin(Endpoint.parse(endpoint).name)
         self._model, self._options = model, options
         self._prompt, self._data = Prompt(options.prompt, options.rules), PreparedData(data_dir)
         self._split, self._workdir = split or default_split(Config(), self._data), storage.absolute(workdir)
@@ -140,18 +141,18 @@ class Interview:
         self._items_of: dict[str, list[Item]] = defaultdict(list)
         for item, messages in zip(self._items, chats, strict=True):
             request = Request(model, messages, options.parameters_for(item.case.task))
-            self._requests[name := request_name(request)] = request
+            self._requests[name := request_key(request)] = request
             self._items_of[name].append(item)
 
     def preview(self) -> dict[str, Any]:
-        """What `run` would do. It sends and writes nothing."""
-        first, kept = next(iter(self._requests.values())), self._kept(self._origin)
+        """Describes what `run` would do. It sends and writes nothing."""
+        first, cache = next(iter(self._requests.values())), self._open_cache(self._origin)
         return {
             "prompt": chat_text(first.messages),
             "parameters": first.parameters,
             "split": self._split,
             "questions": len(self._items),
-            "requests": sum(self._kept_reply(kept, name) is None for name in self._requests),
+            "requests": sum(self._cached_reply(cache, name) is None for name in self._requests),
         }
 
     def run(self) -> Scores:
@@ -168,17 +169,17 @@ class Interview:
                     _log.info(summary)
             return self._store([outcomes[item.exported["id"]] for item in self._items])
 
-    def _kept(self, origin: Origin) -> KeptReplies:
-        return KeptReplies(self._workdir / "replies", origin, any_origin=self._options.reuse_replies)
+    def _open_cache(self, origin: Origin) -> ReplyCache:
+        return ReplyCache(self._workdir / "replies", origin, any_origin=self._options.reuse_replies)
 
-    def _kept_reply(self, kept: KeptReplies, name: str) -> Reply | None:
-        reply = kept.read(name)
+    def _cached_reply(self, cache: ReplyCache, name: str) -> Reply | None:
+        reply = cache.read(name)
         if reply and reply.origin.endpoint:
             return reply
-        return format_1_reply(kept, self._requests[name], self._options.parameters)
+        return format_1_reply(cache, self._requests[name], self._options.parameters)
 
     def _collect(self, client: Client, outcomes: dict[str, Outcome]) -> None:
-        """Fills `outcomes`, by question, from the kept replies and then from new ones."""
+        """Fills `outcomes`, by question, from the cached replies and then from new ones."""
 
         def read(name: str, reply: Reply) -> None:
             outcomes.update({item.exported["id"]: Outcome.read(item, reply) for item in self._items_of[name]})
@@ -191,24 +192,24 @@ class Interview:
             read(name, reply)
             check()
 
-        kept = self._kept(origin := client.origin())
-        lacking, migrated = {}, {}
+        cache = self._open_cache(origin := client.origin())
+        uncached, migrated = {}, {}
         for name, request in self._requests.items():
-            if (reply := self._kept_reply(kept, name)) is None:
-                lacking[name] = request
+            if (reply := self._cached_reply(cache, name)) is None:
+                uncached[name] = request
                 continue
             read(name, reply)
             if reply.origin.endpoint is None:
                 migrated[name] = replace(reply, origin=origin)
         check()
-        _log.info("%d questions; %d requests to send", len(self._items), len(lacking))
+        _log.info("%d questions; %d requests to send", len(self._items), len(uncached))
         try:
-            send_all(client, lacking, kept, on_reply, self._options.workers)
+            send_all(client, uncached, cache, on_reply, self._options.workers)
         except MindCraftError as error:
-            raise MindCraftError(f"{error}\nThe replies so far are kept in {kept.folder}.") from None
+            raise MindCraftError(f"{error}\nThe replies so far are kept in {cache.folder}.") from None
         # Format 1 recorded no server. From now on its replies belong to the one that completed them.
         for name, reply in migrated.items():
-            kept.write(name, reply)
+            cache.write(name, reply)
 
     def _store(self, outcomes: Sequence[Outcome]) -> Scores:
         storage.write_json_lines(self._listing, map(_listing_row, outcomes))

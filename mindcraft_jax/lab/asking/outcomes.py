@@ -1,4 +1,4 @@
-"""What a run's replies came to: the answers, the failures, and whether it is worth going on."""
+"""Reads the answers from a run's replies, counts the failures, and decides whether to go on."""
 
 import math
 from collections import Counter
@@ -10,10 +10,9 @@ from mindcraft_jax.game.vocabulary import ANSWERS
 from mindcraft_jax.lab.asking.questionnaire import Item
 from mindcraft_jax.lab.llm.parsing import find_choice
 from mindcraft_jax.lab.llm.probabilities import choice_probabilities
-from mindcraft_jax.lab.llm.replies import Reply
+from mindcraft_jax.lab.llm.replies import CUT_SHORT, REFUSED, UNREADABLE, Reply
 from mindcraft_jax.tasks.predictions import Prediction
 
-REFUSED, CUT_SHORT, UNREADABLE = "refused", "cut_short", "unreadable"
 _ADVICE = {
     REFUSED: "The server refused the prompts. If they are too long, enlarge its context or show fewer "
     "--examples or --frames.",
@@ -24,7 +23,7 @@ _ADVICE = {
     "--set response_format=null.",
 }
 _FEWEST_TO_JUDGE = 8
-_SHOWN, _SHOWN_LENGTH = 3, 100
+_SHOWN, _SHOWN_LENGTH = 3, 200
 
 
 @dataclass(frozen=True)
@@ -41,12 +40,10 @@ class Outcome:
     def read(cls, item: Item, reply: Reply) -> "Outcome":
         """Reads the answer to `item` from `reply`. The reply's tokens are large, and are not held on to."""
         choices = ANSWERS[item.case.task]
-        problem = REFUSED if reply.refused else CUT_SHORT if reply.cut_short else None
-        found = None if problem else find_choice(reply.text, choices)
+        found, problem = reply.read(lambda text: find_choice(text, choices))
         probabilities = choice_probabilities(reply, choices) if found else {}
         bare = found.choice if found and not probabilities else None
         prediction = Prediction(**vars(item.case), probabilities=probabilities, bare_answer=bare)
-        problem = None if found else problem or UNREADABLE
         return cls(item.exported["id"], replace(reply, tokens=()), prediction, problem)
 
 
@@ -69,7 +66,7 @@ def check_mostly_answers(outcomes: Collection[Outcome], questions: int) -> None:
 
 
 def score_warnings(outcomes: Sequence[Outcome], model: str, listing: str) -> Iterator[str]:
-    """What a reader of the score has to know about its replies.
+    """Yields what a reader of the score has to know about its replies.
 
     Args:
         outcomes: One for each question.
@@ -87,7 +84,7 @@ def score_warnings(outcomes: Sequence[Outcome], model: str, listing: str) -> Ite
         named = ", ".join(one.id for one in refused[:_SHOWN]) + ", …" * (len(refused) > _SHOWN)
         yield (
             f"{len(refused)} of {len(outcomes)} prompts were refused, and count as no answer: {named}. "
-            f"The server said {_commonest(refused)}. {listing} has them all."
+            f"The reason was {_commonest(refused)}. {listing} has them all."
         )
     with_probabilities = {one.prediction.task for one in outcomes if one.prediction.probabilities}
     lacking = [one for one in outcomes if not one.prediction.probabilities]
@@ -101,7 +98,7 @@ def score_warnings(outcomes: Sequence[Outcome], model: str, listing: str) -> Ite
 
 
 def token_summary(replies: Sequence[Reply]) -> str:
-    """A sentence on the tokens that `replies` used. It is empty if the server counted none."""
+    """Returns a sentence on the tokens that `replies` used. It is empty if the server counted none."""
     counted = [reply for reply in replies if reply.prompt_tokens is not None]
     prompts = sum(reply.prompt_tokens or 0 for reply in counted)
     completions = sum(reply.completion_tokens or 0 for reply in counted)

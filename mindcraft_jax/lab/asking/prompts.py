@@ -1,4 +1,4 @@
-"""An exported question as the messages of a chat with a language model."""
+"""Turns an exported question into the messages of a chat with a language model."""
 
 import base64
 import io
@@ -39,7 +39,7 @@ class Prompt:
     def messages(
         self, question: Exported, examples: Sequence[tuple[Exported, str]] = (), pictures: Sequence[dict] = ()
     ) -> list[Message]:
-        """The chat that asks `question`.
+        """Returns the chat that asks `question`.
 
         Args:
             question: An exported question.
@@ -59,7 +59,7 @@ class Prompt:
 
 
 def picture_parts(frames: Frames, step: int, count: int) -> list[dict]:
-    """Up to `count` of a video's `frames`, each with a caption, as parts of a message.
+    """Returns up to `count` of a video's `frames`, each with a caption, as parts of a message.
 
     They are spread over the time between two popups, and the last is that of the second `step`.
     """

@@ -14,6 +14,7 @@ from mindcraft_jax.data.prepared import PreparedData
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.experiments.cross_validation import answered_games, assign_folds
 from mindcraft_jax.experiments.outside import export_questions, questions
+from mindcraft_jax.game.identity import related_groups
 from mindcraft_jax.game.views import View
 from mindcraft_jax.lab.asking.prompts import Exported, File, Prompt, picture_parts
 from mindcraft_jax.lab.llm.parsing import answer_json
@@ -34,14 +35,14 @@ class Item:
 
 
 def answered_items(data: PreparedData, split: str) -> list[Item]:
-    """The questions of a split of `data` that have an answer."""
+    """Returns the questions of a split of `data` that have an answer."""
     exported = {line["id"]: line for line in export_questions(data.path, split=split)}
     asked = questions(data, split)
     return [Item(exported[key], view, case) for key, view, _, case in asked if case.answer is not None]
 
 
 class Examples:
-    """Chooses examples from training games, but none from a question's game, a copy of it, or its fold.
+    """Chooses examples from training games, but none from a question's game, its deal or its fold.
 
     Args:
         data: The dataset.
@@ -54,14 +55,20 @@ class Examples:
         def place(item: Item) -> bytes:
             return hashlib.sha256(f"{seed} {item.exported['id']}".encode()).digest()
 
-        self._count, self._digests = count, data.dataset.content_digests
+        groups = related_groups(data.dataset.games()) if count else []
+        self._count, self._group_of = (
+            count,
+            {game.name: at for at, some in enumerate(groups) for game in some},
+        )
         self._pool = sorted(answered_items(data, "train"), key=place) if count else []
         folds = assign_folds(answered_games(Config(), data)) if count and split == CROSSVAL else {}
         self._fold_of = {game.name: number for number, games in folds.items() for game in games}
 
-    def of(self, case: Case) -> list[tuple[Exported, str]]:
-        """The examples for `case`. Questions share them where they can, so that a server can cache them."""
-        fitting = (one for one in self._pool if one.case.task == case.task and self._apart(one.case, case))
+    def for_case(self, case: Case) -> list[tuple[Exported, str]]:
+        """Returns the examples for `case`. Questions share them if they can, for a server's prefix cache."""
+        fitting = (
+            one for one in self._pool if one.case.task == case.task and self._is_unrelated(one.case, case)
+        )
         chosen = [(one.exported, str(one.case.answer)) for one in islice(fitting, self._count)]
         if len(chosen) < self._count:
             raise MindCraftError(
@@ -70,15 +77,15 @@ class Examples:
             )
         return chosen
 
-    def _apart(self, example: Case, case: Case) -> bool:
+    def _is_unrelated(self, example: Case, case: Case) -> bool:
         same_fold = self._fold_of and self._fold_of[example.game] == self._fold_of[case.game]
-        return not same_fold and self._digests[example.game] != self._digests[case.game]
+        return not same_fold and self._group_of[example.game] != self._group_of[case.game]
 
 
 def conversations(
     items: Sequence[Item], prompt: Prompt, examples: Examples, frames: int
 ) -> Iterator[list[Message]]:
-    """The chat for each of `items`, worded by `prompt`, after its `examples` and with so many `frames`."""
+    """Yields the chat for each of `items`, worded by `prompt`, with its `examples` and so many `frames`."""
     blind = sum(item.view.video is None for item in items)
     if frames and blind == len(items):
         raise MindCraftError("These games have no first-person video, so no frames can be shown.")
@@ -89,13 +96,15 @@ def conversations(
         video = of_view[0].view.video.load() if frames and of_view[0].view.video else None
         for step, of_popup in groupby(of_view, lambda item: item.case.step):
             pictures = () if video is None else picture_parts(video, step, frames)
-            yield from (prompt.messages(item.exported, examples.of(item.case), pictures) for item in of_popup)
+            yield from (
+                prompt.messages(item.exported, examples.for_case(item.case), pictures) for item in of_popup
+            )
 
 
 def fine_tuning_data(
     data_dir: epath.PathLike, split: str, prompt: File | None = None, rules: File | None = None
 ) -> Iterator[dict[str, Any]]:
-    """Each exported question that has an answer, with that and with the chat in which `ask` would put it.
+    """Yields each exported question that has an answer, with that and the chat that `ask` would send.
 
     Args:
         data_dir: A built dataset.

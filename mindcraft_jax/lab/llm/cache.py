@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import threading
 from dataclasses import asdict
 
 from etils import epath
@@ -14,31 +15,31 @@ FORMAT_VERSION = 2
 """Format 1 had only a reply's `text`, `tokens` and `cut_short`."""
 
 
-def request_name(request: Request) -> str:
-    """A hash of the request as it was meant, before any change that a server needed."""
+def request_key(request: Request) -> str:
+    """Returns a hash of the request as it was meant, before any change that a server needed."""
     body = {"model": request.model, "messages": request.messages, **request.parameters}
     return hashlib.sha256(json.dumps(body, sort_keys=True).encode()).hexdigest()[:32]
 
 
-class KeptReplies:
-    """The replies in a folder. All that one instance reads and writes must come from the same model.
+class ReplyCache:
+    """The replies in a folder, which must all come from one model. Several threads may use it at once.
 
     Args:
-        folder: Where the files are, each under the name of its request.
+        folder: Where the files are, each under the key of its request.
         origin: What is known of the server that is asked now.
         any_origin: Whether to accept replies from other servers and models too.
     """
 
     def __init__(self, folder: epath.Path, origin: Origin, *, any_origin: bool = False) -> None:
         self.folder, self._any_origin = folder, any_origin
-        self._origins = [origin]
-        self._files = {path.name for path in storage.children(folder)}
+        self._origins, self._lock = [origin], threading.Lock()
+        self._keys = {path.stem for path in storage.children(folder) if path.suffix == ".json"}
 
-    def read(self, name: str) -> Reply | None:
-        """The reply to the request of that name, or None if there is none."""
-        path = self.folder / f"{name}.json"
-        if path.name not in self._files:
+    def read(self, key: str) -> Reply | None:
+        """Returns the reply to the request with this `key`, or None if there is none."""
+        if key not in self._keys:
             return None
+        path = self.folder / f"{key}.json"
         try:
             stored = storage.read_versioned(path, FORMAT_VERSION)["reply"]
             reply = Reply(**{**stored, "origin": Origin(**stored.get("origin", {}))})
@@ -46,32 +47,29 @@ class KeptReplies:
             raise MindCraftError(
                 f"Cannot use the reply in {path} ({error}). Delete it to ask again."
             ) from error
-        for other in self._origins:
-            self._refuse(reply.origin.conflict(other))
-        self._note(reply.origin)
+        if reply.refused and reply.sent is None:  # Seats once kept a server's errors as if they were replies.
+            return None
+        self._admit(reply.origin, cached=True)
         return reply
 
-    def read_any(self) -> Reply | None:
-        """One of the replies, if there are any. Like `read`, it raises an error if it is another server's."""
-        name = min((name for name in self._files if name.endswith(".json")), default="")
-        return self.read(name.removesuffix(".json"))
+    def check_origin(self) -> None:
+        """Raises an error if the folder holds another server's replies. It reads only one of them."""
+        any(map(self.read, sorted(self._keys)))
 
-    def write(self, name: str, reply: Reply) -> None:
-        """Keeps `reply` as the one to the request of that name."""
-        for other in self._origins:
-            self._refuse(other.conflict(reply.origin))
-        self._note(reply.origin)
-        kept = {"format_version": FORMAT_VERSION, "reply": asdict(reply)}
-        storage.write_whole(self.folder / f"{name}.json", json.dumps(kept).encode())
-        self._files.add(f"{name}.json")
+    def write(self, key: str, reply: Reply) -> None:
+        """Stores `reply` as the answer to the request with this `key`."""
+        self._admit(reply.origin, cached=False)
+        stored = {"format_version": FORMAT_VERSION, "reply": asdict(reply)}
+        storage.write_whole(self.folder / f"{key}.json", json.dumps(stored).encode())
+        self._keys.add(key)
 
-    def _note(self, origin: Origin) -> None:
-        if origin not in self._origins:
-            self._origins.append(origin)
-
-    def _refuse(self, conflict: str | None) -> None:
-        if conflict and not self._any_origin:
-            raise MindCraftError(
-                f"The replies in {self.folder} came from the {conflict}. Use another folder, or give "
-                "--reuse-replies if they count as the same model."
-            )
+    def _admit(self, origin: Origin, *, cached: bool) -> None:
+        with self._lock:
+            for known in () if self._any_origin else self._origins:
+                if conflict := origin.conflict(known) if cached else known.conflict(origin):
+                    raise MindCraftError(
+                        f"The replies in {self.folder} came from the {conflict}. Use another folder, or give "
+                        "--reuse-replies if they count as the same model."
+                    )
+            if origin not in self._origins:
+                self._origins.append(origin)

@@ -9,11 +9,11 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
-from urllib.parse import urlsplit
 
 import tenacity
 
 from mindcraft_jax.errors import MindCraftError
+from mindcraft_jax.lab.llm.addresses import Endpoint
 from mindcraft_jax.lab.llm.completions import error_text, read_completion
 from mindcraft_jax.lab.llm.failures import Change, Failure
 from mindcraft_jax.lab.llm.replies import Origin, Reply, Request
@@ -37,22 +37,13 @@ _log = logging.getLogger(__name__)
 class PromptRefused(MindCraftError):
     """The server refused one prompt for its length or its content. Other prompts may succeed."""
 
-    def __init__(self, said: str, too_long: bool = False) -> None:
-        super().__init__(said)
+    def __init__(self, message: str, too_long: bool = False) -> None:
+        super().__init__(message)
         self.too_long = too_long
 
 
 class Cancelled(Exception):
-    """`Client.cancel` was called before the request could be sent."""
-
-
-def endpoint_name(endpoint: str) -> str:
-    """The host, port and path of a URL, without any password. Raises an error if it is no URL."""
-    with suppress(ValueError):
-        url = urlsplit(endpoint)
-        if url.scheme in ("http", "https") and url.hostname and url.port != 0:
-            return url.netloc.rpartition("@")[2].lower() + url.path.rstrip("/")
-    raise MindCraftError(f"The endpoint is a URL such as http://127.0.0.1:8080/v1, not {endpoint!r}.")
+    """The client was cancelled before the request could be sent, or closed before its reply came."""
 
 
 class Client:
@@ -60,7 +51,7 @@ class Client:
 
     Args:
         endpoint: The server's base URL.
-        retries: How often a request is sent again after a failure that may pass.
+        retries: How often a request is sent again after a temporary failure.
         timeout: The seconds to wait for each reply.
         key_variable: The environment variable that holds the server's key, if it needs one.
     """
@@ -68,32 +59,46 @@ class Client:
     def __init__(
         self, endpoint: str, *, retries: int, timeout: float, key_variable: str = KEY_VARIABLE
     ) -> None:
+        import httpx2
         import openai
 
         if not (retries >= 0 and timeout >= 1):
             raise MindCraftError(
                 f"retries must be at least 0 and timeout at least 1, not {retries} and {timeout}."
             )
-        self.name = endpoint_name(endpoint)  # Given an empty endpoint, the library would turn to OpenAI's.
+        address = Endpoint.parse(endpoint)  # Given an empty endpoint, the library would turn to OpenAI's.
+        self.name, proxy = address.name, address.proxy()
         self._key, self._retries = os.environ.get(key_variable, "").strip(), retries
         self._key_variable = key_variable
+        self._route = f", reached through the proxy at {proxy.rpartition('@')[2]}," if proxy else ""
+        try:
+            transport = httpx2.HTTPTransport(proxy=proxy, limits=openai.DEFAULT_CONNECTION_LIMITS)
+        except (ValueError, httpx2.InvalidURL):
+            raise self._error("cannot be used", "a proxy is an http, https or socks5 URL.") from None
         # The library's own retries would repeat a request for which there is no quota, and miss an error
         # inside an HTTP 200.
         self._api = openai.OpenAI(
-            base_url=endpoint, api_key=self._key or "none", max_retries=0, timeout=timeout
+            base_url=address.base_url,
+            default_query=address.query,
+            api_key=self._key or "none",
+            max_retries=0,
+            timeout=timeout,
+            http_client=openai.DefaultHttpxClient(transport=transport),
         )
         self._changes: list[Change] = []
         self._cancelled = threading.Event()
 
     def send(self, request: Request) -> Reply:
-        """The reply to `request`. A parameter that the server refuses is changed here and in later requests.
+        """Sends `request`. A parameter that the server refuses is changed in this and all later requests.
 
         Raises:
             PromptRefused: If the server refuses this prompt.
             MindCraftError: If it fails in any other way, after the retries.
         """
         attempts = tenacity.Retrying(
-            retry=tenacity.retry_if_exception(lambda error: isinstance(error, Failure) and error.may_pass),
+            retry=tenacity.retry_if_exception(
+                lambda error: isinstance(error, Failure) and error.is_retryable
+            ),
             stop=tenacity.stop_after_attempt(self._retries + 1),
             wait=self._pause,
             sleep=self._sleep,
@@ -108,12 +113,17 @@ class Client:
             except Failure as failure:
                 self._adapt(failure, sent)
             else:
-                return replace(reply, sent=sent, origin=Origin(self.name, reply.origin.model, self._weights))
+                origin = Origin(self.name, reply.origin.model, self._weights)
+                if self._api.is_closed():
+                    raise Cancelled
+                return replace(reply, sent=sent, origin=origin)
 
     def origin(self) -> Origin:
-        """What can be known of the server without paying for a request. The server may be down."""
+        """Returns what can be learnt of the server without paying for a request. It may be down."""
         import openai
 
+        if self._cancelled.is_set():
+            return Origin(self.name)
         with suppress(openai.OpenAIError, ValueError, LookupError, TypeError, AttributeError):
             listing = self._api.models.with_raw_response.list(timeout=_LISTING_TIMEOUT)
             (model,) = json.loads(listing.content)["data"]
@@ -127,7 +137,7 @@ class Client:
         self._cancelled.set()
 
     def close(self) -> None:
-        """Cancels, and closes the connections without waiting for replies."""
+        """Cancels, and closes the connections. Replies that are on their way are thrown away."""
         self.cancel()
         self._api.close()
 
@@ -146,8 +156,8 @@ class Client:
                 model=request.model, messages=messages, extra_body=request.parameters
             )
         except openai.APIStatusError as error:
-            said = error_text(error.body or error.message)
-            raise Failure(said, error.status_code, _retry_after(error.response.headers)) from None
+            message = error_text(error.body or error.message)
+            raise Failure(message, error.status_code, _retry_after(error.response.headers)) from None
         except openai.APIConnectionError as error:
             raise Failure(error_text(error.__cause__ or error)) from None
         try:
@@ -158,33 +168,36 @@ class Client:
     def _adapt(self, failure: Failure, sent: Mapping[str, Any]) -> None:
         """Notes the change that a failure calls for. If none would help, raises the error for the user."""
         if failure.out_of_quota:
-            raise self._error("says that the quota or the credit is used up", failure.said) from None
-        if failure.of_the_prompt:
-            raise PromptRefused(self._shown(failure.said), failure.too_long) from None
+            raise self._error("says that the quota or the credit is used up", failure.message) from None
+        if failure.refuses_prompt:
+            refusal = self._error("refused the prompt", failure.message)
+            raise PromptRefused(str(refusal), failure.too_long) from None
         if failure.status is None:
-            raise self._error("did not answer", failure.said) from None
-        if (change := failure.remedy(sent)) is None:
+            raise self._error("did not answer", failure.message) from None
+        if (change := failure.suggested_change(sent)) is None:
             advice = _ADVICE.get(failure.status, "").format(self._key_variable)
-            raise self._error(f"gave error {failure.status}", failure.said, advice) from None
+            raise self._error(f"gave error {failure.status}", failure.message, advice) from None
         if change not in self._changes:
             self._changes.append(change)
-            _log.warning("The server refused a parameter, so %s: %s", change, self._shown(failure.said))
+            _log.warning("The server refused a parameter, so %s: %s", change, self._redacted(failure.message))
 
     def _pause(self, state: tenacity.RetryCallState) -> float:
         failure = state.outcome and state.outcome.exception()
         assert isinstance(failure, Failure)
         if state.attempt_number == 1 and self._retries:
-            _log.info("Trying a request again: %s", self._shown(failure.said))
+            _log.info("Trying a request again: %s", self._redacted(failure.message))
         return min(failure.retry_after, _LONGEST_PAUSE) if failure.retry_after else _PAUSES(state)
 
     def _sleep(self, seconds: float) -> None:
         self._cancelled.wait(seconds)
 
-    def _shown(self, said: str) -> str:
-        return (said.replace(self._key, "(the key)") if self._key else said)[:_SHOWN_LENGTH]
+    def _redacted(self, message: str) -> str:
+        return (message.replace(self._key, "(the key)") if self._key else message)[:_SHOWN_LENGTH]
 
-    def _error(self, what: str, said: str, advice: str = "") -> MindCraftError:
-        return MindCraftError(f"The server at {self.name} {what}: {self._shown(said)}\n{advice}".strip())
+    def _error(self, what: str, message: str, advice: str = "") -> MindCraftError:
+        bypass = "To reach it directly, add its host to no_proxy." if self._route else ""
+        lines = (f"The server at {self.name}{self._route} {what}: {self._redacted(message)}", advice, bypass)
+        return MindCraftError("\n".join(filter(None, lines)))
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:

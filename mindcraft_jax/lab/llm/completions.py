@@ -18,7 +18,7 @@ _BAD_GATEWAY = 502
 
 
 def read_completion(completion: Mapping[str, Any], retry_after: float | None = None) -> Reply:
-    """The reply in the body of an HTTP 200.
+    """Returns the reply in the body of an HTTP 200.
 
     Args:
         completion: The parsed body. If it has another shape, this raises a LookupError, a TypeError or an
@@ -37,9 +37,7 @@ def read_completion(completion: Mapping[str, Any], retry_after: float | None = N
 
     filtered = finish.startswith(_REFUSED)
     message = (choice.get("message") or {}) if filtered else choice["message"]
-    text = message.get("content") or ""
-    if not isinstance(text, str):  # Some servers send a list of parts, with reasoning in a part of its own.
-        text = "".join(part["text"] for part in text if part.get("type", "text") == "text")
+    text = _message_text(message)
     refusal = message.get("refusal") or (f"finish_reason is {finish}" if filtered else None)
     if not (text or refusal or finish):
         raise Failure("the reply is empty and unfinished", _BAD_GATEWAY, retry_after)
@@ -61,7 +59,7 @@ def read_completion(completion: Mapping[str, Any], retry_after: float | None = N
 
 
 def error_text(error: Any) -> str:
-    """An error's JSON as one line, with its message first."""
+    """Returns an error's JSON as one line, with its message first."""
     if isinstance(error, list) and len(error) == 1:  # as Gemini sends it
         error = error[0]
     if isinstance(error, dict) and "error" in error:
@@ -72,8 +70,24 @@ def error_text(error: Any) -> str:
     return " ".join(str(error).split())
 
 
+def _message_text(message: Mapping[str, Any]) -> str:
+    """Returns what the model said, from whichever field the server put it in."""
+    content = message.get("content") or ""
+    if isinstance(content, list):  # Some servers send a list of parts, with reasoning in a part of its own.
+        content = "".join(part["text"] for part in content if part.get("type", "text") == "text")
+    # Some servers carry a schema out as a tool call.
+    calls = [call.get("function") for call in message.get("tool_calls") or ()] or [
+        message.get("function_call")
+    ]
+    parts = [content, *(call.get("arguments") or "" for call in calls if call)]
+    text = "\n".join(part if isinstance(part, str) else json.dumps(part) for part in parts if part)
+    # A schema leaves no room for the tag that ends reasoning, so others take the whole reply for reasoning.
+    reasoning = str(message.get("reasoning_content") or message.get("reasoning") or "").strip()
+    return reasoning if not text.strip() and reasoning.startswith("{") and reasoning.endswith("}") else text
+
+
 def _token(step: Mapping[str, Any]) -> Token:
-    """Different tokens can have the same text, and then their probabilities add up."""
+    """Reads one token and its alternatives. The probabilities of tokens with the same text add up."""
     listed = step.get("top_logprobs") or ()
     if all(one["token"] != step["token"] for one in listed):
         listed = [*listed, step]

@@ -1,4 +1,4 @@
-"""Reads one of several choices from a reply. What is not stated plainly is no answer.
+"""Reads a reply's conclusion: a JSON object, or one of several choices. Nothing is guessed at.
 
 Every pattern here either has bounded repetition or cannot backtrack, so the time is linear in the text.
 """
@@ -6,11 +6,12 @@ Every pattern here either has bounded repetition or cannot backtrack, so the tim
 import json
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from typing import Any, NamedTuple
 
+from mindcraft_jax.lab.llm.objects import last_object
+
 _REASONING = r"think|thought|reason|analysis|reflect|scratch"
-_WRAPPER = r"answer|final|final_answer|choice|output|response|result|solution|s"
+_WRAPPER = r"answer|final|final_answer|choice|output|response|result|solution|s|json|tool_call|function_call"
 _STYLE = r"b|i|em|strong|p|code"
 _REASONING_END = re.compile(
     rf"[<\[◁]/(?!(?:{_WRAPPER}|{_STYLE})[>\]])[\w:-]{{1,40}}[>\]▷]"  # </think>, [/THINK] or any other name
@@ -31,7 +32,6 @@ _WORD_END = r"(?![^\W_])"
 _SENTENCE_END = rf"{_DECORATION}(?:[.!](?![\w.])|\n|\Z|,? ?(?:because|since)\b)"
 # Only a choice in capitals may be explained after a comma. In "No, wait" it is just the English word.
 _EXPLANATION = r'(?<=(?-i:[A-Z]))[*`"]{0,3}(?:[,;:]| [(\u2013\u2014-])(?! ?(?:or|if|unless)\b)'
-_LONGEST_OBJECT = 4000
 _LEAD_IN = r"(?:(?:so|but|thus|hence|therefore|the|my|final),? ){0,4}"
 
 
@@ -43,17 +43,17 @@ class Found(NamedTuple):
 
 
 def answer_json(choice: str) -> str:
-    """The reply that gives `choice` in the form that `answer_schema` describes."""
+    """Returns the reply that gives `choice` in the form that `answer_schema` describes."""
     return json.dumps({"answer": choice})
 
 
 def answer_schema(choices: Sequence[str]) -> dict[str, Any]:
-    """The `response_format` that allows nothing but one of `choices`."""
+    """Returns the `response_format` that allows nothing but one of `choices`."""
     return object_schema("answer", {"answer": {"enum": list(choices)}})
 
 
 def object_schema(name: str, strings: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
-    """The `response_format` called `name`, of an object of `strings`: each key, with its limits."""
+    """Returns a `response_format` for an object of strings. `strings` gives each key's constraints."""
     schema = {
         "type": "object",
         "properties": {key: {"type": "string", **limits} for key, limits in strings.items()},
@@ -64,12 +64,12 @@ def object_schema(name: str, strings: Mapping[str, Mapping[str, Any]]) -> dict[s
 
 
 def reasoning_end(text: str) -> int:
-    """The index that follows the last tag that ends reasoning, or 0 if there is none."""
+    """Returns the index that follows the last tag that ends reasoning, or 0 if there is none."""
     return max((match.end() for match in _REASONING_END.finditer(text)), default=0)
 
 
 def conclusion(text: str) -> str:
-    """`text` with its reasoning and its tags turned into white space, so that indices stay the same.
+    """Returns `text` with its reasoning and tags turned into white space, so that indices stay the same.
 
     If reasoning starts and never ends, there is no conclusion.
     """
@@ -81,23 +81,17 @@ def conclusion(text: str) -> str:
 
 
 def letters(text: str) -> str:
-    """The letters and digits of `text`, in capitals, so that `Red wool` equals `RED_WOOL`."""
+    """Returns the letters and digits of `text`, in capitals, so that `Red wool` equals `RED_WOOL`."""
     return re.sub(r"[\W_]", "", text).upper()
 
 
 def final_object(text: str) -> dict[str, Any]:
-    """The JSON object with which the conclusion of the reply `text` ends. It is empty if there is none."""
-    end = conclusion(text).rstrip()[-_LONGEST_OBJECT:]
-    for opening in re.finditer(r'\{\s{0,20}"', end):
-        with suppress(ValueError, RecursionError):
-            found, stop = json.JSONDecoder(strict=False).raw_decode(end, opening.start())
-            if not letters(end[stop:]):
-                return found
-    return {}
+    """Returns the JSON object with which the reply `text` concludes. It is empty if there is none."""
+    return last_object(conclusion(text)).fields
 
 
 def find_choice(text: str, choices: Sequence[str]) -> Found | None:
-    """The choice that a reply's conclusion gives, or None if it gives none or is ambiguous.
+    """Returns the choice that a reply's conclusion gives, or None if it gives none or is ambiguous.
 
     Args:
         text: A whole reply, with any reasoning.
@@ -106,23 +100,23 @@ def find_choice(text: str, choices: Sequence[str]) -> Found | None:
     text = conclusion(text)
     spellings = (re.escape(choice).replace("_", r"[\\_ -]{0,2}") for choice in choices)
     name = rf"(?P<choice>{'|'.join(spellings)}){_WORD_END}"
-    try:
-        stated = json.loads(text)["answer"]
-    except (ValueError, LookupError, TypeError, RecursionError):
+    fields, start, end = last_object(text)
+    stated = _all(rf"""answer\\?["']\s*+:\s*+\\?["'] ?{name}\.? ?\\?["']""", text[:end])
+    given = letters(answer) if isinstance(answer := fields.get("answer"), str) else None
+    match = next((one for one in stated if one.start() > start and letters(one["choice"]) == given), None)
+    if "answer" in fields and not match:
+        return None
+    if not match or _is_taken_back(match, text[end:], name):
         match = _stated_choice(text, name)
-    else:
-        matches = _all(rf'"answer"\s*+:\s*+"{name}"', text)
-        match = matches[0] if len(matches) == 1 and matches[0]["choice"] == stated else None
     choice = match and {letters(choice): choice for choice in choices}.get(letters(match["choice"]))
     return Found(choice, match.start("choice")) if match and choice else None
 
 
 def _stated_choice(text: str, name: str) -> re.Match | None:
-    """A choice alone on the last line, or else the last marked one, or else one that opens the text."""
+    """Finds a choice alone on the last line, or else the last marked one, or else the opening one."""
     ended = rf"{name}(?:{_SENTENCE_END}|{_EXPLANATION})"
     marks = (
         rf"(?:^|(?<=[.!] )){_DECORATION}{_LEAD_IN}answer{_DECORATION}(?:is:?|:)\s{{0,4}}{_DECORATION}{ended}",
-        rf"""\{{\s{{0,20}}["']answer["'] ?: ?["']{name}["']\s{{0,20}}\}}(?P<end>{_SENTENCE_END})?""",
         rf"\\boxed\{{(?:\\\w{{1,9}}\{{)?{name}\}}(?P<end>{_SENTENCE_END})?",
     )
     marked = [match for mark in marks for match in _all(mark, text)]
@@ -145,10 +139,13 @@ def _stated_choice(text: str, name: str) -> re.Match | None:
         match = opening
     else:
         return None
-    # Naming another choice afterwards may take the answer back. In "no doubt" it is only the English word.
-    later = _all(rf"(?<![^\W_]){name}(?P<word>(?=[ -]\w))?", text[match.end("choice") :])
-    named = (one for one in later if one["word"] is None or one["choice"].isupper())
-    return match if all(_same(one, match) for one in named) else None
+    return None if _is_taken_back(match, text[match.end("choice") :], name) else match
+
+
+def _is_taken_back(match: re.Match, rest: str, name: str) -> bool:
+    """Checks whether the `rest` of a reply names another choice. In "no doubt" it is only a word."""
+    later = _all(rf"(?<![^\W_]){name}(?P<word>(?=[ -]\w))?", rest)
+    return any(not _same(one, match) for one in later if one["word"] is None or one["choice"].isupper())
 
 
 def _all(pattern: str, text: str) -> list[re.Match]:

@@ -15,12 +15,12 @@ _ROUNDING = 1e-6
 
 
 def after_reasoning(tokens: Sequence[Token]) -> Sequence[Token]:
-    """The tokens that follow any tagged reasoning. The others are most of a reply's size, and never read."""
+    """Returns the tokens that follow any tagged reasoning. The others are large, and never read."""
     return _from_index(tokens, reasoning_end(_spelled(tokens)))
 
 
 def choice_probabilities(reply: Reply, choices: Sequence[str]) -> dict[str, float]:
-    """A probability for each choice, or an empty dict if the reply's tokens do not show them.
+    """Returns a probability for each choice, or an empty dict if the reply's tokens do not show them.
 
     Args:
         reply: Its tokens count only if their conclusion is the conclusion of its text.
@@ -85,7 +85,7 @@ def _beginning_with(written: str, choices: Sequence[str]) -> list[str]:
 
 
 def _continued(written: str, token: str, choices: Sequence[str]) -> list[str]:
-    """The choices that `token` may go on to spell, after the letters in `written`."""
+    """Returns the choices that `token` may go on to spell, after the letters in `written`."""
     if added := _letters(token):
         return _beginning_with(written + added, choices)
     # A token without letters, such as `_`, fits the choices that have a word end here.

@@ -1,12 +1,15 @@
 """The requests that are sent to a chat server, and its replies."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from mindcraft_jax.errors import MindCraftError
 
+REFUSED, CUT_SHORT, UNREADABLE = "refused", "cut_short", "unreadable"
+"""The reasons for which a reply gives no answer."""
 _FIXED_PARAMETERS = {"model", "messages", "stream"}
+_Answer = TypeVar("_Answer")
 
 Message = dict[str, Any]
 Token = tuple[str, Mapping[str, float]]
@@ -59,6 +62,12 @@ class Reply:
     completion_tokens: int | None = None
     """These include any hidden reasoning."""
 
+    def read(self, reader: Callable[[str], _Answer | None]) -> tuple[_Answer | None, str | None]:
+        """Returns what `reader` finds in the text and None, or None and why there is nothing to find."""
+        problem = REFUSED if self.refused else CUT_SHORT if self.cut_short else None
+        answer = None if problem else reader(self.text)
+        return answer, problem or (UNREADABLE if answer is None else None)
+
 
 def check_parameters(parameters: Mapping[str, Any]) -> None:
     """Raises an error if a user's `parameters` would replace a part of the request that is ours."""
@@ -67,11 +76,11 @@ def check_parameters(parameters: Mapping[str, Any]) -> None:
 
 
 def message_text(message: Message) -> str:
-    """A message's text, with a placeholder for each picture."""
+    """Returns a message's text, with a placeholder for each picture."""
     content = message["content"]
     return content if isinstance(content, str) else "\n".join(p.get("text", "(a frame)") for p in content)
 
 
 def chat_text(messages: Sequence[Message]) -> str:
-    """A whole chat as text, with a heading for each message."""
+    """Returns a whole chat as text, with a heading for each message."""
     return "\n\n".join(f"--- {message['role']}\n{message_text(message)}" for message in messages)

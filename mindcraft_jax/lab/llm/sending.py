@@ -1,4 +1,4 @@
-"""Sends many requests: one first, to learn what the server takes, and then the rest in parallel."""
+"""Sends requests, one or many at a time, and decides which replies are cached."""
 
 import queue
 import threading
@@ -9,56 +9,68 @@ from typing import TypeVar
 
 from tqdm import tqdm
 
+from mindcraft_jax.lab.llm.cache import ReplyCache, request_key
 from mindcraft_jax.lab.llm.client import Cancelled, Client, PromptRefused
-from mindcraft_jax.lab.llm.kept import KeptReplies
 from mindcraft_jax.lab.llm.replies import Reply, Request, chat_text
 from mindcraft_jax.lab.llm.truncation import check_by_shortening, check_token_count
 
 _Job = TypeVar("_Job")
 
 
+def send_and_cache(client: Client, request: Request, cache: ReplyCache, *, probe: bool = False) -> Reply:
+    """Sends `request`, and caches whatever the model replied to the whole prompt.
+
+    A server's error is raised and never cached, even if it refuses only this prompt. It cost nothing, and the
+    next run may succeed.
+
+    Args:
+        client: Sends the request.
+        request: The request.
+        cache: Where the reply is written.
+        probe: Whether to spend a second request on checking that the server did not shorten the prompt.
+    """
+    check_token_count(request, reply := client.send(request))
+    if probe:
+        check_by_shortening(client, request, reply)
+    cache.write(request_key(request), reply)
+    return reply
+
+
 def send_all(
     client: Client,
     requests: Mapping[str, Request],
-    kept: KeptReplies,
+    cache: ReplyCache,
     on_reply: Callable[[str, Reply], None],
     workers: int,
 ) -> None:
-    """Sends each request, and keeps its reply as it arrives.
+    """Sends one request alone, to learn what the server takes, and then the rest in parallel.
 
-    After an error no request starts, and the replies that are on their way are still kept. An interrupt
+    After an error no request starts, and the replies that are on their way are still cached. An interrupt
     does not wait for them.
 
     Args:
         client: Sends the requests. After an error it is cancelled.
-        requests: By `request_name`.
-        kept: Where replies are written. A prompt that was refused with an error cost nothing and may be
-            taken later, so its refusal is not written.
-        on_reply: Gets each name and reply, from one thread at a time. It may raise an error to stop.
+        requests: By `request_key`.
+        cache: Where replies are written.
+        on_reply: Gets each key and its reply or refusal, from one thread at a time. It may raise an error.
         workers: The number of requests that are open at once.
     """
-    texts = {name: chat_text(request.messages) for name, request in requests.items()}
-    one_at_a_time = threading.Lock()
+    texts = {key: chat_text(request.messages) for key, request in requests.items()}
+    lock = threading.Lock()
 
-    def send(name: str, *, first: bool = False) -> Reply:
+    def send(key: str, *, first: bool = False) -> Reply:
         try:
-            reply = client.send(requests[name])
+            reply = send_and_cache(client, requests[key], cache, probe=first)
         except PromptRefused as refusal:
             reply = Reply(str(refusal), refused=True)
-        else:
-            check_token_count(requests[name], reply)
-            if first:
-                check_by_shortening(client, requests[name], reply)
-            with one_at_a_time:
-                kept.write(name, reply)
-        with one_at_a_time:
+        with lock:
             bar.update()
-            on_reply(name, reply)
+            on_reply(key, reply)
         return reply
 
     with tqdm(total=len(requests), desc="Asking", unit="request", disable=None, leave=False) as bar:
         # If the longest prompt fits the server's context, then all do.
-        waiting = sorted(requests, key=lambda name: len(texts[name]))
+        waiting = sorted(requests, key=lambda key: len(texts[key]))
         while waiting and send(waiting.pop(), first=True).refused:
             pass
         # Prompts that begin alike go one after another, so that a server can reuse its work on them.

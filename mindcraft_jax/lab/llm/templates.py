@@ -40,8 +40,8 @@ class Template:
             )
 
     def render(self, fields: Mapping[str, Any], case: str) -> str:
-        """The text for `fields`, whose `chat` has lines with a `text`. An error names them as `case`."""
-        chat = [line | {"text": as_one_line(line["text"])} for line in fields["chat"]]
+        """Fills the template with `fields`, which include the `chat`. An error calls them `case`."""
+        chat = [line | {"text": escape_chat_line(line["text"])} for line in fields["chat"]]
         try:
             text = self._template.render(fields, chat=chat)
         except Exception as error:  # A template is a program, which may fail in any way.
@@ -52,11 +52,11 @@ class Template:
         return text.strip().encode(errors="replace").decode()
 
 
-def as_one_line(typed: str) -> str:
-    """What a player typed, changed so that it cannot pass for another player's line or another turn."""
+def escape_chat_line(typed: str) -> str:
+    """Escapes what a player typed, so that it cannot pass for another player's line or another turn."""
     return _CONTROL_TOKEN.sub(r"\g<0> ", " ".join(typed.splitlines()))
 
 
 def read_prompt(path: File) -> str:
-    """The text of a template or a system message, the same on every platform."""
+    """Reads a template or a system message, with the same result on every platform."""
     return read_text(Path(path).expanduser()).replace("\r\n", "\n").strip()

@@ -47,7 +47,7 @@ def check_by_shortening(client: Client, request: Request, reply: Reply) -> None:
 
 
 def _shortened(messages: list[Message]) -> list[Message]:
-    """Without what a server drops first: the oldest exchange, or else the start of the only question."""
+    """Removes what a server drops first: the oldest exchange, or else the start of the only question."""
     first = sum(message["role"] == "system" for message in messages)
     if len(messages) > first + 2:
         return messages[:first] + messages[first + 2 :]

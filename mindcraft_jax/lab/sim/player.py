@@ -29,6 +29,9 @@ class Answers(NamedTuple):
 class GaveUp(Exception):
     """A player raises this to end its game unfinished. The message says why."""
 
+    ending = "gave up"
+    """How the game is recorded to have ended."""
+
 
 class Player(ABC):
     """Holds one seat for one game.
@@ -61,16 +64,16 @@ class Player(ABC):
         return None
 
     def beliefs(self) -> Beliefs | None:
-        """What the truth file is to record of this player's mind in this second, if anything."""
+        """Gives what the truth file is to record of this player's mind in this second, if anything."""
         return None
 
     def counts(self) -> dict[str, int]:
-        """Figures for the truth file, such as the requests that were sent so far."""
+        """Gives figures for the truth file, such as the requests that were sent so far."""
         return {}
 
 
 def report_of(popup: Report, answers: Answers) -> Report:
-    """The `popup` with a player's `answers`. Raises an error if the questions do not allow them."""
+    """Fills `popup` with a player's `answers`. Raises an error if the questions do not allow them."""
     if not isinstance(answers, tuple) or len(answers) != len(KINDS):
         raise MindCraftError(f"A player answers with Answers(status, knowledge, task) or None: {answers!r}.")
     beliefs = {}

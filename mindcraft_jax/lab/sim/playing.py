@@ -9,7 +9,7 @@ from mindcraft_jax.lab.sim.chance import Chance
 from mindcraft_jax.lab.sim.labels import label_of
 from mindcraft_jax.lab.sim.player import GaveUp, Player, report_of
 from mindcraft_jax.lab.sim.popups import random_popup
-from mindcraft_jax.lab.sim.recording import FINISHED, GAVE_UP, OUT_OF_TIME, Moment, Recording
+from mindcraft_jax.lab.sim.recording import FINISHED, OUT_OF_TIME, Moment, Recording
 from mindcraft_jax.lab.sim.scripted import ScriptedPlayer
 from mindcraft_jax.lab.sim.world import World
 
@@ -49,9 +49,9 @@ def play_game(world: World, players: Sequence[Player], recording: Recording, pop
                 if line := world.said(seat):
                     label = label_of(player.last_sent) if isinstance(player, ScriptedPlayer) else (None, ())
                     recording.utterances.append(Utterance(second, seat, line, *label))
-    except GaveUp:
+    except GaveUp as stop:
         if len(recording.truth) == world.second:
             recording.truth.append(Moment(world.state, (None, None)))
-        return FINISHED if world.finished else GAVE_UP
+        return FINISHED if world.finished else stop.ending
     # A goal that is made in the very last second is in no frame, and does not count.
     return FINISHED if recording.goal_second is not None else OUT_OF_TIME

@@ -27,7 +27,8 @@ from mindcraft_jax.lab.sim.world import State, World
 COLLECTION = "main_logs"
 TRUTH_VERSION = 1
 FINISHED, OUT_OF_TIME, GAVE_UP, ABANDONED = "finished", "out of time", "gave up", "abandoned"
-"""The ways in which a game ends."""
+REQUEST_CAP, CONTEXT_LIMIT = "request cap", "context limit"
+"""The ways in which a game ends. The last two are a language model's."""
 _STAGING = ".partial-"
 
 
@@ -41,6 +42,8 @@ class Moment(NamedTuple):
 
 @dataclass
 class Recording:
+    """All that happened in one game."""
+
     deal: Deal
     truth: list[Moment] = field(default_factory=list)
     """One for each second."""
@@ -59,8 +62,13 @@ class Recording:
         made = (second for second, (state, _) in enumerate(self.truth) if goal in sum(state.made, ()))
         return next(made, None)
 
+    @property
+    def outcome(self) -> str:
+        """How the game ended, even if that was not recorded."""
+        return self.ending or (OUT_OF_TIME if self.goal_second is None else FINISHED)
+
     def seen(self, player: int, start: int = 0) -> list[Observation]:
-        """What the player had in view at each second from `start`. The time and the chat are left out."""
+        """Returns what `player` had in view at each second from `start`, without the time and the chat."""
         world, sights = World(*self.deal), []
         for moment in self.truth[start:]:
             world.state = moment.state

@@ -1,4 +1,4 @@
-"""A series of simulated games: all that fixes one, but for its index."""
+"""A series of simulated games. Its settings and an index fix a game."""
 
 import hashlib
 import json
@@ -10,11 +10,12 @@ from mindcraft_jax.game.types import OUR_WORLD, PLAYERS, Game
 from mindcraft_jax.lab.sim.agents.specs import MakePlayer
 from mindcraft_jax.lab.sim.chance import Chance
 from mindcraft_jax.lab.sim.plans import USUAL_COMPLEXITY, Deal, check_generator, random_deal
-from mindcraft_jax.lab.sim.playing import play_game
+from mindcraft_jax.lab.sim.playing import LONGEST_GAME_SECONDS, play_game
 from mindcraft_jax.lab.sim.recording import Recording
 from mindcraft_jax.lab.sim.scripted import ScriptedPlayer
 from mindcraft_jax.lab.sim.team import Team
 from mindcraft_jax.lab.sim.world import TalkBudget, World, budget_by_seat
+from mindcraft_jax.lab.teams.record import MISSING, TeamRecord, describe_conditions
 
 # By the game's index. In the other five games of each eight, both are disparate.
 _SHARED_KNOWLEDGE, _SHARED_SKILLS = (1, 5), (1, 3)
@@ -41,8 +42,24 @@ class Series:
         return self.team.scripted and self.gaps is None and self.talk_budget is None
 
     def name(self, index: int) -> str:
-        """The game's name. It includes the team, so that two teams' games can go into one dataset."""
+        """Returns a game's name. It includes the team, so that two teams' games can share a dataset."""
         return self._deal_seed(index).replace("_", f"_{self._tag}", 1)
+
+    def new_record(self, games: int) -> TeamRecord:
+        """Returns the record of the first so many `games`, before any has been played."""
+        conditions = describe_conditions(
+            self.team.played_by,
+            self.team.models,
+            plans=self.plans,
+            complexity=self.complexity,
+            configurations="5 of 8 fully disparate",
+            time_limit=LONGEST_GAME_SECONDS,
+            gaps=self.gaps,
+            talk_budget=self.talk_budget,
+            seed=self.seed,
+        )
+        endings = dict.fromkeys(map(self.name, range(games)), MISSING)
+        return TeamRecord(self.team.played_by, conditions, endings)
 
     def play(self, index: int, makers: Sequence[MakePlayer] = ()) -> Recording:
         """Plays the game at `index`. `makers` are the team's, from `Team.seated`; two scripts need none."""
@@ -62,7 +79,7 @@ class Series:
         return recording
 
     def game(self, index: int, recording: Recording, *, video: bool) -> Game:
-        """The game at `index`, from its `recording`, with frames if `video`."""
+        """Makes the game at `index` from its `recording`, with frames if `video`."""
         game = replace(recording.game(self.name(index), video=video), simulated=True)
         return game if self.usual else replace(game, played_by=self.team.played_by, played_in=OUR_WORLD)
 

@@ -16,7 +16,7 @@ from mindcraft_jax.lab.sim.world import State
 
 
 def read_recording(game: Game, folder: Path) -> Recording | None:
-    """The record of `game`, without beliefs, from the truth file in its `folder`. None if there is none."""
+    """Reads the recording of `game`, without beliefs, from the truth file in its `folder`, if any."""
     path = min(folder.glob("truth_*.json.gz"), default=None)
     if not path or not game.plan:
         return None

@@ -98,6 +98,7 @@ def test_one_servers_key_is_not_sent_to_the_other(server, tmp_path, monkeypatch)
     monkeypatch.setenv("OPENAI_API_KEY", "usual")
     monkeypatch.setenv("PLAYER2_API_KEY", "second")
     with serving() as other:
+        other.respond = stand_in.reply
         simulate(
             tmp_path / "two", 1, player1=server.spec, player2=f"llm:b@{other.url}", max_requests=1, **SMALL
         )
@@ -116,17 +117,17 @@ def test_bad_replies_cost_turns_until_the_cap_and_the_failure_is_kept(server, tm
     server.respond = lambda body: (
         (400, "flagged by moderation") if "now 5 s" in str(body) else "I will fetch it"
     )
-    simulate(tmp_path, 1, player1=server.spec, player2=Idle, max_requests=20, **SMALL)
+    simulate(tmp_path, 1, player1=server.spec, player2=Idle, max_requests=20, keep_going=True, **SMALL)
     (game,), (truth,) = read_games(tmp_path, STRICT), truths(tmp_path)
-    assert (truth["goal_reached"], truth["ending"], len(server.bodies)) == (False, "gave up", 20)
+    assert (truth["goal_reached"], truth["ending"], len(server.bodies)) == (False, "request cap", 20)
     assert truth["counts"][0]["requests"] == truth["counts"][0]["bad_replies"] == 20
     assert game.seconds == 19 * 5 + 1 and not game.reports, "No answer is made up for the popup"
     assert "was no action" in server.bodies[1]["messages"][-1]["content"]
 
 
-def test_a_prompt_that_is_too_long_stops_the_run_and_blames_no_model(server, tmp_path):
+def test_a_first_prompt_that_is_too_long_stops_the_run_and_blames_no_model(server, tmp_path):
     server.respond = lambda body: (400, "exceeds the available context size")
-    with pytest.raises(MindCraftError, match="prompt is too long"):
+    with pytest.raises(MindCraftError, match="context size"):
         simulate(tmp_path, 1, player1=server.spec, **SMALL)
     assert not truths(tmp_path)
 
@@ -183,9 +184,9 @@ class Canned:
     def __init__(self, **turn):
         self.text, self.asked = json.dumps(turn), []
 
-    def reply(self, fields, schema):
+    def ask(self, fields, schema, reader):
         self.asked.append(fields["second"])
-        return Reply(self.text)
+        return Reply(self.text), reader(self.text)
 
 
 def test_a_model_is_asked_only_when_its_action_ends_or_its_partner_speaks():
@@ -278,7 +279,7 @@ class Careless(Idle):
         (["--player1", "llm:gpt"], "llm:MODEL@URL"),
         (["--player1", "llm:gpt@ftp://x"], "The endpoint is a URL"),
         (["--player2", "nowhere:Bot"], "put its folder on PYTHONPATH"),
-        (["--player2", "pathlib:Path"], "not a subclass of mindcraft_jax.lab.sim.Player"),
+        (["--player2", "pathlib:Path"], "not a subclass of mindcraft_jax.sim.Player"),
         (["--player2", "mindcraft_jax.sim:Player"], "that has `act`"),
         (["--player2", f"{__name__}:Careless"], "A status answer is one of"),
         (["--max-requests", 5], "neither player is llm"),

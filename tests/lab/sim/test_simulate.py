@@ -69,7 +69,7 @@ def test_a_seed_gives_the_same_games_in_any_process_and_needs_no_jax(tmp_path, h
     )
     files = [
         gzip.decompress(data) if path.suffix == ".gz" else data
-        for path, data in contents(tmp_path).items()
+        for path, data in contents(tmp_path / "main_logs").items()
         if not path.name.startswith("moves_")
     ]
     # Changing this digest changes every user's games.
@@ -116,7 +116,7 @@ def test_seeds_give_different_games_with_different_names():
 def test_a_second_run_adds_games_and_video_and_replaces_nothing(tmp_path):
     simulate(tmp_path, 1, video=False)
     (tmp_path / "notes.txt").write_text("mine")
-    times = {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*.*")}
+    times = {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*.*") if path.name != "team.json"}
     simulate(tmp_path, 2)
     simulate(tmp_path, 2, video=False)
     assert {path: path.stat().st_mtime_ns for path in times} == times
@@ -149,7 +149,7 @@ def lose_plan(out):
 def test_a_folder_with_other_games_is_refused_and_left_alone(tmp_path, fill):
     fill(tmp_path)
     before = contents(tmp_path)
-    with pytest.raises(MindCraftError, match="is not one of the games to write"):
+    with pytest.raises(MindCraftError, match="no other games"):
         simulate(tmp_path, 2, video=False)
     assert contents(tmp_path) == before
 
@@ -161,7 +161,7 @@ def test_an_interrupted_run_leaves_no_part_of_a_game(tmp_path, monkeypatch):
     monkeypatch.setattr(recording, "write_truth", interrupt)
     with pytest.raises(KeyboardInterrupt):
         simulate(tmp_path, 1, video=False)
-    assert contents(tmp_path) == {}
+    assert list(map(str, contents(tmp_path))) == ["team.json"]
 
 
 KILLED_WHILE_WRITING = """

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from mindcraft_jax.game.types import Report
+from mindcraft_jax.lab.llm.client import PromptRefused
 from mindcraft_jax.lab.sim.actions import Decision, Say, Wait, WholeAction
 from mindcraft_jax.lab.sim.agents.memory import Memory, action_in_words
 from mindcraft_jax.lab.sim.agents.model_server import ModelServer
@@ -11,13 +12,26 @@ from mindcraft_jax.lab.sim.agents.replies import answers_schema, read_answers, r
 from mindcraft_jax.lab.sim.lines import chat_line
 from mindcraft_jax.lab.sim.observation import Observation
 from mindcraft_jax.lab.sim.player import Answers, GaveUp, Player
+from mindcraft_jax.lab.sim.recording import CONTEXT_LIMIT, REQUEST_CAP
 
 _LOST_TURN = Wait(5)
 _Read = TypeVar("_Read")
 
 
+class RequestCapReached(GaveUp):
+    """The model has sent as many requests as one game allows."""
+
+    ending = REQUEST_CAP
+
+
+class ContextLimitReached(GaveUp):
+    """The game so far no longer fits the model's context, and no later prompt would."""
+
+    ending = CONTEXT_LIMIT
+
+
 class LanguageModelPlayer(Player):
-    """One game of a model.
+    """Plays one game by asking a model.
 
     Args:
         first: The seat's first observation.
@@ -78,9 +92,13 @@ class LanguageModelPlayer(Player):
         self, popup: Report | None, schema: dict[str, Any], read: Callable[[str], _Read | None]
     ) -> _Read | None:
         if self._counts["requests"] >= self._server.options.max_requests:
-            raise GaveUp(f"The model has used its {self._counts['requests']} requests.")
-        reply = self._server.reply(self._memory.fields(self._action, popup), schema)
-        found = None if reply.cut_short or reply.refused else read(reply.text)
+            raise RequestCapReached(f"The model has used its {self._counts['requests']} requests.")
+        try:
+            reply, found = self._server.ask(self._memory.fields(self._action, popup), schema, read)
+        except PromptRefused as refusal:
+            if refusal.too_long:
+                raise ContextLimitReached(str(refusal)) from None
+            raise
         self._counts["requests"] += 1
         self._counts["bad_replies"] += found is None
         self._counts["prompt_tokens"] += reply.prompt_tokens or 0

@@ -55,7 +55,7 @@ class Memory:
         self._chat.append({"second": self.seen.second, "player": player, "text": text})
 
     def fields(self, doing: WholeAction | None, popup: Report | None = None) -> dict[str, Any]:
-        """What a prompt's template is given, while the seat is `doing` something or answers `popup`."""
+        """Returns a prompt's fields, while the seat is `doing` something or answers `popup`."""
         seen = self.seen
         return {
             "player": seen.player,
@@ -82,6 +82,6 @@ class Memory:
 
 
 def action_in_words(action: WholeAction) -> str:
-    """Such as `stack RED_WOOL onto BLUE_WOOL`."""
+    """Describes `action`, for example as `stack RED_WOOL onto BLUE_WOOL`."""
     materials = (part for part in astuple(action) if isinstance(part, str))
     return f"{type(action).__name__.lower()} {' onto '.join(materials)}".strip()

@@ -1,19 +1,18 @@
-"""The server behind a playing model: the prompt that it is sent, and the replies that are kept."""
+"""The server behind a playing model: the prompt that it is sent, and what is made of its replies."""
 
-import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from mindcraft_jax import storage
 from mindcraft_jax.errors import MindCraftError
+from mindcraft_jax.lab.llm.cache import ReplyCache, request_key
 from mindcraft_jax.lab.llm.client import Client, PromptRefused
-from mindcraft_jax.lab.llm.kept import KeptReplies, request_name
-from mindcraft_jax.lab.llm.replies import Reply, Request, check_parameters
+from mindcraft_jax.lab.llm.replies import CUT_SHORT, REFUSED, UNREADABLE, Reply, Request, check_parameters
+from mindcraft_jax.lab.llm.sending import send_and_cache
 from mindcraft_jax.lab.llm.templates import File, Template, read_prompt
-from mindcraft_jax.lab.llm.truncation import check_token_count
 from mindcraft_jax.lab.sim.agents.memory import Memory
 from mindcraft_jax.lab.sim.chance import Chance
 from mindcraft_jax.lab.sim.plans import random_deal
@@ -21,6 +20,14 @@ from mindcraft_jax.lab.sim.popups import random_popup
 from mindcraft_jax.lab.sim.world import World
 
 _HERE = Path(__file__).parent
+_UNUSABLE_BEFORE_STOPPING, _SHOWN_LENGTH = 8, 300
+_ADVICE = {
+    REFUSED: "Check that your key may use this model, and that the server's context holds the prompt.",
+    CUT_SHORT: "They were cut short. Raise the limit with --set max_tokens=N.",
+    UNREADABLE: "They do not end in the JSON that was asked for. Change --prompt, or use another "
+    "folder and a server that takes a JSON schema.",
+}
+_Answer = TypeVar("_Answer")
 
 
 @dataclass(frozen=True)
@@ -65,44 +72,86 @@ class ModelServer:
         client: Sends the requests.
         model: The model's name on that server.
         options: The prompt and the parameters.
-        folder: Where replies are kept. One that is there is not asked for again.
-        any_origin: Whether to use kept replies that came from another endpoint or model.
+        folder: Where replies are cached. One that is there is not asked for again.
+        any_origin: Whether to use cached replies that came from another endpoint or model.
+        keep_going: Whether to play on when no reply can be used, and to count a prompt that the server
+            refuses for its content as a bad reply.
     """
 
     def __init__(
-        self, client: Client, model: str, options: ModelOptions, folder: Path, *, any_origin: bool = False
+        self,
+        client: Client,
+        model: str,
+        options: ModelOptions,
+        folder: Path,
+        *,
+        any_origin: bool = False,
+        keep_going: bool = False,
     ) -> None:
-        self.options, self._client, self._model = options, client, model
+        self.client, self.options, self._model = client, options, model
+        self.observed: dict[str, set[str]] = {"served as": set(), "refused by the server": set()}
+        """The names that replies gave the model, and what had to be changed or counted as a bad reply."""
         self._template = Template(options.prompt, "The prompt")
-        self._folder, self._any_origin = storage.absolute(folder), any_origin
-        self._lock = threading.Lock()
-
-    def check_origin(self) -> None:
-        """Raises an error if the kept replies are another server's, whose games must not be continued."""
-        self._kept.read_any()
-
-    def reply(self, fields: Mapping[str, Any], schema: dict[str, Any]) -> Reply:
-        """The model's reply to the prompt with these `fields`, in the form of `schema` if the server can."""
-        messages = [{"role": "system", "content": self.options.rules}] if self.options.rules else []
-        messages.append(
-            {"role": "user", "content": self._template.render(fields, f"second {fields['second']}")}
-        )
-        merged = {"temperature": 0, "response_format": schema, **self.options.parameters}
-        request = Request(self._model, messages, {key: one for key, one in merged.items() if one is not None})
-        with self._lock:
-            if reply := self._kept.read(name := request_name(request)):
-                return reply
-        try:
-            check_token_count(request, reply := self._client.send(request))
-        except PromptRefused as refusal:
-            # Every later prompt would be too long as well, and the model would be blamed for the game.
-            if refusal.too_long:
-                raise MindCraftError(f"The prompt is too long for {self._client.name}: {refusal}") from None
-            reply = Reply(str(refusal), refused=True)
-        with self._lock:
-            self._kept.write(name, reply)
-        return reply
+        self._folder, self._any_origin, self._keep_going = storage.absolute(folder), any_origin, keep_going
+        self._has_answered = False
+        self._unusable: list[tuple[str, str]] = []
 
     @cached_property
-    def _kept(self) -> KeptReplies:
-        return KeptReplies(self._folder, self._client.origin(), any_origin=self._any_origin)
+    def cache(self) -> ReplyCache:
+        """The cached replies. Opening them asks the server what it has loaded."""
+        return ReplyCache(self._folder, self.client.origin(), any_origin=self._any_origin)
+
+    def ask(
+        self, fields: Mapping[str, Any], schema: dict[str, Any], reader: Callable[[str], _Answer | None]
+    ) -> tuple[Reply, _Answer | None]:
+        """Sends a prompt, and returns the reply with what `reader` finds in it.
+
+        Args:
+            fields: Fill the prompt's template.
+            schema: The form that the reply is to have, if the server can enforce one.
+            reader: Reads the reply's text, and gives None if it is unusable.
+
+        Raises:
+            PromptRefused: If the prompt is too long, or is refused for its content without `keep_going`.
+        """
+        request = self._request(fields, schema)
+        try:
+            reply = self.cache.read(request_key(request)) or send_and_cache(self.client, request, self.cache)
+        except PromptRefused as refusal:
+            if refusal.too_long or not self._keep_going:
+                self._note_unusable(REFUSED, str(refusal))
+                raise
+            self.observed["refused by the server"].add("some prompts")
+            return Reply(str(refusal), refused=True), None
+        changed = (key for key, value in request.parameters.items() if (reply.sent or {}).get(key) != value)
+        self.observed["refused by the server"].update(list(changed))
+        self.observed["served as"].add(reply.origin.model or self._model)
+        answer, problem = reply.read(reader)
+        if problem:
+            self._note_unusable(problem, reply.text)
+        else:
+            self._has_answered = True
+        return reply, answer
+
+    def check_replies(self) -> None:
+        """Raises an error if every reply so far was unusable. That is seldom the fault of a model's play."""
+        if self._unusable and not (self._has_answered or self._keep_going):
+            problem, text = self._unusable[0]
+            raise MindCraftError(
+                f"0 of {len(self._unusable)} replies of {self._model} could be used. One was "
+                f"{text[:_SHOWN_LENGTH]!r}.\n{_ADVICE[problem]}\n"
+                "To play on and count them against the model, give --keep-going."
+            )
+
+    def _note_unusable(self, problem: str, text: str) -> None:
+        if not (self._has_answered or self._keep_going):
+            self._unusable.append((problem, text))
+        if len(self._unusable) >= _UNUSABLE_BEFORE_STOPPING:
+            self.check_replies()
+
+    def _request(self, fields: Mapping[str, Any], schema: dict[str, Any]) -> Request:
+        system = [{"role": "system", "content": self.options.rules}] if self.options.rules else []
+        prompt = {"role": "user", "content": self._template.render(fields, f"second {fields['second']}")}
+        merged = {"temperature": 0, "response_format": schema, **self.options.parameters}
+        parameters = {key: value for key, value in merged.items() if value is not None}
+        return Request(self._model, [*system, prompt], parameters)

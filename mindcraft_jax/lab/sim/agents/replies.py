@@ -21,12 +21,12 @@ class Turn(NamedTuple):
 
 
 def choices_of(kind: str, materials: Sequence[str]) -> list[str]:
-    """The answers that a popup offers to the question of this `kind`, in a plan of `materials`."""
+    """Returns the answers that a popup offers to the question of this `kind`, in a plan of `materials`."""
     return [*materials, NOT_SURE] if kind == "task" else list(ANSWERS[kind][::-1])
 
 
 def turn_schema(materials: Sequence[str]) -> dict[str, Any]:
-    """The `response_format` of a turn in a plan of `materials`."""
+    """Returns the `response_format` of a turn in a plan of `materials`."""
     names = {"enum": ["", *materials]}
     strings: dict[str, dict[str, Any]] = {
         "say": {"maxLength": LONGEST_LINE},
@@ -36,12 +36,12 @@ def turn_schema(materials: Sequence[str]) -> dict[str, Any]:
 
 
 def answers_schema(materials: Sequence[str]) -> dict[str, Any]:
-    """The `response_format` of the answers to a popup, in a plan of `materials`."""
+    """Returns the `response_format` of the answers to a popup, in a plan of `materials`."""
     return object_schema("answers", {kind: {"enum": choices_of(kind, materials)} for kind in Answers._fields})
 
 
 def read_turn(text: str, materials: Sequence[str]) -> Turn | None:
-    """The turn that the reply `text` ends with, or None if it has none that names these `materials`."""
+    """Reads the turn that the reply `text` ends with. It is None unless it fits these `materials`."""
     reply = final_object(text)
     say, material, onto = reply.get("say") or "", _name(reply, "material"), _name(reply, "onto")
     if not isinstance(say, str):
@@ -63,7 +63,7 @@ def read_turn(text: str, materials: Sequence[str]) -> Turn | None:
 
 
 def read_answers(text: str, materials: Sequence[str]) -> Answers | None:
-    """The answers that the reply `text` ends with, or None unless all three are among the choices."""
+    """Reads the answers that the reply `text` ends with. They are None unless all are among the choices."""
     reply = final_object(text)
     answers = {kind: _name(reply, kind) for kind in Answers._fields}
     offered = all(answer in choices_of(kind, materials) for kind, answer in answers.items())
