@@ -38,11 +38,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from mindcraft_jax.lab.asking.interview import AskOptions, Interview
+    from mindcraft_jax.lab.asking.interview import AskOptions, AskRun
 
     given = {name: value for name in _OPTIONS if (value := getattr(args, name)) is not None}
     options = AskOptions(parameters=dict(args.set), **given)
-    interview = Interview(args.endpoint, args.model, args.data_dir, args.workdir, args.split, options)
+    interview = AskRun(args.endpoint, args.model, args.data_dir, args.workdir, args.split, options)
     if args.dry_run:
         print(json.dumps(interview.preview()) if args.json else _describe(interview.preview()))
     else:

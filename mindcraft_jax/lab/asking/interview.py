@@ -104,10 +104,10 @@ def ask(
         split: A split's name, or `crossval` for every game. The default is that of `evaluate`.
         **options: The fields of `AskOptions`.
     """
-    return Interview(endpoint, model, data_dir, workdir, split, AskOptions(**options)).run()
+    return AskRun(endpoint, model, data_dir, workdir, split, AskOptions(**options)).run()
 
 
-class Interview:
+class AskRun:
     """One run of `ask`, with the same arguments. It refuses mistakes before any request is paid for."""
 
     def __init__(

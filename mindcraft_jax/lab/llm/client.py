@@ -111,11 +111,11 @@ class Client:
             try:
                 reply = attempts(self._post, replace(request, parameters=sent))
             except Failure as failure:
+                self._check_open()
                 self._adapt(failure, sent)
             else:
                 origin = Origin(self.name, reply.origin.model, self._weights)
-                if self._api.is_closed():
-                    raise Cancelled
+                self._check_open()
                 return replace(reply, sent=sent, origin=origin)
 
     def origin(self) -> Origin:
@@ -144,6 +144,10 @@ class Client:
     @cached_property
     def _weights(self) -> str | None:
         return self.origin().weights
+
+    def _check_open(self) -> None:
+        if self._api.is_closed():
+            raise Cancelled
 
     def _post(self, request: Request) -> Reply:
         import openai

@@ -10,7 +10,7 @@ from mindcraft_jax.game.frames import Picture
 from mindcraft_jax.game.textures import BENCH_COLOURS, FLOOR_COLOURS, TEXELS, WALL_COLOURS, texture
 from mindcraft_jax.game.types import FRAME_SHAPE, FRAME_SIZE, PLAYERS, Plan, partner_of
 from mindcraft_jax.lab.sim.observation import Body, Observation, mines_of
-from mindcraft_jax.lab.sim.room import BENCH, DEPTH, WIDTH, Pose, heading, in_view, offset, turned
+from mindcraft_jax.lab.sim.room import BENCH, DEPTH, WIDTH, Pose, facing_after_turns, heading, in_view, offset
 from mindcraft_jax.lab.sim.world import State
 
 Plane = Float[np.ndarray, "96 96"]
@@ -51,7 +51,7 @@ def first_person(seen: Observation) -> Picture:
 
 
 def third_person(plan: Plan, state: State) -> Picture:
-    """The whole room, north up, a cell to 8 pixels. What lies on something is drawn above it."""
+    """Draws the whole room, north up, at 8 pixels a cell. What lies on something is drawn above it."""
     frame = _floor_plan().copy()
     piles = [(cell, [node.mine]) for cell, node in mines_of(plan.full).items() if node.mine]
     piles += [(cell, list(stack)) for cell, stack in zip(BENCH, state.bench, strict=True)]
@@ -82,9 +82,9 @@ def _boxes(seen: Observation) -> list[tuple[_Box, str]]:
 
 
 def _figure(body: Body, player: int, viewer: Pose) -> list[tuple[_Box, str]]:
-    """The boxes that draw a player. A block is carried overhead, where it shows from every side."""
+    """Returns the boxes that draw a player. A block is carried overhead, where it shows from every side."""
     place = offset(viewer, body.pose[:2])
-    head = "face" if body.pose.facing == turned(viewer.facing, 2) else "head"
+    head = "face" if body.pose.facing == facing_after_turns(viewer.facing, 2) else "head"
     boxes = [(_Box(*place, 0, 0.9, 1.1), f"body {player}"), (_Box(*place, 1.1, 0.6, 0.6), head)]
     return [*boxes, (_Box(*place, 1.7, 1.4, 1.4), body.holding)] if body.holding else boxes
 
@@ -103,7 +103,7 @@ def _painted(box: _Box, look: str) -> tuple[Int[np.ndarray, " pixel"], UInt8[np.
 def _projected(
     box: _Box,
 ) -> tuple[Int[np.ndarray, " pixel"], Int[np.ndarray, " pixel"], Float[np.ndarray, " pixel"]]:
-    """The pixels whose rays meet the box, with the texel and the light at each."""
+    """Returns the pixels whose rays meet the box, with the texel and the light at each."""
     near, left, top = box.ahead - box.width / 2, box.right - box.width / 2, box.bottom + box.height
     sides = left / _DRIFT, (left + box.width) / _DRIFT
     levels = (box.bottom - _EYE_HEIGHT) / _RISE, (top - _EYE_HEIGHT) / _RISE

@@ -17,7 +17,7 @@ class Chance:
         self.fraction = generator.random
 
     def fork(self, purpose: str) -> "Chance":
-        """An independent generator for `purpose`, whatever has been drawn from this one."""
+        """Returns an independent generator for `purpose`, whatever has been drawn from this one."""
         return Chance(f"{self._seed}/{purpose}")
 
     def happens(self, probability: float) -> bool:
@@ -27,7 +27,7 @@ class Chance:
         return low + (high - low) * self.fraction()
 
     def integer(self, low: int, high: int) -> int:
-        """A whole number from `low` to `high`, both included."""
+        """Draws a whole number from `low` to `high`, both included."""
         return low + int((high - low + 1) * self.fraction())
 
     def pick(self, items: Sequence[_Item]) -> _Item:

@@ -149,8 +149,8 @@ class Message(NamedTuple):
     materials: tuple[str, ...] = ()
 
 
-def typed(message: Message, chance: Chance, full_names: float) -> str:
-    """The line that a player types for `message`. `full_names` is how often they spell a material out."""
+def compose_line(message: Message, chance: Chance, full_names: float) -> str:
+    """Words `message` as a player types it. `full_names` is how often they spell a material out."""
     names = [
         material.lower().replace("_", " ")
         if chance.happens(full_names)
@@ -162,7 +162,7 @@ def typed(message: Message, chance: Chance, full_names: float) -> str:
 
 
 def understood(text: str) -> Message | None:
-    """The message in a line, going by its materials and a few cue words."""
+    """Reads the message in a line, going by its materials and a few cue words."""
     words = words_of(text)
     named = named_materials(words)
     if len(named) <= 1:
@@ -185,7 +185,7 @@ def words_of(text: str) -> list[str]:
 
 
 def named_materials(words: list[str]) -> dict[str, int]:
-    """Each material that the words name, in order, with its first place."""
+    """Returns each material that `words` name, in order, with the index at which it first stands."""
     places: dict[str, int] = {}
     for place, word in enumerate(words):
         if material := _MATERIAL_OF.get(word) or _JUMBLED.get(word[0] + "".join(sorted(word))):

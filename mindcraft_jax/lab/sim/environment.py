@@ -24,7 +24,7 @@ _RENDER_MODES = ("human", "ansi", "rgb_array")
 
 
 class MindCraftEnv(ParallelEnv):
-    """A step is a second. Both agents get the same rewards, which add up to 1 when the goal is made."""
+    """The game in steps of a second. Both agents get the same rewards, which add up to 1 at the goal."""
 
     metadata: ClassVar = {
         "name": "mindcraft_v0",
@@ -98,7 +98,7 @@ class MindCraftEnv(ParallelEnv):
         return self._observe()
 
     def step(self, actions: dict[str, Any]) -> tuple[dict, dict, dict, dict, dict]:
-        """An action is a point of the action space, or an `Action`. An agent with none waits."""
+        """Plays one second. An action is an `Action` or a point of the space. An agent with none waits."""
         if not self.agents:
             raise MindCraftError("No game is in progress. Call reset() first.")
         if unknown := [agent for agent in actions if agent not in _SEATS]:
@@ -120,7 +120,7 @@ class MindCraftEnv(ParallelEnv):
         return observations, rewards, terminations, truncations, infos
 
     def render(self) -> Picture | str | None:
-        """`rgb_array` has player 1's view, the room from above and player 2's view, side by side."""
+        """Draws the game. In `rgb_array`, the room from above lies between the two players' views."""
         first, second = (self.world.observe(player) for player in PLAYERS)
         if self.render_mode == "rgb_array":
             above = third_person(self.world.plan, self.world.state)

@@ -30,7 +30,7 @@ class _Failed(Exception):
 
 
 class Errands:
-    """One seat's whole actions. Each second, call `step`, make its move, and then call `see`."""
+    """Carries out one seat's whole actions. Each second, call `step`, make its move, and then call `see`."""
 
     def __init__(self) -> None:
         self.doing: WholeAction | None = None
@@ -38,7 +38,7 @@ class Errands:
         self._next = Action()
 
     def step(self, decision: Decision, observe: Callable[[], Observation]) -> Action:
-        """This second's move. Any `decision` but None ends the whole action that is under way.
+        """Returns this second's move. Any `decision` but None ends the whole action that is under way.
 
         Args:
             decision: The player's.
@@ -187,10 +187,10 @@ class Errands:
 
     def _liftable(self, material: str) -> PlanNode:
         if (node := self._node(material)).tool not in self._seen.tools:
-            raise _Failed(lacking_tool(node.tool, material))
+            raise _Failed(missing_tool_message(node.tool, material))
         return node
 
 
-def lacking_tool(tool: str, material: str) -> str:
-    """What a player is told who tries to lift `material` without `tool`."""
+def missing_tool_message(tool: str, material: str) -> str:
+    """Returns what a player is told who tries to lift `material` without `tool`."""
     return f"It takes the {in_words(tool)} to lift {in_words(material)}, and you do not have it."

@@ -23,7 +23,7 @@ class Habits:
 
 
 def random_habits(chance: Chance, practice: float) -> Habits:
-    """`practice`, from 0 to 1, is how well the pair know the game. A few pairs are very slow."""
+    """Draws a player's habits. `practice`, from 0 to 1, is how well the pair know the game."""
     return Habits(
         pause=chance.uniform(0.8, 1.2) * 8.5 / (0.15 + practice),
         talk=chance.uniform(0.4, 1.7),

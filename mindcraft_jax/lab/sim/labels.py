@@ -25,5 +25,5 @@ _MOVES = {
 
 
 def label_of(message: Message) -> Label:
-    """What the player meant, whatever a typo made of it."""
+    """Returns the dialogue move that the player meant, whatever a typo made of it."""
     return _MOVES[message.topic], message.materials

@@ -9,7 +9,7 @@ _LETTERS_A_SECOND = 5
 
 
 def chat_line(text: str) -> str:
-    """`text` as it was typed, less what would end a log's line or steer a terminal, and the outer spaces."""
+    """Removes from `text` its outer spaces, and whatever would end a log's line or control a terminal."""
 
     def kept(sign: str) -> str:
         if unicodedata.category(sign) not in ("Cc", "Cs", "Zl", "Zp"):
@@ -20,15 +20,15 @@ def chat_line(text: str) -> str:
 
 
 def typing_seconds(text: str) -> int:
-    """How long a script or a model stands still to send `text`."""
+    """Returns how long a script or a model stands still to send `text`."""
     return 2 + math.ceil(len(text) / _LETTERS_A_SECOND)
 
 
 def count_words(text: str) -> int:
-    """What `text` takes from a talk budget. Any sign parts words, so `red=blue+lime` is three."""
+    """Counts words for a talk budget. Any sign separates words, so `red=blue+lime` is three."""
     return max(len(re.findall(r"[^\W_]+", text)), 1)
 
 
 def can_afford(text: str, words_left: int | None) -> bool:
-    """Whether `text` fits a budget of `words_left`, where None is no limit."""
+    """Checks whether `text` fits a budget of `words_left`, where None is no limit."""
     return words_left is None or count_words(text) <= words_left

@@ -52,7 +52,7 @@ class Mind:
         """What the partner was last seen to carry or make."""
 
     def see(self, seen: Observation) -> list[str]:
-        """Returns what the partner turns out to have combined."""
+        """Takes in one second's observation, and returns what the partner turns out to have combined."""
         self.seen = seen
         if seen.made:
             self.made[seen.made] = seen.second
@@ -94,7 +94,7 @@ class Mind:
             self._expect(product)
 
     def exists(self, material: str) -> bool:
-        """Whether either player is believed to have made it."""
+        """Checks whether either player is believed to have made `material`."""
         return material in self.made or material in self.partner_made
 
     def knows(self, material: str) -> bool:
@@ -104,7 +104,7 @@ class Mind:
         return next((product for product, pair in self.recipes.items() if pair == (lower, upper)), None)
 
     def unmade(self) -> list[str]:
-        """The combined materials that are still to make."""
+        """Returns the combined materials that are still to make."""
         left = [name for name in self.materials if name not in self.mined and not self.exists(name)]
         if not self._remakes:
             return left
@@ -116,12 +116,12 @@ class Mind:
         return [name for name in self.materials if name in wanted]
 
     def slot_of(self, stack: Blocks) -> int | None:
-        """The slot nearest the middle that is remembered to hold exactly this."""
+        """Finds the slot nearest the middle that is remembered to hold exactly `stack`."""
         slots = [slot for slot, held in enumerate(self.bench) if held == stack]
         return min(slots, key=lambda slot: abs(slot - len(BENCH) // 2), default=None)
 
     def claimed(self) -> str | None:
-        """The material that the partner has claimed. A claim lapses with time, or once the thing is made."""
+        """Returns the material that the partner has claimed, until it is made or the claim grows old."""
         if self.claim and self.seen.second < self.claim.until:
             material, until = self.claim
             made_at = max(self.made.get(material, -1), self.partner_made.get(material, -1))
@@ -188,33 +188,33 @@ class Job(NamedTuple):
 
 
 def open_jobs(mind: Mind) -> list[Job]:
-    """The next step of each known recipe that can go ahead, whoever has the tool for it."""
+    """Returns the next step of each known recipe that can go ahead, whoever has the tool for it."""
     jobs = []
     for product in mind.unmade():
-        if product in mind.recipes and all(at_hand(mind, block) for block in mind.recipes[product]):
+        if product in mind.recipes and all(is_available(mind, block) for block in mind.recipes[product]):
             lower, upper = mind.recipes[product]
             jobs.append(Job(upper, lower, product) if (lower,) in mind.bench else Job(lower, None, product))
     return jobs
 
 
-def at_hand(mind: Mind, block: str) -> bool:
+def is_available(mind: Mind, block: str) -> bool:
     return block in mind.mined or (block,) in mind.bench
 
 
 def can_do(mind: Mind, job: Job) -> bool:
     has_base = job.onto is None or (job.onto,) in mind.bench
-    return job.block in mind.movable and at_hand(mind, job.block) and has_base
+    return job.block in mind.movable and is_available(mind, job.block) and has_base
 
 
 def failed_stack(mind: Mind) -> int | None:
-    """A slot with two blocks that did not combine, if this player can take the top one off."""
+    """Finds a slot with two blocks that did not combine, if this player can take the top one off."""
     return next(
         (slot for slot, stack in enumerate(mind.bench) if stack[1:] and stack[1] in mind.movable), None
     )
 
 
-def clutter(mind: Mind) -> int | None:
-    """A slot to clear when the bench is nearly full: one with a double, or a block that is used up."""
+def slot_to_clear(mind: Mind) -> int | None:
+    """Finds a slot to clear when the bench is nearly full: one with a duplicate or an unneeded block."""
     if mind.bench.count(()) > 1:
         return None
     unmade = mind.unmade()

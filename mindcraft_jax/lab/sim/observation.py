@@ -48,10 +48,10 @@ class Observation(NamedTuple):
 
 
 def mines_of(nodes: tuple[PlanNode, ...]) -> dict[Cell, PlanNode]:
-    """The mined nodes take the sites in order."""
+    """Places the mined `nodes` on the mine sites, in order."""
     return dict(zip(MINE_SITES, (node for node in nodes if node.mine), strict=False))
 
 
 def in_words(name: str) -> str:
-    """`RED_WOOL` as `red wool`."""
+    """Turns `RED_WOOL` into `red wool`."""
     return name.lower().replace("_", " ")

@@ -27,7 +27,7 @@ class Deal(NamedTuple):
     """Player 1's, then player 2's."""
 
     def by_name(self) -> "Deal":
-        """The same deal with its materials, after the goal, and its tools in the order of their names.
+        """Sorts the deal's tools, and its materials after the goal, by name.
 
         A generator's order, in which the mines take their sites too, hints at hidden recipes and at which
         tools the partner has. The names are dealt at random, so their order tells nothing.
@@ -72,6 +72,7 @@ def random_deal(
 def check_generator(
     plans: str, complexity: tuple[int, int] | None, gaps: tuple[int, int] | None = None
 ) -> None:
+    """Raises an error unless the generator `plans` exists, and takes this `complexity` and these `gaps`."""
     if plans not in GENERATORS:
         raise MindCraftError(
             f"Plans are 'tree' or 'authors', not {plans!r}. {suggest(str(plans), GENERATORS)}"
@@ -103,7 +104,7 @@ def check_generator(
 
 
 def most_materials(plans: str, complexity: tuple[int, int] | None) -> int:
-    """How many materials a plan can have, from the generator `plans` at this `complexity`."""
+    """Returns the most materials that the generator `plans` can put in a plan at this `complexity`."""
     recipes = 1 + (complexity or USUAL_COMPLEXITY)[1] if plans == "authors" else _MOST_COMBINED
     return recipes + min(recipes + 1, len(MINES) if plans == "authors" else _MOST_MINED)
 
@@ -133,7 +134,7 @@ def random_plan(seed: int | str, *, disparate_knowledge: bool = True, disparate_
 
 
 def tools_of(plan: Plan, player: int) -> tuple[str, ...]:
-    """The tools that `player` holds.
+    """Returns the tools that `player` holds.
 
     In order of first use, a plan's tools belong to both players, to player 1 and to player 2.
     """
@@ -142,7 +143,7 @@ def tools_of(plan: Plan, player: int) -> tuple[str, ...]:
 
 
 def _recipe_tree(chance: Chance) -> tuple[list[tuple[int, int]], int]:
-    """The ingredients of each combined node, and the number of nodes. The mined nodes come last."""
+    """Draws the ingredients of each combined node, and the number of nodes. The mined nodes come last."""
     combined = chance.integer(3, _MOST_COMBINED)
     mined = range(combined, combined + chance.integer(2, min(combined + 1, _MOST_MINED)))
     while True:
@@ -168,8 +169,8 @@ def _tools(chance: Chance, size: int, disparate: bool) -> list[str]:
     return [shared, *chance.shuffled([first, second, *others])]
 
 
-def grown_recipes(chance: Chance, complexity: int) -> Recipes:
-    """The authors' rule: `complexity` times, a recipe is spliced in between a product and an ingredient."""
+def grow_recipes(chance: Chance, complexity: int) -> Recipes:
+    """Grows recipes by the authors' rule, which splices in one more recipe, `complexity` times."""
     recipes: Recipes = [(1, 2), None, None]
     for _ in range(complexity):
         product, pair = chance.pick([(node, pair) for node, pair in enumerate(recipes) if pair])
@@ -198,7 +199,7 @@ def _authors_deal(
     complexity = chance.integer(*bounds)
     tool_count = min(complexity, 3) if disparate_skills else 1
     while True:
-        recipes = grown_recipes(chance, complexity)
+        recipes = grow_recipes(chance, complexity)
         tool_of = [chance.integer(0, tool_count - 1) for _ in recipes]
         pairs = {frozenset(pair) for pair in recipes if pair}
         # The authors' generator lets through plans that their game cannot set up or finish.

@@ -10,6 +10,7 @@ from mindcraft_jax.game.vocabulary import ANSWERS, KINDS
 from mindcraft_jax.lab.sim.actions import Decision
 from mindcraft_jax.lab.sim.mind import Beliefs
 from mindcraft_jax.lab.sim.observation import Observation
+from mindcraft_jax.lab.sim.recording import GAVE_UP
 
 
 class Answers(NamedTuple):
@@ -29,7 +30,7 @@ class Answers(NamedTuple):
 class GaveUp(Exception):
     """A player raises this to end its game unfinished. The message says why."""
 
-    ending = "gave up"
+    ending = GAVE_UP
     """How the game is recorded to have ended."""
 
 

@@ -12,14 +12,14 @@ _DOUBT = 0.02
 
 
 def random_popup(plan: Plan, second: int, chance: Chance) -> tuple[Report, Report]:
-    """Player 1's questions and player 2's, unanswered."""
+    """Draws player 1's questions and player 2's, unanswered."""
     status, knowledge = (Belief(chance.pick(WORDINGS), chance.pick(plan.full).material) for _ in range(2))
     first = Report(second, 1, status, knowledge, Belief(chance.pick(WORDINGS)))
     return first, first.mirrored()
 
 
 def answers_from(popup: Report, mind: Mind, habits: Habits, chance: Chance) -> Answers:
-    """A script's answers to `popup`. They follow its `mind` and `habits`, with slips drawn from `chance`."""
+    """Answers `popup` from a script's `mind` and `habits`, with slips drawn from `chance`."""
     return Answers(
         _with_slips(_status(popup.status, mind, habits), chance),
         _with_slips(_knowledge(popup.knowledge, mind, habits, chance), chance),
@@ -51,7 +51,7 @@ def _knowledge(question: Belief, mind: Mind, habits: Habits, chance: Chance) -> 
 
 
 def _own_task(mind: Mind, habits: Habits, chance: Chance) -> str | None:
-    """The task that the player reports. With empty hands, a cautious player may report none."""
+    """Returns the task that the player reports. With empty hands, a cautious player may report none."""
     return None if not mind.seen.me.holding and chance.happens(habits.caution / 3) else mind.task
 
 

@@ -7,7 +7,7 @@ from mindcraft_jax.lab.sim.world import State
 
 
 def progress(plan: Plan, state: State) -> float:
-    """The share of the minings and combinings of `plan` that the blocks in `state` stand for.
+    """Returns the share of the minings and combinings of `plan` that the blocks in `state` stand for.
 
     A block counts only as often as the goal still needs it. A mined one counts half until it lies by itself
     on the bench. It depends on the state alone, so nothing is earned by doing and undoing.

@@ -76,6 +76,7 @@ class Recording:
         return sights
 
     def game(self, name: str, *, video: bool) -> Game:
+        """Returns the recording as a game called `name`, with frames if `video`."""
         return Game(
             name,
             len(self.truth),
@@ -131,6 +132,7 @@ def _writer_lock(scratch: Path) -> AbstractContextManager[None]:
 
 
 def write_truth(recording: Recording, path: Path) -> None:
+    """Writes the truth file of `recording` to `path`."""
     encoded = {moment: json.dumps(_moment_to_json(moment)) for moment in dict.fromkeys(recording.truth)}
     facts: dict[str, Any] = {"format_version": TRUTH_VERSION, "tools": recording.deal.tools}
     if recording.ending:

@@ -49,26 +49,26 @@ POSES = tuple(Pose(x, y, facing) for x, y in sorted(FLOOR) for facing in FACINGS
 
 
 def at_bench(player: int, slot: int) -> Pose:
-    """The pose that faces `slot` from the player's own side. The two sides face each other."""
+    """Returns the pose that faces `slot` from the player's own side. The two sides face each other."""
     x, y = BENCH[slot]
     return Pose(x, y + REACH, "north") if player == 1 else Pose(x, y - REACH, "south")
 
 
 def lookout(player: int) -> Pose:
-    """A step back from the middle of the bench, where all of it is in view."""
+    """Returns the pose, a step back from the middle of the bench, from which all of it is in view."""
     return after(at_bench(player, len(BENCH) // 2), Move.BACK)
 
 
-def turned(facing: str, quarters: int) -> str:
+def facing_after_turns(facing: str, quarters: int) -> str:
     return FACINGS[(FACINGS.index(facing) + quarters) % 4]
 
 
 @cache
 def after(pose: Pose, move: Move) -> Pose:
     if move in _TURNS:
-        return pose._replace(facing=turned(pose.facing, _TURNS[move]))
+        return pose._replace(facing=facing_after_turns(pose.facing, _TURNS[move]))
     if move in _STEPS:
-        east, south = _AHEAD[turned(pose.facing, _STEPS[move])]
+        east, south = _AHEAD[facing_after_turns(pose.facing, _STEPS[move])]
         if (pose.x + east, pose.y + south) in FLOOR:
             return Pose(pose.x + east, pose.y + south, pose.facing)
     return pose
@@ -79,7 +79,7 @@ def heading(pose: Pose) -> Cell:
 
 
 def offset(pose: Pose, cell: Cell) -> tuple[int, int]:
-    """How far the cell is ahead, and how far to the right."""
+    """Returns how far `cell` is ahead, and how far to the right."""
     east, south = heading(pose)
     x, y = cell[0] - pose.x, cell[1] - pose.y
     return x * east + y * south, y * east - x * south
@@ -87,14 +87,14 @@ def offset(pose: Pose, cell: Cell) -> tuple[int, int]:
 
 @cache
 def in_view(pose: Pose) -> frozenset[Cell]:
-    """The cells within a field of view of 90 degrees."""
+    """Returns the cells within a field of view of 90 degrees."""
     offsets = {(x, y): offset(pose, (x, y)) for x in range(WIDTH) for y in range(DEPTH)}
     return frozenset(cell for cell, (ahead, right) in offsets.items() if ahead >= max(1, abs(right)))
 
 
 @cache
 def target(pose: Pose) -> Cell | None:
-    """The nearest cell straight ahead and within reach that is not floor."""
+    """Returns the nearest cell straight ahead and within reach that is not floor."""
     east, south = heading(pose)
     cells = ((pose.x + east * distance, pose.y + south * distance) for distance in range(1, REACH + 1))
     return next((cell for cell in cells if cell not in FLOOR), None)
@@ -106,7 +106,7 @@ def poses_reaching(cell: Cell) -> tuple[Pose, ...]:
 
 
 def move_towards(pose: Pose, goals: tuple[Pose, ...]) -> Move:
-    """The first move of a shortest way. Steps forward come first, so a walker looks where they go."""
+    """Returns the first move of a shortest way. It prefers to go forward, so a walker looks ahead."""
     distances = _distances(goals)
     return min((Move.FORWARD, *_TURNS, *_STEPS), key=lambda move: distances[after(pose, move)])
 

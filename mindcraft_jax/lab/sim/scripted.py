@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from mindcraft_jax.game.types import Report
 from mindcraft_jax.lab.sim.actions import Action
 from mindcraft_jax.lab.sim.chance import Chance
-from mindcraft_jax.lab.sim.chat import Message, Topic, typed, understood
+from mindcraft_jax.lab.sim.chat import Message, Topic, compose_line, understood
 from mindcraft_jax.lab.sim.habits import Habits, random_habits
 from mindcraft_jax.lab.sim.lines import can_afford, typing_seconds
-from mindcraft_jax.lab.sim.mind import Beliefs, Job, Mind, can_do, clutter, failed_stack, open_jobs
+from mindcraft_jax.lab.sim.mind import Beliefs, Job, Mind, can_do, failed_stack, open_jobs, slot_to_clear
 from mindcraft_jax.lab.sim.observation import Observation, mines_of
 from mindcraft_jax.lab.sim.player import Answers, Player
 from mindcraft_jax.lab.sim.popups import answers_from
@@ -25,7 +25,7 @@ _UNORDERED_RECIPE = 0.3
 
 
 class Voice:
-    """A player stands still while they type, and types one line at a time."""
+    """Types a scripted player's lines, one at a time. The player stands still meanwhile."""
 
     def __init__(self, mind: Mind, habits: Habits, chance: Chance) -> None:
         self._mind, self._habits, self._chance = mind, habits, chance
@@ -51,12 +51,12 @@ class Voice:
         return text
 
     def say(self, topic: Topic, *materials: str) -> bool:
-        """Says nothing, and returns False, if the player has lately said the same or lacks the words."""
+        """Queues a line. Returns False instead if the player has lately said the same or lacks the words."""
         message, now = Message(topic, materials), self._mind.seen.second
         if now < self._said_at.get(message, -_PATIENCE_SECONDS) + _PATIENCE_SECONDS:
             return False
         self._said_at[message] = now
-        text = typed(message, self._chance, self._habits.full_names)
+        text = compose_line(message, self._chance, self._habits.full_names)
         if not can_afford(
             " ".join([text, *(draft for _, draft in self._drafts)]), self._mind.seen.words_left
         ):
@@ -159,7 +159,7 @@ class ScriptedPlayer(Player):
                 yield from self._deliver(Job(holding))
             elif (slot := failed_stack(mind)) is not None:
                 yield from self._lift(slot)
-            elif (slot := clutter(mind)) is not None:
+            elif (slot := slot_to_clear(mind)) is not None:
                 yield from self._clear(slot)
             elif job := self._choose():
                 yield from self._do(job)
@@ -180,7 +180,7 @@ class ScriptedPlayer(Player):
         self._voice.maybe(0.06, Topic.IDLE)
 
     def _choose(self) -> Job | None:
-        """The partner's request, else a job of one's own. With neither, asks for what is missing."""
+        """Chooses the partner's request, else a job of its own. With neither, it asks for what is missing."""
         mind = self.mind
         request, self._request = self._request, None
         if request and can_do(mind, request):

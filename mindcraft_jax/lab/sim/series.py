@@ -37,7 +37,7 @@ class Series:
         budget_by_seat(self.talk_budget)
 
     @cached_property
-    def usual(self) -> bool:
+    def is_default(self) -> bool:
         """Whether two scripts play by the usual rules. Those games must never change."""
         return self.team.scripted and self.gaps is None and self.talk_budget is None
 
@@ -48,7 +48,7 @@ class Series:
     def new_record(self, games: int) -> TeamRecord:
         """Returns the record of the first so many `games`, before any has been played."""
         conditions = describe_conditions(
-            self.team.played_by,
+            ["script that imitates people"] * 2 if self.team.scripted else self.team.played_by,
             self.team.models,
             plans=self.plans,
             complexity=self.complexity,
@@ -70,10 +70,10 @@ class Series:
             makers = [partial(ScriptedPlayer, remakes=self.plans == "authors")] * len(PLAYERS)
         players = [make(world.observe(seat), seed) for seat, make in zip(PLAYERS, makers, strict=True)]
         for player in players:
-            if self.usual and isinstance(player, ScriptedPlayer):
+            if self.is_default and isinstance(player, ScriptedPlayer):
                 player.slips = popups  # In those games, the questions and all slips share one stream.
         ending = play_game(world, players, recording, popups)
-        recording.ending = None if self.usual else ending
+        recording.ending = None if self.is_default else ending
         recording.counts = tuple(player.counts() for player in players)
         recording.talk_budget = budget_by_seat(self.talk_budget)
         return recording
@@ -81,14 +81,14 @@ class Series:
     def game(self, index: int, recording: Recording, *, video: bool) -> Game:
         """Makes the game at `index` from its `recording`, with frames if `video`."""
         game = replace(recording.game(self.name(index), video=video), simulated=True)
-        return game if self.usual else replace(game, played_by=self.team.played_by, played_in=OUR_WORLD)
+        return game if self.is_default else replace(game, played_by=self.team.played_by, played_in=OUR_WORLD)
 
     @cached_property
     def _tag(self) -> str:
         identity = json.dumps(
             [self.team.identity(), self.gaps, budget_by_seat(self.talk_budget)], sort_keys=True
         )
-        return "" if self.usual else f"team{hashlib.sha256(identity.encode()).hexdigest()[:8]}_"
+        return "" if self.is_default else f"team{hashlib.sha256(identity.encode()).hexdigest()[:8]}_"
 
     def _deal_seed(self, index: int) -> str:
         low, high = self.complexity or USUAL_COMPLEXITY
@@ -104,4 +104,4 @@ class Series:
             disparate_skills=index % 8 not in _SHARED_SKILLS,
             gaps=self.gaps,
         )
-        return deal if self.usual else deal.by_name()
+        return deal if self.is_default else deal.by_name()

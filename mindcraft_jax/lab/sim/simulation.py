@@ -150,7 +150,7 @@ class _Job:
             finally:
                 if self._is_saved or self._team.has_model:
                     self._save()
-        if not self._series.usual:
+        if not self._series.is_default:
             self._log_totals()
 
     def _carry_on(self, earlier: TeamRecord | None, allow_edits: bool) -> None:
@@ -246,7 +246,7 @@ def _written_games(out: Path, folders: Sequence[Path], series: Series) -> dict[i
             with suppress(MindCraftError):
                 if index is not None and source.files[0].parent.resolve() == folders[index].resolve():
                     game = source.read(options)
-                    if series.usual:
+                    if series.is_default:
                         again = series.game(index, series.play(index), video=False)
                         same = game.unlabelled() == again.unlabelled()
                     else:

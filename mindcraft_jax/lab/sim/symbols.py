@@ -39,7 +39,7 @@ class SymbolSeat:
         self._requested: str | None = None
 
     def encode(self, seen: Observation) -> np.ndarray:
-        """The vector for what the agent has `seen`. `docs/simulator.md` gives its layout."""
+        """Returns the vector for what the agent has `seen`. `docs/simulator.md` gives its layout."""
         if seen.heard:
             self._hear(seen.heard)
         table, row_of = np.zeros((self._rows, self._columns), np.float32), self._materials.index
@@ -71,7 +71,7 @@ class SymbolSeat:
         return np.concatenate([table.ravel(), *pose, rest], dtype=np.float32)
 
     def decode(self, agent: str, action: Any) -> Action:
-        """The move and the line that `agent` means by `action`. Nobody can tell a recipe that they lack."""
+        """Returns the move and line that `agent` means by `action`. Nobody can tell a recipe they lack."""
         if isinstance(action, Action):
             return action
         if not isinstance(action, np.ndarray | list | tuple) or np.asarray(action) not in self.action_space:

@@ -68,7 +68,7 @@ class Team:
 
     def identity(self) -> list[Any]:
         """Returns the players and their options, which the games' names are made from."""
-        options = [asdict(model) for model in self.models if model] or [None]
+        options: list[Any] = [asdict(model) for model in self.models if model] or [None]
         return [self.played_by, options[0] if options[0] == options[-1] else options]
 
     def code_digests(self) -> dict[str, str]:

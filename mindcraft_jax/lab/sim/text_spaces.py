@@ -33,7 +33,7 @@ class TextSeat:
         """Begins a game. Nothing is remembered, not even the `first` observation."""
 
     def encode(self, seen: Observation) -> dict[str, Any]:
-        """The point of the observation space for what the agent has `seen`."""
+        """Returns the point of the observation space for what the agent has `seen`."""
         plan = np.zeros(_PLAN_SHAPE, np.int64)
         for row, node in enumerate(seen.plan):
             names = (node.material, *(node.ingredients or (None, None)), node.mine, node.tool)
@@ -49,7 +49,7 @@ class TextSeat:
         }
 
     def decode(self, agent: str, action: Any) -> Action:
-        """The move and the line that `agent` means by `action`."""
+        """Returns the move and the line that `agent` means by `action`."""
         if isinstance(action, Action) and action.move in _MOVES:
             action = {"move": _MOVES.index(action.move), "say": action.say or ""}
         if action not in self.action_space:

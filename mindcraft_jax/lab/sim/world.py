@@ -7,7 +7,7 @@ from typing import NamedTuple
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.types import PLAYERS, Plan, partner_of
 from mindcraft_jax.lab.sim.actions import Decision, check_decision
-from mindcraft_jax.lab.sim.errands import Errands, lacking_tool
+from mindcraft_jax.lab.sim.errands import Errands, missing_tool_message
 from mindcraft_jax.lab.sim.lines import can_afford, chat_line, count_words
 from mindcraft_jax.lab.sim.observation import Blocks, Body, Observation, mines_of
 from mindcraft_jax.lab.sim.plans import tools_of
@@ -61,6 +61,7 @@ class World:
         return any(self.plan.full[0].material in made for made in self.state.made)
 
     def observe(self, player: int) -> Observation:
+        """Returns what `player` sees and hears in this second."""
         if player not in PLAYERS:
             raise MindCraftError(f"The player is 1 or 2, not {player!r}.")
         me, partner = self.state.bodies[player - 1], self.state.bodies[partner_of(player) - 1]
@@ -83,7 +84,7 @@ class World:
         )
 
     def step(self, player1: Decision, player2: Decision) -> None:
-        """One second passes. Player 1's move takes effect first.
+        """Advances the game by one second. Player 1's move takes effect first.
 
         Args:
             player1: An `Action` for this second, a whole action to begin, or None to carry on.
@@ -102,11 +103,11 @@ class World:
             errands.see(partial(self.observe, player))
 
     def said(self, player: int) -> str | None:
-        """The line that `player` sent in the last second, if any."""
+        """Returns the line that `player` sent in the last second, if any."""
         return self._just_said.get(player)
 
     def move(self, player: int, move: Move) -> None:
-        """A move in no time, for a person, who is quicker than one a second."""
+        """Makes `player`'s `move` at once. A person makes more than one a second."""
         if move == Move.WAIT or self.refusal(player, move):
             return
         pose, holding = self.state.bodies[player - 1]
@@ -115,10 +116,10 @@ class World:
         elif move == Move.PLACE and holding:
             self._place(player, holding, target(pose))
         body = Body(after(pose, move), None if move in (Move.PLACE, Move.DISCARD) else holding)
-        self.state = self.state._replace(bodies=_with(self.state.bodies, player - 1, body))
+        self.state = self.state._replace(bodies=_replaced(self.state.bodies, player - 1, body))
 
     def refusal(self, player: int, move: Move) -> str | None:
-        """Why the rules forbid the move, in words for the player. It tells of nothing out of their view."""
+        """Says why the rules forbid `move`, if they do, and reveals nothing out of `player`'s view."""
         pose, holding = self.state.bodies[player - 1]
         if move == Move.TAKE:
             return "You can carry only one block." if holding else self._why_not_take(player, target(pose))
@@ -144,7 +145,7 @@ class World:
         if not blocks:
             return "There is nothing to take. Face a mine or a block, from one or two steps away."
         if (tool := self._tool_for[blocks[-1]]) not in self._tools[player]:
-            return lacking_tool(tool, blocks[-1])
+            return missing_tool_message(tool, blocks[-1])
         return None
 
     def _stack(self, cell: Cell | None) -> Blocks:
@@ -163,17 +164,17 @@ class World:
         self._restack(cell, (self._make(player, product),) if product else (*stack, block))
 
     def _restack(self, cell: Cell | None, stack: Blocks) -> None:
-        self.state = self.state._replace(bench=_with(self.state.bench, BENCH.index(cell), stack))
+        self.state = self.state._replace(bench=_replaced(self.state.bench, BENCH.index(cell), stack))
 
     def _make(self, player: int, material: str) -> str:
         made = self.state.made
-        self.state = self.state._replace(made=_with(made, player - 1, (*made[player - 1], material)))
+        self.state = self.state._replace(made=_replaced(made, player - 1, (*made[player - 1], material)))
         self._just_made[player] = material
         return material
 
 
 def budget_by_seat(budget: TalkBudget) -> tuple[int | None, int | None]:
-    """The words that player 1 and player 2 may send under `budget`. None is no limit."""
+    """Returns the words that player 1 and player 2 may send under `budget`. None is no limit."""
     match (budget, budget) if isinstance(budget, int | None) else budget:
         case (None, None):
             return None, None
@@ -184,5 +185,5 @@ def budget_by_seat(budget: TalkBudget) -> tuple[int | None, int | None]:
     )
 
 
-def _with(items: tuple, index: int, item: object) -> tuple:
+def _replaced(items: tuple, index: int, item: object) -> tuple:
     return (*items[:index], item, *items[index + 1 :])

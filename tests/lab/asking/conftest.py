@@ -1,14 +1,5 @@
 import pytest
 
-from tests.lab.asking.scripted_server import serving
-
-
-@pytest.fixture
-def server(monkeypatch):
-    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
-    with serving() as scripted:
-        yield scripted
-
 
 @pytest.fixture
 def command(mindcraft, server, small_data, tmp_path):
@@ -27,4 +18,4 @@ def by_id(tmp_path):
 
 @pytest.fixture(autouse=True)
 def few_resamples(monkeypatch):
-    monkeypatch.setattr("mindcraft_jax.tasks.intervals.RESAMPLES", 20)
+    monkeypatch.setattr("mindcraft_jax.tasks.statistics.RESAMPLES", 20)

@@ -12,7 +12,7 @@ class ScriptedServer(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
-        self.bodies, self.keys = [], set()
+        self.bodies, self.paths, self.keys = [], [], set()
         self.model, self.listed, self.usage = "tiny-1", [], lambda body: None
         self.respond = lambda body: "NOT_SURE" if "NOT_SURE" in str(body["messages"][-1]) else "YES"
 
@@ -24,6 +24,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.bodies.append(body)
+        self.server.paths.append(self.path)
         self.server.keys.add(self.headers["Authorization"])
         given = self.server.respond(body)
         if isinstance(given, str):

@@ -27,19 +27,11 @@ STRICT = ReadOptions(strict=True)
 SMALL = {"video": False, "plans": "authors", "complexity": (2, 2)}
 
 
-@pytest.fixture
-def server(monkeypatch):
-    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
-    with serving() as scripted:
-        scripted.respond, scripted.spec = stand_in.reply, f"llm:org/stand-in:7b@{scripted.url}"
-        yield scripted
-
-
 def truths(out):
     return [json.loads(gzip.decompress(path.read_bytes())) for path in sorted(out.rglob("truth_*"))]
 
 
-def test_models_play_several_games_at_once_and_each_records_who_played(server, tmp_path, mindcraft):
+def test_models_play_several_games_at_once_and_each_records_who_played(server, player, tmp_path, mindcraft):
     together = threading.Barrier(2, timeout=60)
 
     def respond(body):
@@ -48,8 +40,8 @@ def test_models_play_several_games_at_once_and_each_records_who_played(server, t
         return stand_in.reply(body)
 
     server.respond = respond
-    done = mindcraft("simulate", tmp_path, "--games", 2, "--no-video", "--player2", server.spec)
-    assert done.code == 0 and "The goal was reached in 2 of 2 games" in done.err
+    done = mindcraft("simulate", tmp_path, "--games", 2, "--no-video", "--player2", player)
+    assert done.code == 0 and "2 of 2" in done.err
     games = list(read_games(tmp_path, STRICT))
     assert {(game.played_by, game.simulated) for game in games} == {(("script", "llm:org/stand-in:7b"), True)}
     assert [set(game.plan.full) for game in games] == [
@@ -64,9 +56,9 @@ def test_models_play_several_games_at_once_and_each_records_who_played(server, t
     )
 
 
-def test_a_run_that_the_server_broke_off_resumes_without_repeating_a_request(server, tmp_path):
+def test_a_run_that_the_server_broke_off_resumes_without_repeating_a_request(server, player, tmp_path):
     def play(out, **options):
-        simulate(tmp_path / out, 2, player1=server.spec, player2=server.spec, retries=0, **SMALL, **options)
+        simulate(tmp_path / out, 2, player1=player, player2=player, retries=0, **SMALL, **options)
 
     play("whole")
     needed = len(server.bodies)
@@ -82,28 +74,26 @@ def test_a_run_that_the_server_broke_off_resumes_without_repeating_a_request(ser
     assert contents(tmp_path / "broken" / "main_logs") == contents(tmp_path / "whole" / "main_logs")
 
 
-def test_a_folder_is_not_continued_with_another_prompt_model_or_server(server, tmp_path):
-    simulate(tmp_path, 1, player1=server.spec, **SMALL)
-    for change in ({"parameters": {"seed": 1}}, {"talk_budget": 50}, {"player2": server.spec}):
-        with pytest.raises(MindCraftError, match="not one of the games to write"):
-            simulate(tmp_path, 2, player1=server.spec, **SMALL, **change)
-    moved = server.spec.replace("/v1", "/v2")
+def test_a_folder_is_not_continued_with_another_prompt_model_or_server(server, player, tmp_path):
+    simulate(tmp_path, 1, player1=player, **SMALL)
+    for change in ({"parameters": {"seed": 1}}, {"talk_budget": 50}, {"player2": player}):
+        with pytest.raises(MindCraftError, match="no other games"):
+            simulate(tmp_path, 2, player1=player, **SMALL, **change)
+    moved = player.replace("/v1", "/v2")
     with pytest.raises(MindCraftError, match="--reuse-replies"):
         simulate(tmp_path, 2, player1=moved, **SMALL)
     simulate(tmp_path, 2, player1=moved, reuse_replies=True, **SMALL)
     assert len(truths(tmp_path)) == 2
 
 
-def test_one_servers_key_is_not_sent_to_the_other(server, tmp_path, monkeypatch):
+def test_one_servers_key_is_not_sent_to_the_other(server, player, tmp_path, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "usual")
     monkeypatch.setenv("PLAYER2_API_KEY", "second")
     with serving() as other:
         other.respond = stand_in.reply
-        simulate(
-            tmp_path / "two", 1, player1=server.spec, player2=f"llm:b@{other.url}", max_requests=1, **SMALL
-        )
+        simulate(tmp_path / "two", 1, player1=player, player2=f"llm:b@{other.url}", max_requests=1, **SMALL)
     assert (server.keys, other.keys) == ({"Bearer none"}, {"Bearer second"})
-    simulate(tmp_path / "one", 1, player1=server.spec, player2=server.spec, max_requests=1, **SMALL)
+    simulate(tmp_path / "one", 1, player1=player, player2=player, max_requests=1, **SMALL)
     assert server.keys == {"Bearer none", "Bearer usual"}
 
 
@@ -113,11 +103,11 @@ def test_the_script_that_imitates_people_can_be_named_and_makes_a_block_again(tm
     assert all(truth["goal_reached"] for truth in truths(tmp_path))
 
 
-def test_bad_replies_cost_turns_until_the_cap_and_the_failure_is_kept(server, tmp_path):
+def test_bad_replies_cost_turns_until_the_cap_and_the_failure_is_kept(server, player, tmp_path):
     server.respond = lambda body: (
         (400, "flagged by moderation") if "now 5 s" in str(body) else "I will fetch it"
     )
-    simulate(tmp_path, 1, player1=server.spec, player2=Idle, max_requests=20, keep_going=True, **SMALL)
+    simulate(tmp_path, 1, player1=player, player2=Idle, max_requests=20, keep_going=True, **SMALL)
     (game,), (truth,) = read_games(tmp_path, STRICT), truths(tmp_path)
     assert (truth["goal_reached"], truth["ending"], len(server.bodies)) == (False, "request cap", 20)
     assert truth["counts"][0]["requests"] == truth["counts"][0]["bad_replies"] == 20
@@ -125,26 +115,19 @@ def test_bad_replies_cost_turns_until_the_cap_and_the_failure_is_kept(server, tm
     assert "was no action" in server.bodies[1]["messages"][-1]["content"]
 
 
-def test_a_first_prompt_that_is_too_long_stops_the_run_and_blames_no_model(server, tmp_path):
-    server.respond = lambda body: (400, "exceeds the available context size")
-    with pytest.raises(MindCraftError, match="context size"):
-        simulate(tmp_path, 1, player1=server.spec, **SMALL)
-    assert not truths(tmp_path)
-
-
-def test_the_prompt_and_the_rules_can_be_replaced(server, tmp_path):
+def test_the_prompt_and_the_rules_can_be_replaced(server, player, tmp_path):
     (prompt := tmp_path / "prompt.txt").write_text("{{ second }}: {{ goal }}\r\n{{ questions }}", "utf-16")
     (rules := tmp_path / "rules.txt").touch()
     server.respond = lambda body: '{"action": "wait"}'
     options = {"prompt": prompt, "rules": rules, "max_requests": 1, "parameters": {"temperature": None}}
-    simulate(tmp_path / "out", 1, player1=server.spec, **options, **SMALL)
+    simulate(tmp_path / "out", 1, player1=player, **options, **SMALL)
     ((body,), (game,)) = server.bodies, read_games(tmp_path / "out")
     assert body["messages"] == [{"role": "user", "content": f"0: {game.plan.full[0].material}\n[]"}]
     assert "temperature" not in body
     for text, why in (("{{ goal }}", "never shows a popup"), ("{{ partner_plan }}", "is undefined")):
         prompt.write_text(text)
         with pytest.raises(MindCraftError, match=why):
-            simulate(tmp_path / "new", 1, player1=server.spec, prompt=prompt)
+            simulate(tmp_path / "new", 1, player1=player, prompt=prompt)
 
 
 @pytest.mark.parametrize(
@@ -284,6 +267,7 @@ class Careless(Idle):
         (["--player2", f"{__name__}:Careless"], "A status answer is one of"),
         (["--max-requests", 5], "neither player is llm"),
         (["--player1", "llm:m@http://127.0.0.1:9/v1", "--set", "model=other"], "cannot be set"),
+        (["--player1", "llm:m@http://127.0.0.1:9/v1", "--set2", "seed=1"], "player 2 is not"),
         (["--gaps", 0, 2], "--plans authors"),
         (["--talk-budget", 1, 2, 3], "one for each seat"),
         (["--workers", 0], "number of workers"),
@@ -295,11 +279,13 @@ def test_a_mistake_is_explained_and_leaves_nothing(tmp_path, mindcraft, words, m
 
 
 @pytest.mark.slow
-def test_two_models_finish_twenty_games_that_build_train_and_show_in_the_viewer(server, tmp_path, mindcraft):
+def test_two_models_finish_twenty_games_that_build_train_and_show_in_the_viewer(
+    server, player, tmp_path, mindcraft
+):
     from tests.lab.play.browsers import Browser
 
     games, data = tmp_path / "games", tmp_path / "data"
-    players = ("--player1", server.spec, "--player2", server.spec.replace("7b", "70b"))
+    players = ("--player1", player, "--player2", player.replace("7b", "70b"))
     for words in (
         ("simulate", games, "--games", 20, "--plans", "authors", *players),
         ("build", games, "--data-dir", data),

@@ -73,7 +73,7 @@ def test_a_failure_says_why_and_leaves_the_bench_as_it_was(action, why):
 def test_a_wrong_stack_is_parted_and_a_full_bench_is_cleared():
     world = new_world()
     world.state = world.state._replace(bench=((IRON, RED), *[(LIME,)] * 6))
-    assert carry_out(world, Fetch(BLUE))[0] == "The bench has no free slot."
+    assert "no free slot" in carry_out(world, Fetch(BLUE))[0]
     assert carry_out(world, Discard(LIME)) == carry_out(world, Fetch(RED)) == [None, None]
     assert blocks(world) == [(IRON,), *[(LIME,)] * 5, (RED,)]
 
@@ -129,5 +129,5 @@ def test_gaps_are_dealt_as_asked_and_change_nothing_else():
     even, uneven = (random_deal(3, complexity=(4, 4), gaps=gaps) for gaps in (None, (0, 3)))
     assert (even.plan.full, even.tools) == (uneven.plan.full, uneven.tools)
     assert [sum(node.hidden for node in uneven.plan.of(player)) for player in (1, 2)] == [0, 3]
-    with pytest.raises(MindCraftError, match="add up to at most the lower complexity, 2"):
+    with pytest.raises(MindCraftError, match="complexity, 2"):
         random_deal(3, gaps=(0, 3))

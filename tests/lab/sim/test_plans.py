@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from mindcraft_jax.game.formats.plan_json import plan_from_json, plan_to_json
 from mindcraft_jax.lab.sim.chance import Chance
-from mindcraft_jax.lab.sim.plans import grown_recipes, random_deal, random_plan, tools_of
+from mindcraft_jax.lab.sim.plans import grow_recipes, random_deal, random_plan, tools_of
 from tests.lab.sim.rules import authors_deals, plans
 
 
@@ -58,7 +58,7 @@ def test_the_authors_rule_gives_the_sizes_of_a_separate_implementation(
     complexity, materials, by_mines, sharing
 ):
     chance = Chance(0)
-    drawn = [grown_recipes(chance, complexity) for _ in range(4000)]
+    drawn = [grow_recipes(chance, complexity) for _ in range(4000)]
     mines = Counter(recipes.count(None) for recipes in drawn)
     shared = sum(len({frozenset(pair) for pair in recipes if pair}) <= complexity for recipes in drawn)
     assert sum(map(len, drawn)) / 4000 == pytest.approx(materials, abs=0.05)

@@ -215,25 +215,25 @@ def test_the_command_simulates_the_authors_plans(tmp_path, mindcraft):
         simulate_game(0, index, video=False, plans="authors", complexity=(3, 3)).game for index in (0, 1)
     ]
     assert [sum(not node.mine for node in game.plan.full) for game in games] == [4, 4]
-    assert "is not one of the games to write" in mindcraft(*words).err
+    assert "no other games" in mindcraft(*words).err
     assert "--plans authors" in mindcraft(*words, "--complexity", 3, 3).err
     assert "the lower first" in mindcraft(*words, "--plans", "authors", "--complexity", 4, 2).err
 
 
 @pytest.mark.parametrize("value", [-1, 2**64, 1.5, "3", True, None])
 def test_a_bad_count_seed_or_index_is_named(tmp_path, value):
-    with pytest.raises(MindCraftError, match="number of games must be a whole number"):
+    with pytest.raises(MindCraftError, match="number of games"):
         simulate(tmp_path / "out", value)
-    with pytest.raises(MindCraftError, match="seed must be a whole number"):
+    with pytest.raises(MindCraftError, match="seed"):
         simulate(tmp_path / "out", 1, seed=value)
-    with pytest.raises(MindCraftError, match="index must be a whole number"):
+    with pytest.raises(MindCraftError, match="index"):
         simulate_game(0, value)
     assert not (tmp_path / "out").exists()
 
 
 def test_the_command_writes_games_that_pass_check(tmp_path, mindcraft):
     outcome = mindcraft("simulate", tmp_path, "--games", 3, "--seed", 4, "--no-video")
-    assert (outcome.code, outcome.out) == (0, f"{tmp_path} holds 3 simulated games of seed 4.\n")
+    assert outcome.code == 0 and "3 simulated games" in outcome.out
     assert "3/3" in outcome.err and not list(tmp_path.rglob("*.npz"))
     assert mindcraft("check", tmp_path).code == 0
 

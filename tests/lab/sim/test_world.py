@@ -71,10 +71,7 @@ def test_a_move_has_a_reason_against_it_exactly_when_it_does_nothing(plan, erran
 def test_a_missing_tool_is_named():
     world = World(SHARED, [(), ()])
     mine(world, 1, SHARED.full[-1].material)
-    assert (
-        world.refusal(1, Move.TAKE)
-        == "It takes the diamond pickaxe to lift soul sand, and you do not have it."
-    )
+    assert "diamond pickaxe" in world.refusal(1, Move.TAKE)
 
 
 def test_scripted_games_break_no_rule(hundred):

@@ -8,7 +8,16 @@ from mindcraft_jax.lab.sim.actions import Action, Decision, Discard, Fetch, Look
 from mindcraft_jax.lab.sim.agents.understanding import read_line
 from mindcraft_jax.lab.sim.chat import Message, Topic
 from mindcraft_jax.lab.sim.lines import can_afford
-from mindcraft_jax.lab.sim.mind import Beliefs, Job, Mind, at_hand, can_do, clutter, failed_stack, open_jobs
+from mindcraft_jax.lab.sim.mind import (
+    Beliefs,
+    Job,
+    Mind,
+    can_do,
+    failed_stack,
+    is_available,
+    open_jobs,
+    slot_to_clear,
+)
 from mindcraft_jax.lab.sim.observation import Observation, in_words
 from mindcraft_jax.lab.sim.player import Answers, Player
 
@@ -188,7 +197,7 @@ class ScriptedPartner(Player):
         if not (ordered or mind.product_of(lower, upper)) and upper not in mind.movable:
             lower, upper = upper, lower
         job = Job(upper, lower, mind.product_of(lower, upper))
-        if absent := [block for block in (lower, upper) if not at_hand(mind, block)]:
+        if absent := [block for block in (lower, upper) if not is_available(mind, block)]:
             self._confirm("sorry, there is no {} on the bench yet", absent[0])
         elif (lower,) in mind.bench or upper not in mind.movable:
             self._take_on(job, "ok: I will put {} on {}", upper, lower)
@@ -222,7 +231,7 @@ class ScriptedPartner(Player):
             self._action = None
 
     def _choose(self) -> WholeAction:
-        """A request, else tidying, else a job of its own. With none, it asks for what is missing."""
+        """Chooses a request, else tidying, else a job of its own. With none, it asks for what is missing."""
         mind, now = self._mind, self._mind.seen.second
         left = [material for material, until in self._left_until.items() if now < until]
         jobs = [job for job in open_jobs(mind) if job.block not in left and job.product not in left]
@@ -235,7 +244,7 @@ class ScriptedPartner(Player):
                 () in mind.bench or mind.bench[slot][1] in mind.mined
             ):
                 return (Discard if mind.bench[slot][1] in mind.mined else Fetch)(mind.bench[slot][1])
-            if (slot := clutter(mind)) is not None:
+            if (slot := slot_to_clear(mind)) is not None:
                 return Discard(mind.bench[slot][0])
         if unknown := [material for material in mind.unmade() if material not in mind.recipes]:
             self._asked = self._asked if self._asked in unknown else unknown[0]

@@ -61,7 +61,7 @@ class _Words(NamedTuple):
 
 
 def read_line(text: str, asked: str | None = None) -> list[Message]:
-    """The messages in `text`. There are none if it was not understood.
+    """Returns the messages in `text`. There are none if it was not understood.
 
     Args:
         text: One line of chat.
@@ -93,7 +93,7 @@ def _split(text: str) -> _Words:
 
 
 def _corrected(word: str) -> str:
-    """The cue that `word` misspells by a swap or by a letter too few or too many, or else `word`."""
+    """Returns the cue word that `word` misspells by one letter or one swap, or else `word`."""
     if len(word) < 3 or word in _KNOWN_WORDS:
         return word
     swapped = [cue for cue in _CUES if sorted(cue) == sorted(word)]
@@ -125,7 +125,7 @@ def _read(clause: _Words, asked: str | None) -> Iterator[Message]:
 
 
 def _recipe(clause: _Words) -> Message | None:
-    """The ingredients are the two materials that are joined. The product is at either end."""
+    """Reads a recipe. Its ingredients are the two joined materials, and its product is at either end."""
     materials, gaps = clause
     if len(materials) != 3 or _has(f"{_NEGATION}|isnt|doesnt|how", " ".join(gaps[:-1])):
         return None
@@ -141,18 +141,18 @@ def _recipe(clause: _Words) -> Message | None:
     else:
         return None
     if product_first:
-        return _told(materials[0], materials[1], gaps[2], materials[2])
-    return _told(materials[2], materials[0], gaps[1], materials[1])
+        return _recipe_message(materials[0], materials[1], gaps[2], materials[2])
+    return _recipe_message(materials[2], materials[0], gaps[1], materials[1])
 
 
-def _told(product: str, first: str, between: str, second: str) -> Message:
+def _recipe_message(product: str, first: str, between: str, second: str) -> Message:
     if _has(_ON, between):
         return Message(Topic.RECIPE, (product, second, first))
     return Message(Topic.RECIPE if _has(_UNDER, between) else Topic.INGREDIENTS, (product, first, second))
 
 
 def _pair(clause: _Words, asked: str | None) -> Message | None:
-    """Two joined materials: an answer to the reader's question, or a request to stack them."""
+    """Reads two joined materials as an answer to the reader's question, or as a request to stack them."""
     (first, second), (before, between, after) = clause
     ordered = _has(f"{_ON}|{_UNDER}", between)
     if not ordered and not _has(r"combine|stack", before):
@@ -166,6 +166,6 @@ def _pair(clause: _Words, asked: str | None) -> Message | None:
     if _has(r"how|ill|im|i (will|am|put|placed|stacked|tried)", before):
         return None
     if asked and asked not in (first, second) and not _has(_ORDER, f"{before} {after}".strip()):
-        return _told(asked, first, between, second)
+        return _recipe_message(asked, first, between, second)
     lower, upper = (second, first) if _has(_ON, between) else (first, second)
     return Message(Topic.STACK if ordered else Topic.COMBINE, (lower, upper))

@@ -75,7 +75,7 @@ def test_a_refused_parameter_is_changed_once(send, server, response, changes):
         {"message": {"content": None}, "finish_reason": None},
     ],
 )
-def test_a_failure_that_may_pass_is_sent_again(send, server, response):
+def test_a_temporary_failure_is_sent_again(send, server, response):
     assert (send(response, response).text, len(server.bodies)) == ("YES", 3)
     with pytest.raises(MindCraftError, match="gave error"):
         send(*[response] * 3)
