@@ -26,8 +26,8 @@ from mindcraft_jax.encoders.cache import text_vectors
 from mindcraft_jax.experiments.estimation.assumed_games import MEAN_STEPS, TRAINING_GAMES
 from mindcraft_jax.experiments.estimation.chips import CHIPS
 from mindcraft_jax.kernel_options import KERNEL_OPTIONS
-from mindcraft_jax.models import layers, ops
-from mindcraft_jax.models.paper import lstm_cell
+from mindcraft_jax.models import kernels, layers
+from mindcraft_jax.models.paper import LSTM
 from mindcraft_jax.training.devices import make_mesh, memory_bytes
 from mindcraft_jax.training.hosts import Hosts
 from mindcraft_jax.training.inference import prediction_schedule
@@ -169,9 +169,9 @@ class Jobs:
             into, within, into_bias, bias = (
                 one[0] for one in rnn.unpack_lstm_weights(weights, *shape, False)
             )
-            rows = layers.contract("vsi,gi->svg", x, into, precision) + into_bias
-            compute, first = ops.Compute.of(Config(precision=precision)), jnp.stack([zeros[0]] * 2)
-            return ops.recur(compute, lstm_cell, first, rows, within.T, bias, needed[0])[:, 0].swapaxes(0, 1)
+            rows = layers.contract("vsi,gi->vsg", x, into, precision=precision) + into_bias
+            compute = layers.Compute.of(Config(precision=precision))
+            return kernels.scan(compute, LSTM, (zeros[0], zeros[0]), rows, within.T, bias, needed[0])[0]
 
         def theirs(weights: jax.Array, x: jax.Array, needed: jax.Array) -> jax.Array:
             if self.device.platform == "gpu":

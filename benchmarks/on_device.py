@@ -23,7 +23,7 @@ XLA_CANDIDATES = {
     "no tuning": NO_TUNING,
     "no Triton products": "--xla_gpu_enable_triton_gemm=false",
     "no tuning of fusions": "--xla_gpu_experimental_enable_fusion_autotuner=false",
-    "loops in CUDA graphs": "--xla_gpu_enable_command_buffer=+WHILE,+CUDNN",
+    "loops in CUDA graphs": "--xla_gpu_enable_command_buffer=+WHILE,+CONVOLUTION",
 }
 OPTION_CANDIDATES = {"V": ("chunk_frames=128", "one_length=0"), "lstm": ("unrolled_steps=32",)}
 

@@ -19,6 +19,8 @@ from mindcraft_jax import (
 )
 from mindcraft_jax.encoders.vision import FrameMemory
 from mindcraft_jax.models.network import Network
+from mindcraft_jax.runs.folder import RunFolder
+from mindcraft_jax.runs.migration import first_layout
 from mindcraft_jax.runs.scores import Evaluation
 from mindcraft_jax.storage import absolute
 from tests.paths import ROOT
@@ -29,6 +31,8 @@ STORED = ROOT / "tests" / "data" / "format-1"
 UNFINISHED = ROOT / "tests" / "data" / "format-1-unfinished"
 # Commit 3267fa8's work. `runs/` were stopped by SIGTERM, and `finished/` is what it wrote when they went on.
 SECOND = ROOT / "tests" / "data" / "3267fa8"
+# The same for commit 238ea0e, on the dataset of the first release. Its runs have pins.
+THIRD = ROOT / "tests" / "data" / "238ea0e"
 TINY = {"task": "status", "width": 2, "epochs": 3, "batch_size": 4}
 
 
@@ -60,10 +64,12 @@ def test_the_run_gives_the_stored_predictions_and_resumes(stored):
 
 
 @pytest.mark.parametrize(("preset", "inputs"), [("paper_lstm", "D+V"), ("transformer", "D")])
-def test_the_standard_models_weights_keep_their_names_and_shapes(preset, inputs):
-    shapes = Network(load_config(preset, inputs=inputs), 1024).shapes
+def test_the_standard_models_weights_are_those_of_the_first_release_renamed(preset, inputs):
+    config = load_config(preset, inputs=inputs)
+    shapes = Network(config, 1024).shapes
+    former = (first_layout(config, name, leaf.shape) for name, leaf in (shapes.params | shapes.stats).items())
     wanted = json.loads((STORED / "weights.json").read_text())[preset]
-    assert {name: str(leaf.shape) for name, leaf in (shapes.params | shapes.stats).items()} == wanted
+    assert {name: str(shape) for name, shape in former} == wanted
 
 
 def read(path):
@@ -76,7 +82,7 @@ def assert_holds(got, wanted, where):
     if isinstance(wanted, dict):
         if "game_interval" in wanted and wanted.get("games", 5) < 5:  # too few for the interval once given
             wanted = wanted | {"game_interval": None}
-        for key in wanted.keys() - {"seconds", "data_dir"}:
+        for key in wanted.keys() - {"seconds", "data_dir", "format_version"}:
             assert_holds(got[key], wanted[key], f"{where}/{key}")
     elif isinstance(wanted, list):
         for at, pair in enumerate(zip(got, wanted, strict=True)):
@@ -141,6 +147,36 @@ def test_an_export_with_a_cnn_gives_the_stored_predictions(tmp_path):
     import_weights(SECOND / "export.safetensors", tmp_path)
     predictions = [one.to_json() for one in predict(tmp_path, Dataset(STORED / "data").games()[:1])]
     assert_holds(predictions, read(SECOND / "export.predictions.jsonl"), "export")
+
+
+@pytest.mark.parametrize(
+    "core", ["lstm", *(pytest.param(one, marks=pytest.mark.slow) for one in ("gru", "transformer"))]
+)
+def test_a_pinned_run_of_each_core_resumes_under_the_new_names_to_the_same_results(core, stored, caplog):
+    caplog.set_level("INFO", "mindcraft_jax")
+    workdir = shutil.copytree(THIRD / "runs" / core, stored / core)
+    config = RunFolder(workdir).record.config
+    assert config.frozen == (("core/layers/1/inputs",) if core == "lstm" else ())
+    train(config, stored / "data", workdir)
+    assert "Resuming" in caplog.text
+    evaluate(workdir)
+    for name in ("metrics.jsonl", "result.json", "evaluation/test/predictions.jsonl"):
+        assert_holds(read(workdir / name), read(THIRD / "finished" / core / name), name)
+
+
+def test_a_pinned_export_of_a_deep_transformer_gives_the_stored_predictions(tmp_path):
+    import_weights(THIRD / "export.safetensors", tmp_path)
+    predictions = [one.to_json() for one in predict(tmp_path, Dataset(STORED / "data").games()[:1])]
+    assert_holds(predictions, read(THIRD / "export.predictions.jsonl"), "export")
+
+
+def test_a_pinned_sweep_keeps_its_scores_and_takes_another_seed(stored):
+    root = shutil.copytree(THIRD / "sweep", stored / "sweep")
+    before = read(root / "default" / "evaluation" / "test" / "scores.json")["scores"]
+    assert_holds(evaluate(root / "default"), before, "scores")
+    (setting,) = sweep("grounded", stored / "data", root, **TINY | {"epochs": 2, "seeds": 3}).settings
+    assert setting.seeds == [0, 1, 2]
+    assert setting.scores["test"]["status"]["by_seed"][:2] == before["status"]["by_seed"]
 
 
 def test_a_frame_cache_is_read_without_its_encoder(monkeypatch):

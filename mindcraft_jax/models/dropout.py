@@ -5,6 +5,7 @@ of the two. So a mask does not depend on padding or chunking, and XLA fuses it i
 random bits would, on a CPU, be a loop for each call, slow to compile and to run.
 """
 
+import itertools
 import math
 
 import jax
@@ -42,37 +43,34 @@ def kept(
     return mix(step_words ^ position_words) >= jnp.uint32(round(rate * 2**32))
 
 
-def dropout(
-    x: Float[Array, "view row ..."], rate: float, keys: PRNGKeyArray | None, stream: int = 0
-) -> Float[Array, "view row ..."]:
-    """`keys` has a key a view. Without keys, as in evaluation, this is the identity."""
-    if keys is None or rate == 0:
-        return x
+def dropout_mask(keys: PRNGKeyArray, stream: int, shape: tuple[int, ...], rate: float) -> Bool[Array, "..."]:
+    """Returns the elements that survive, for an array of `(view, row, ...)` and a key for each view."""
 
-    def mask(key: PRNGKeyArray) -> Array:
-        rows, positions = mask_words(key, x.shape[1], x.shape[2:], stream)
+    def of_view(key: PRNGKeyArray) -> Array:
+        rows, positions = mask_words(key, shape[1], shape[2:], stream)
         return kept(rows.reshape(-1, *[1] * positions.ndim), positions, rate)
 
-    return jnp.where(jax.vmap(mask)(keys), x / (1 - rate), 0)
+    return jax.vmap(of_view)(keys)
 
 
-def image_dropout(
-    images: Float[Array, "view step row column channel"],
-    rate: float,
-    keys: PRNGKeyArray | None,
-    stream: int,
-    window: int = 1,
-) -> Float[Array, "view step row column channel"]:
-    """It numbers pixels as the fast CNN does, by their corner of a window, and so drops the same."""
-    views, steps, rows, columns, channels = images.shape
-    order = (0, 1, 3, 5, 6, 2, 4)
-    windows = images.reshape(views, steps, rows // window, window, columns // window, window, channels)
-    dropped = dropout(windows.transpose(order), rate, keys, stream)
-    return dropped.transpose([order.index(axis) for axis in range(len(order))]).reshape(images.shape)
+class Dropout:
+    """Draws a new mask at each call. `keys` has a key for each view, and is None in evaluation."""
+
+    def __init__(self, keys: PRNGKeyArray | None) -> None:
+        self.keys, self.training, self._streams = keys, keys is not None, itertools.count()
+
+    def __call__(self, x: Float[Array, "view row ..."], rate: float) -> Float[Array, "view row ..."]:
+        stream = self.next_stream()
+        if self.keys is None or rate == 0:
+            return x
+        return jnp.where(dropout_mask(self.keys, stream, x.shape, rate), x / (1 - rate), 0)
+
+    def next_stream(self) -> int:
+        return next(self._streams)
 
 
 def split_keys(keys: PRNGKeyArray | None, count: int) -> list[PRNGKeyArray | None]:
-    """`count` independent sets of the views' keys."""
+    """Returns `count` independent sets of the views' keys."""
     if keys is None:
         return [None] * count
     return list(jax.vmap(lambda key: jax.random.split(key, count), out_axes=1)(keys))

@@ -14,7 +14,7 @@ from mindcraft_jax.encoders.beliefs import COLUMNS, Beliefs
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.one_hots import PARTNER_MATERIAL, PARTNER_WORDING
 from mindcraft_jax.game.vocabulary import MATERIALS
-from mindcraft_jax.models.dropout import dropout
+from mindcraft_jax.models.dropout import Dropout
 from mindcraft_jax.models.grounded.evidence import PlanGraph
 from mindcraft_jax.models.grounded.hearing import count_events, listen
 from mindcraft_jax.models.interfaces import Logits, Model
@@ -74,7 +74,7 @@ class GraphModel(Model):
         inputs = [limits.facts.repeat(heard.shape[1], 1), heard]
         if Beliefs.name in batch.step_features:
             inputs.append(jnp.tanh(jax.vmap(_believed)(batch, batch.steps_of(self.tasks[0]))))
-        nodes = dropout(jax.nn.relu(self.node(jnp.concatenate(inputs, -1))), self.rate, keys)
+        nodes = Dropout(keys)(jax.nn.relu(self.node(jnp.concatenate(inputs, -1))), self.rate)
         answer = {OwnMissing.name: self._own, PartnerMissing.name: self._partners}
         return {task: answer[task](nodes, jnp.tanh(said.edges), limits) for task in self.tasks}
 

@@ -20,7 +20,7 @@ from mindcraft_jax.models.reader import WithReader
 
 
 class Weights(NamedTuple):
-    """Arrays by path, such as `core/inputs/bias`: those that are trained, and the others."""
+    """Arrays by path, such as `heads/task/output/bias`: those that are trained, and the others."""
 
     params: dict[str, Array]
     stats: dict[str, Array]

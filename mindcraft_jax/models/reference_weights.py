@@ -12,17 +12,22 @@ from mindcraft_jax.game.one_hots import QUESTION_WIDTH
 from mindcraft_jax.game.types import FRAME_SHAPE
 from mindcraft_jax.game.vocabulary import KINDS
 from mindcraft_jax.models.network import Network, Weights
-from mindcraft_jax.models.paper import CONVOLUTIONS, FRAME_WIDTH, PLANS
+from mindcraft_jax.models.paper import FRAME_WIDTH, PlanEncoder
 from mindcraft_jax.tasks.beliefs import TASKS
 
 StateDict = Mapping[str, np.ndarray]
 _Read = Callable[[str], np.ndarray]
 
-_HEADS = 8
+_HEADS, _BLOCKS = 8, 3
 _SUBJECT_DIGITS = {"agree": 0, "own": 1, "partner": 2}
 _NORMS = {"before_pool": 1, "after_pool": 4}
 _NORM_PARTS = {"scale": "weight", "bias": "bias", "mean": "running_mean", "variance": "running_var"}
-_RNN_PARTS = {"input_kernel": "weight_ih", "input_bias": "bias_ih", "kernel": "weight_hh", "bias": "bias_hh"}
+_RNN_PARTS = {
+    "inputs/kernel": "weight_ih",
+    "inputs/bias": "bias_ih",
+    "kernel": "weight_hh",
+    "bias": "bias_hh",
+}
 _RNN, _LINEAR, _ATTENTION = (f"dialogue_listener_{part}" for part in ("rnn", "lin1", "attn"))
 
 
@@ -99,11 +104,11 @@ def _cnn(read: _Read) -> dict[str, np.ndarray]:
         "output/kernel": read("conv.3.weight").reshape(FRAME_WIDTH, -1).T,
         "output/bias": read("conv.3.bias"),
     }
-    for at in range(len(CONVOLUTIONS)):
-        kernel = read(f"conv.{at}.0.weight").transpose(0, 2, 3, 1)
+    for at in range(_BLOCKS):
+        kernel = read(f"conv.{at}.0.weight").transpose(2, 3, 1, 0)
         # The authors' frames are BGR and ours RGB.
-        arrays[f"blocks/{at}/kernel"] = kernel[..., ::-1] if at == 0 else kernel
-        arrays[f"blocks/{at}/bias"] = read(f"conv.{at}.0.bias")
+        arrays[f"blocks/{at}/conv/kernel"] = kernel[:, :, ::-1] if at == 0 else kernel
+        arrays[f"blocks/{at}/conv/bias"] = read(f"conv.{at}.0.bias")
         for norm, layer in _NORMS.items():
             for ours, theirs in _NORM_PARTS.items():
                 arrays[f"blocks/{at}/{norm}/{ours}"] = read(f"conv.{at}.{layer}.{theirs}")
@@ -111,8 +116,9 @@ def _cnn(read: _Read) -> dict[str, np.ndarray]:
 
 
 def _plans(read: _Read) -> dict[str, np.ndarray]:
+    plans = range(PlanEncoder.plans)
     return {
-        f"plan_encoder/{ours}": np.stack([read(f"plan_embedder{at}.{theirs}_l0").T for at in range(PLANS)])
+        f"plan_encoder/grus/{ours}": np.stack([read(f"plan_embedder{at}.{theirs}_l0").T for at in plans])
         for ours, theirs in _RNN_PARTS.items()
     }
 
@@ -123,20 +129,23 @@ def _core(read: _Read, core: str) -> dict[str, np.ndarray]:
         query_bias, _, value_bias = np.split(read(f"{_ATTENTION}.in_proj_bias"), 3)
         inputs, input_bias = read(f"{_LINEAR}.weight").T, read(f"{_LINEAR}.bias")
         arrays = {
-            "query": query.T,
+            "query/kernel": query.T,
             "key": key.reshape(_HEADS, -1, len(key)),
             "value": value.reshape(_HEADS, -1, len(value)).transpose(0, 2, 1),
-            "output": read(f"{_ATTENTION}.out_proj.weight").T,
-            "query_bias": query_bias,
+            "output/kernel": read(f"{_ATTENTION}.out_proj.weight").T,
+            "query/bias": query_bias,
             "value_bias": value_bias,
-            "output_bias": read(f"{_ATTENTION}.out_proj.bias"),
+            "output/bias": read(f"{_ATTENTION}.out_proj.bias"),
         }
     else:
         arrays = {ours: read(f"{_RNN}.{theirs}_l0").T for ours, theirs in _RNN_PARTS.items()}
-        inputs, input_bias = arrays.pop("input_kernel"), arrays.pop("input_bias")
+        inputs, input_bias = arrays.pop("inputs/kernel"), arrays.pop("inputs/bias")
     parts = np.split(inputs, [-FRAME_WIDTH - QUESTION_WIDTH, -FRAME_WIDTH])
-    arrays |= zip(("inputs/dialogue", "inputs/question", "inputs/frame"), parts, strict=True)
-    return {f"core/{name}": array for name, array in (arrays | {"inputs/bias": input_bias}).items()}
+    names = ("dialogue/kernel", "question/kernel", "frame/kernel", "frame/bias")
+    projection = "core/inputs" if core == "transformer" else "core/layers/0/inputs"
+    return {f"core/layers/0/{name}": array for name, array in arrays.items()} | {
+        f"{projection}/{name}": array for name, array in zip(names, [*parts, input_bias], strict=True)
+    }
 
 
 def _heads(read: _Read, config: Config) -> dict[str, np.ndarray]:

@@ -16,16 +16,17 @@ from etils import epath
 from mindcraft_jax import own_files, storage
 from mindcraft_jax.config.config import Config
 from mindcraft_jax.config.options import with_part_options
-from mindcraft_jax.encoders.encoders import POOLER, settled_pooling, was_taken_for_plain_bert
+from mindcraft_jax.encoders.encoders import settled_pooling
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.types import Game
 from mindcraft_jax.runs.checkpoint_files import checkpoint_numbers, foreign_file
+from mindcraft_jax.runs.migration import upgrade_record
 from mindcraft_jax.runs.pins import Pin
 
 if TYPE_CHECKING:
     from mindcraft_jax.data.prepared import PreparedData
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RECORD_FILE, SCORES_FILE, SWEEP_FILE = "run.json", "scores.json", "sweep.json"
 CHECKPOINTS = {"best": "best", "last": "latest"}
 """The weights that can be scored, and their folders."""
@@ -90,13 +91,6 @@ def differences(before: Config, after: Config, *, but: Collection[str] = ()) -> 
         poolings = {settled_pooling(one.text_encoder, one.text_pooling) for one in (before, after)}
         changed = [key for key in changed if key != "text_pooling" or len(poolings) > 1]
     return "; ".join(f"{key} was {old[key]!r} and is now {new[key]!r}" for key in changed)
-
-
-def stored_config(stored: Mapping[str, Any]) -> Config:
-    """That of a `run.json` or an export, with the pooling that it was trained on."""
-    config = Config.from_stored(stored["config"])
-    pooled = "pins" not in stored and was_taken_for_plain_bert(config.text_encoder, config.text_pooling)
-    return replace(config, text_pooling=POOLER) if pooled else config
 
 
 def with_absolute_paths(config: Config) -> Config:
@@ -219,8 +213,9 @@ class RunFolder:
         own_files.refuse_foreign(path, ("format_version", "config"))
         stored = storage.read_versioned(path, FORMAT_VERSION)
         try:
+            stored = upgrade_record(stored)
             return RunRecord(
-                stored_config(stored),
+                Config(**stored["config"]),
                 stored["text_width"],
                 stored["dataset"] and DataRecord(**stored["dataset"]),
                 stored["versions"],
@@ -233,15 +228,6 @@ class RunFolder:
 
     def write_record(self, record: RunRecord) -> None:
         storage.write_json(self.path / RECORD_FILE, {"format_version": FORMAT_VERSION, **asdict(record)})
-        self.forget_record()
-
-    def add_pins(self, pins: Mapping[str, Pin]) -> None:
-        """The rest of the file keeps its keys, so that the release that wrote it can still read it."""
-        stored = storage.read_versioned(self.path / RECORD_FILE, FORMAT_VERSION)
-        if "text_pooling" in stored["config"]:
-            stored["config"]["text_pooling"] = self.record.config.text_pooling
-        stored["pins"] = {key: asdict(pin) for key, pin in pins.items()} | stored.get("pins", {})
-        storage.write_json(self.path / RECORD_FILE, stored)
         self.forget_record()
 
     def forget_record(self) -> None:

@@ -23,7 +23,8 @@ from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.models.network import Network, Weights
 from mindcraft_jax.own_files import walk
 from mindcraft_jax.runs.checkpoint_files import COMMIT_FILE, checkpoint_numbers, foreign_file, list_files
-from mindcraft_jax.runs.folder import CHECKPOINTS, RunFolder, make_stamp
+from mindcraft_jax.runs.folder import CHECKPOINTS, FORMAT_VERSION, RunFolder, make_stamp
+from mindcraft_jax.runs.migration import upgrade_arrays
 
 _log = logging.getLogger(__name__)
 _CHECKPOINT_NAME = re.compile(rf"[0-9]+({re.escape(ocp.utils.TMP_DIR_SUFFIX)}.*)?")
@@ -47,15 +48,15 @@ class Checkpoints:
     Orbax's own retention keeps the newest ones, which may be damaged ones that a run has gone back from.
     """
 
-    def __init__(self, folder: epath.Path, keep: int) -> None:
-        self.folder, self._keep = folder, keep
+    def __init__(self, run: RunFolder, name: str, keep: int) -> None:
+        self.folder, self._run, self._keep = run.checkpoints / name, run, keep
 
     def numbers(self) -> list[int]:
         return checkpoint_numbers(self.folder)
 
     def save(self, number: int, tree: Any, facts: Mapping[str, Any]) -> None:
         """Older checkpoints are deleted only once this one is whole."""
-        arrays = _by_name(tree)
+        arrays, facts = _by_name(tree), {**facts, "format_version": FORMAT_VERSION}
         checked = {**facts, "crc32": _checksum(arrays, facts)}
         content = ocp.args.Composite(arrays=ocp.args.PyTreeSave(arrays), facts=ocp.args.JsonSave(checked))
 
@@ -100,7 +101,10 @@ class Checkpoints:
                     return self.restore(like, up_to)
                 _log.warning("The checkpoint %s is damaged: %s", self.folder / str(number), damage)
             else:
-                return restored._replace(arrays=_fill(like, restored.arrays, self.folder))
+                arrays = restored.arrays
+                if restored.facts.pop("format_version", 1) == 1:
+                    arrays = upgrade_arrays(self._run.record.config, arrays, ".")
+                return restored._replace(arrays=_fill(like, arrays, self.folder))
         if numbers:
             raise MindCraftError(
                 f"Every checkpoint in {self.folder} is damaged. Delete that folder, and run the training "
@@ -158,12 +162,12 @@ class Checkpoints:
 
 def latest_checkpoints(folder: RunFolder) -> Checkpoints:
     """Numbered by update."""
-    return Checkpoints(folder.checkpoints / "latest", keep=2)
+    return Checkpoints(folder, "latest", keep=2)
 
 
 def best_checkpoints(folder: RunFolder) -> Checkpoints:
     """Numbered by epoch."""
-    return Checkpoints(folder.checkpoints / "best", keep=1)
+    return Checkpoints(folder, "best", keep=1)
 
 
 def load_best(folder: RunFolder, network: Network) -> Weights:

@@ -23,14 +23,12 @@ from mindcraft_jax.encoders.inputs import feature_rows, find_features
 from mindcraft_jax.encoders.vision import FrameMemory
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.views import View
-from mindcraft_jax.models.network import Network
 from mindcraft_jax.outside_code import git_commit
 from mindcraft_jax.plugins import is_import_path
 from mindcraft_jax.runs.ancestry import belief_runs
 from mindcraft_jax.runs.folder import RunFolder, RunRecord, package_versions
 from mindcraft_jax.runs.pins import LOCATIONS, Pin, sketch
 from mindcraft_jax.tasks.registry import find_task
-from mindcraft_jax.training.checkpoints import load_best
 from mindcraft_jax.training.model_probe import model_probe
 from mindcraft_jax.training.probe_game import probe_game
 
@@ -73,13 +71,7 @@ def check_pins(folder: RunFolder, data: PreparedData | None = None, *, wanted: C
         wanted: The config of a command that trains the run. What only training uses is then checked too.
     """
     record, run = replace(folder.record, config=wanted or folder.record.config), f"the run in {folder.path}"
-    new = checked_pins(record, data or _own_data(record), run, training=bool(wanted))
-    # Someone else's folder can still be read. Code that the weights do not fit is not the run's own.
-    with suppress(OSError, MindCraftError):
-        if "model" in new and folder.stamp("best"):
-            load_best(folder, Network(record.config, record.text_width))
-        if new:
-            folder.add_pins(new)
+    checked_pins(record, data or _own_data(record), run, training=bool(wanted))
 
 
 def checked_pins(record: RunRecord, data: PreparedData | None, run: str, *, training: bool) -> dict[str, Pin]:

@@ -20,6 +20,7 @@ from mindcraft_jax.data.encoding import ViewEncoder, Viewpoint
 from mindcraft_jax.encoders.inputs import BUILT_IN, feature_rows
 from mindcraft_jax.encoders.vision import frame_width
 from mindcraft_jax.models.network import Network, Weights
+from mindcraft_jax.runs.migration import first_layout, upgrade_arrays
 from mindcraft_jax.runs.pins import Pin, sketch
 from mindcraft_jax.tasks.registry import find_task
 from mindcraft_jax.training.probe_game import probe_game
@@ -81,7 +82,10 @@ class ModelProbe:
 
     def _run(self, function: Callable[[Weights, Batch], Any]) -> Any:
         weights = Weights._make(
-            {name: _fixed_weight(name, leaf, trained=trained) for name, leaf in part.items()}
+            {
+                name: _fixed_weight(self._network.config, name, leaf, trained=trained)
+                for name, leaf in part.items()
+            }
             for part, trained in zip(self._network.shapes, (True, False), strict=True)
         )
         program, batch = jax.jit(function, compiler_options=_QUICK_TO_COMPILE), self._batch()
@@ -130,10 +134,14 @@ def _bits(name: str, *shape: int) -> np.ndarray:
     return (_random(name).rand(*shape) < 0.3).astype(np.float32)
 
 
-def _fixed_weight(name: str, like: jax.Array, *, trained: bool) -> np.ndarray:
+def _fixed_weight(config: Config, name: str, like: jax.Array, *, trained: bool) -> np.ndarray:
     """Small enough not to saturate, and large enough that every input has an effect."""
-    noise = np.resize(_random(name).normal(size=4099).astype(np.float32), like.shape)
-    if not trained:  # it may be a variance, or an index
-        return (0.5 + np.abs(noise) / 4).astype(like.dtype)
-    inputs = np.prod(like.shape) / min(like.shape[0], like.shape[-1]) if len(like.shape) > 1 else 100
-    return (name.endswith("scale") + noise * min(inputs**-0.5, 0.3)).astype(like.dtype)
+    name, shape = first_layout(config, name, like.shape)
+    noise = np.resize(_random(name).normal(size=4099).astype(np.float32), shape)
+    if trained:
+        inputs = np.prod(shape) / min(shape[0], shape[-1]) if len(shape) > 1 else 100
+        weight = name.endswith("scale") + noise * min(inputs**-0.5, 0.3)
+    else:  # it may be a variance, or an index
+        weight = 0.5 + np.abs(noise) / 4
+    (weight,) = upgrade_arrays(config, {name: weight}, "/").values()
+    return weight.astype(like.dtype)

@@ -10,12 +10,14 @@ import safetensors
 import safetensors.numpy
 
 from mindcraft_jax import storage
+from mindcraft_jax.config.config import Config
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.models.network import Network, Weights
-from mindcraft_jax.runs.folder import Ancestor, RunRecord, stored_config
+from mindcraft_jax.runs.folder import Ancestor, RunRecord
+from mindcraft_jax.runs.migration import upgrade_arrays, upgrade_record
 from mindcraft_jax.runs.pins import Pin
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SUFFIX = ".safetensors"
 _METADATA_KEY = "mindcraft_jax"
 
@@ -62,12 +64,13 @@ def read_export_record(file: File) -> RunRecord:
     try:
         stored = json.loads(header)
         if stored["format_version"] <= FORMAT_VERSION:
+            stored = upgrade_record(stored)
             return RunRecord(
-                stored_config(stored),
+                Config(**stored["config"]),
                 int(stored["text_width"]),
                 None,
-                ancestors=[Ancestor(**one) for one in stored.get("lineage", ())],
-                pins={key: Pin(**one) for key, one in stored.get("pins", {}).items()},
+                ancestors=[Ancestor(**one) for one in stored["lineage"]],
+                pins={key: Pin(**one) for key, one in stored["pins"].items()},
             )
     except (KeyError, TypeError, ValueError) as error:
         raise MindCraftError(f"{file} is damaged, or from a later release: {error!r}.") from error
@@ -79,6 +82,8 @@ def read_export_record(file: File) -> RunRecord:
 
 def read_export_weights(file: File, network: Network) -> Weights:
     arrays = safetensors.numpy.load_file(Path(file).expanduser())
+    if json.loads(_header(file) or "")["format_version"] == 1:
+        arrays = upgrade_arrays(network.config, arrays, "/")
     _check_fit(arrays, network, f"{file} does not fit the model that its config names")
     groups = network.shapes._asdict().items()
     return Weights._make({name: arrays[f"{group}/{name}"] for name in part} for group, part in groups)

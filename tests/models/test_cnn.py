@@ -68,7 +68,7 @@ def test_output_running_statistics_and_gradients_match_pytorch():
     for name in stats:
         np.testing.assert_allclose(stats[name], wanted_stats[name], rtol=1e-4, atol=1e-5, err_msg=name)
     # Without dropout a block's second norm cancels its first and its bias: their gradient is rounding error.
-    cancelled = re.compile(r"before_pool|blocks/./bias")
+    cancelled = re.compile(r"before_pool|conv/bias")
     for name in (
         name for name in gradient if name.startswith("frame_encoder") and not cancelled.search(name)
     ):

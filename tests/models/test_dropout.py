@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from mindcraft_jax.models.dropout import dropout
+from mindcraft_jax.models.dropout import Dropout
 from mindcraft_jax.models.layers import uniform
 
 RATE, SHAPE = 0.2, (2, 1000, 1000)
@@ -12,8 +12,13 @@ SIGMA = 1 / 1000
 
 
 @pytest.fixture(scope="module")
-def dropped():
-    return np.asarray(dropout(jnp.ones(SHAPE), RATE, jax.random.split(jax.random.key(0), 2)))
+def dropout():
+    return Dropout(jax.random.split(jax.random.key(0), 2))
+
+
+@pytest.fixture(scope="module")
+def dropped(dropout):
+    return np.asarray(dropout(jnp.ones(SHAPE), RATE))
 
 
 def test_the_rate_is_right_and_the_mean_is_kept(dropped):
@@ -21,10 +26,10 @@ def test_the_rate_is_right_and_the_mean_is_kept(dropped):
     assert abs((dropped == 0).mean() - RATE) < 4 * 0.4 * SIGMA
 
 
-def test_neighbours_views_and_streams_are_uncorrelated(dropped):
+def test_neighbours_views_and_calls_are_uncorrelated(dropout, dropped):
     mask = dropped[0]
-    stream = dropout(jnp.ones(SHAPE), RATE, jax.random.split(jax.random.key(0), 2), stream=1)[0]
-    for other in (np.roll(mask, 1, 0), np.roll(mask, 1, 1), mask.T, dropped[1], stream):
+    again = dropout(jnp.ones(SHAPE), RATE)[0]
+    for other in (np.roll(mask, 1, 0), np.roll(mask, 1, 1), mask.T, dropped[1], again):
         assert abs(np.corrcoef(mask.ravel(), other.ravel())[0, 1]) < 4 * SIGMA
 
 
@@ -58,4 +63,4 @@ def test_initial_weights_are_uniform_and_independent():
 
 def test_evaluation_drops_nothing():
     values = jnp.arange(6.0).reshape(1, 2, 3)
-    np.testing.assert_array_equal(dropout(values, RATE, None), values)
+    np.testing.assert_array_equal(Dropout(None)(values, RATE), values)

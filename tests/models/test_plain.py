@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from mindcraft_jax.data.sizes import Size
+from mindcraft_jax.models.kernels.cnn import EPSILON, SHAPES
 from mindcraft_jax.models.network import Network
-from mindcraft_jax.models.paper import CONVOLUTIONS, Norm
 from tests.small import SmallText, encoder_for, random_game, small_config, unsaturated_weights
 
 
@@ -51,11 +51,11 @@ def test_the_cnns_output_statistics_and_every_gradient(training):
     (gradient, results), (wanted_gradient, wanted) = map(differentiated, networks)
     assert_each_close(results, wanted, 1e-4)
     # In training a norm takes away its convolution's bias, so both gradients are rounding error.
-    biases = r"blocks/./bias"
+    biases = r"conv/bias"
     assert_each_close(gradient, wanted_gradient, 5e-3, but=biases if training else "^$")
-    for block in range(len(CONVOLUTIONS)):
-        bias, norm = (f"frame_encoder/blocks/{block}/{part}" for part in ("bias", "before_pool"))
-        gain = own[f"{norm}/scale"] / np.sqrt(weights.stats[f"{norm}/variance"] + Norm.epsilon)
+    for block in range(len(SHAPES)):
+        bias, norm = (f"frame_encoder/blocks/{block}/{part}" for part in ("conv/bias", "before_pool"))
+        gain = own[f"{norm}/scale"] / np.sqrt(weights.stats[f"{norm}/variance"] + EPSILON)
         through_norm = gain * gradient[f"{norm}/bias"]
         error = gradient[bias] - (0 if training else through_norm)
         assert np.linalg.norm(error) < 1e-2 * np.linalg.norm(through_norm), bias

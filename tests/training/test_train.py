@@ -96,7 +96,7 @@ def test_fine_tuning_starts_from_the_other_runs_weights(small_run, small_data, t
     train(small_config(**settings), small_data, tmp_path)
     before, after = best_weights(small_run).params, best_weights(tmp_path).params
     assert "heads/own_task/output/bias" in after
-    for name in ("core/query", "heads/status/output/kernel"):
+    for name in ("core/layers/0/query/kernel", "heads/status/output/kernel"):
         np.testing.assert_array_equal(after[name], before[name])
 
 

@@ -13,9 +13,10 @@ from jax.test_util import check_grads
 from mindcraft_jax.data.batch import NO_TARGET
 from mindcraft_jax.data.sizes import Size
 from mindcraft_jax.kernel_options import KERNEL_OPTIONS
-from mindcraft_jax.models.kernels.recurrence import recur
+from mindcraft_jax.models.kernels import scan
+from mindcraft_jax.models.layers import Compute
 from mindcraft_jax.models.network import Network
-from mindcraft_jax.models.paper import Gru, Lstm
+from mindcraft_jax.models.paper import GRU, LSTM
 from mindcraft_jax.tasks.registry import find_task
 from mindcraft_jax.training.devices import make_mesh, replicate
 from mindcraft_jax.training.programs import Programs
@@ -86,7 +87,8 @@ def test_four_devices_match_one(settings):
     example = jax.device_put(batch_of(encoder, views, empty=1), programs.by_view)
     result = jax.device_get(programs.update(example, *replicate((state, np.int32(7)), programs.mesh)))
     assert_same_step(result, plain(**settings))
-    for name in ("heads/task/output/kernel", "core/inputs/dialogue"):
+    (dialogue,) = (name for name in state.weights.params if "inputs/dialogue" in name)
+    for name in ("heads/task/output/kernel", dialogue):
         np.testing.assert_allclose(
             result[0].weights.params[name], plain(**settings)[0].weights.params[name], atol=2e-4
         )
@@ -144,13 +146,18 @@ def test_every_product_asks_for_its_precision(settings, platform, precision, ask
     assert sum(bool(re.search(rf"{asked}\b", product)) for product in products) > len(products) / 2
 
 
-@pytest.mark.parametrize(("core", "chunk"), [(Lstm, 1), (Gru, 3)])
-def test_the_recurrences_own_backward_pass_matches_finite_differences(core, chunk):
-    rng, gates = np.random.default_rng(0), 3 * core.gates
-    shapes = ((core.state_parts, 2, 3), (9, 2, gates), (3, gates), gates)
+@pytest.mark.parametrize(("cell", "chunk"), [(LSTM, 1), (GRU, 3)])
+def test_the_recurrences_own_backward_pass_matches_finite_differences(cell, chunk):
+    rng, gates = np.random.default_rng(0), 3 * cell.gates
+    shapes = ((cell.states, 2, 3), (2, 9, gates), (3, gates), gates)
     arrays = [rng.normal(0, 0.5, shape).astype("f") for shape in shapes]
-    how = ("float32", replace(KERNEL_OPTIONS["gpu"], unrolled_steps=chunk), core.cell)
-    check_grads(jax.jit(lambda *arrays: recur(*how, *arrays, 4)[:4]), arrays, 1, ["rev"], eps=1e-2)
+    compute = Compute("float32", replace(KERNEL_OPTIONS["gpu"], unrolled_steps=chunk))
+
+    def outputs_and_state(first, *others):
+        outputs, last = scan(compute, cell, tuple(first), *others, 4)
+        return outputs[:, :4], last
+
+    check_grads(jax.jit(outputs_and_state), arrays, 1, ["rev"], eps=1e-2)
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from mindcraft_jax.config.parts import GroundedSettings
 from mindcraft_jax.data.batch import Batch
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game import one_hots
-from mindcraft_jax.models.dropout import dropout
+from mindcraft_jax.models.dropout import Dropout
 from mindcraft_jax.models.grounded.evidence import (
     PlanGraph,
     game_evidence,
@@ -22,8 +22,7 @@ from mindcraft_jax.models.grounded.hearing import count_events
 from mindcraft_jax.models.grounded.memory import Memory, recall
 from mindcraft_jax.models.grounded.sight import ColourDetector
 from mindcraft_jax.models.interfaces import Logits, Model
-from mindcraft_jax.models.layers import arithmetic, linear
-from mindcraft_jax.models.ops import Compute
+from mindcraft_jax.models.layers import Compute, arithmetic, linear
 from mindcraft_jax.tasks.beliefs import TASKS, BeliefTask
 
 _OUTSIDE_THE_PLAN = -8.0
@@ -130,7 +129,7 @@ class GroundedModel(Model):
         hidden = jax.nn.relu(self.embed(jnp.concatenate([materials, context], -1)))
         # One round of messages, from a material's ingredients and from what it is an ingredient of.
         messages = jnp.concatenate([hidden, graph @ hidden / 2, graph.mT @ hidden / 2], -1)
-        hidden = dropout(hidden + jax.nn.relu(self.pass_messages(messages)), self.rate, keys)
+        hidden = Dropout(keys)(hidden + jax.nn.relu(self.pass_messages(messages)), self.rate)
         materials = jnp.concatenate([materials, _HIDDEN_SCALE * hidden], -1)
         possible = (plans.member > 0) | ~plans.member.any(-1, keepdims=True)
         return {

@@ -74,4 +74,6 @@ def _detect(
     row, column = np.divmod(np.arange(_SIDE**2), _SIDE)
     middle = (abs(row - _SIDE / 2 + 0.5) < _SIDE / 4) & (abs(column - _SIDE / 2 + 0.5) < _SIDE / 4)
     regions = np.stack([row >= 0, middle, row >= 3 * _SIDE // 4], -1).astype(np.float32)
-    return jnp.tanh(contract("fmp,pr->fmr", alike, jnp.array(regions), "float32") / _NOTICEABLE_PIXELS), None
+    return jnp.tanh(
+        contract("fmp,pr->fmr", alike, jnp.array(regions), precision="float32") / _NOTICEABLE_PIXELS
+    ), None

@@ -10,7 +10,7 @@ Each pass takes a chunk of frames at a time, which stays in the cache.
 
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -19,7 +19,7 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray, UInt8, UInt32
 
 from mindcraft_jax.kernel_options import KernelOptions
 from mindcraft_jax.models import layers
-from mindcraft_jax.models.dropout import kept, mask_words
+from mindcraft_jax.models.dropout import Dropout, kept, mask_words
 from mindcraft_jax.models.kernels.chunking import chunked, map_chunks, unfused
 from mindcraft_jax.models.kernels.convolution import (
     CORNERS,
@@ -31,8 +31,9 @@ from mindcraft_jax.models.kernels.convolution import (
 )
 from mindcraft_jax.models.kernels.pooling import NO_CORNER, NONE_DROPPED, Choice, Sums, choose, pool, sums
 
-if TYPE_CHECKING:
-    from mindcraft_jax.models.paper import ConvBlock, Norm
+SHAPES = ((3, 1), (5, 2), (5, 2))
+"""The kernel size and the stride that each block must have."""
+EPSILON = 1e-5
 
 
 class Moments(NamedTuple):
@@ -40,30 +41,37 @@ class Moments(NamedTuple):
     variance: Float[Array, "*view channel"]
 
 
-def supports(blocks: Sequence["ConvBlock"], frames: Array) -> bool:
-    """Whether the blocks read raw frames, with the paper's kernel sizes and strides."""
-    geometry = [(block.kernel.shape[1], block.stride) for block in blocks]
-    raw = frames.dtype == jnp.uint8 and frames.shape[2:] == (96, 96, 3)
-    return raw and geometry == [(3, 1), (5, 2), (5, 2)][: len(blocks)]
-
-
-def conv_blocks(
+def fused_blocks(
     precision: str,
     options: KernelOptions,
-    blocks: Sequence["ConvBlock"],
+    blocks: Sequence[Any],
     frames: UInt8[Array, "view step 96 96 3"],
     mask: Bool[Array, "view step"],
-    keys: PRNGKeyArray | None,
+    dropout: Dropout,
     rate: float,
-) -> tuple[Array, list[Moments]]:
+) -> Float[Array, "view step row column channel"]:
+    """Computes what the reference blocks of `conv_blocks.py` would with the weights of `blocks`."""
+    streams = [(dropout.next_stream(), dropout.next_stream()) for _ in blocks]
+
     def encode(view: tuple) -> tuple[Array, list[Moments]]:
         frames, mask, key = view
         passes = _ViewPasses(mask, key, _Method(0.0 if key is None else rate, precision, options))
-        return passes.run(blocks, frames), passes.moments
+        return passes.run(blocks, streams, frames), passes.moments
 
     # Under vmap every view would take as many chunks as the longest.
-    features, moments = lax.map(encode, (frames, mask, keys))
-    return jnp.moveaxis(features, 2, -1), moments
+    features, moments = lax.map(encode, (frames, mask, dropout.keys))
+    if dropout.training:
+        norms = [norm for block in blocks for norm in (block.before_pool, block.after_pool)]
+        for norm, seen in zip(norms, moments, strict=True):
+            update_running_stats(norm, mask.any(1, keepdims=True), *seen)
+    return jnp.moveaxis(features, 2, -1)
+
+
+def update_running_stats(norm: Any, views: Bool[Array, "view ..."], mean: Array, variance: Array) -> None:
+    """Moves a norm's running statistics towards the mean of the real views' own."""
+    for running, seen in ((norm.mean, mean), (norm.variance, variance)):
+        change = views * (lax.stop_gradient(seen) - running[...])
+        running[...] += 0.1 * change.sum(tuple(range(change.ndim - 1))) / jnp.maximum(views.sum(), 1)
 
 
 class _Method(NamedTuple):
@@ -99,22 +107,24 @@ class _ViewPasses:
         self.mask = self._chunked(mask)
         self.moments: list[Moments] = []
 
-    def run(self, blocks: Sequence["ConvBlock"], frames: Array) -> Float[Array, "step channel row column"]:
+    def run(
+        self, blocks: Sequence[Any], streams: Sequence[tuple[int, int]], frames: Array
+    ) -> Float[Array, "step channel row column"]:
         images, activation = self._chunked(frames), None
         input_words: Any = None
         size = frames.shape[1]
-        for block in blocks:
-            size //= 2 * block.stride
-            shape = (block.bias.shape[0], size, size)
+        for block, (_, stride), (before_pool, after_pool) in zip(blocks, SHAPES, streams, strict=False):
+            size //= 2 * stride
+            shape = (block.conv.out_features, size, size)
             # A negative scale turns the largest value into the smallest, so its sign moves into the kernel.
             sign = jnp.where(block.before_pool.scale[...] < 0, -1.0, 1.0)
-            step_words, position_words = self._draw_words((len(CORNERS), *shape), block.stream)
-            kernel = jnp.moveaxis(block.kernel[...], 0, -1) * sign
+            step_words, position_words = self._draw_words(before_pool, *shape[:2], window=2)
+            kernel = block.conv.kernel[...] * sign
             shared = (activation, kernel_for_tiles(kernel) if activation is None else kernel, position_words)
             largest, choice, totals = self._pass(_convolve_and_pool, shared, images, input_words, step_words)
-            first = self._norm(block.before_pool, totals, (2 * size) ** 2, sign, block.bias[...])
+            first = self._norm(block.before_pool, totals, (2 * size) ** 2, sign, block.conv.bias[...])
             images, totals = self._pass(_normalise, first, largest, choice)
-            input_words, position_words = self._draw_words(shape, block.stream + 1)
+            input_words, position_words = self._draw_words(after_pool, *shape[:2], window=1)
             activation = _Activation(self._norm(block.after_pool, totals, size**2), position_words)
         assert activation is not None
         features = jax.vmap(partial(_Activation.__call__, activation, self.method.rate))(images, input_words)
@@ -123,18 +133,22 @@ class _ViewPasses:
     def _chunked(self, steps: Array) -> Array:
         return chunked(steps, self.method.options.chunk_frames)
 
-    def _draw_words(self, shape: tuple[int, ...], stream: int) -> tuple[Any, Any]:
+    def _draw_words(self, stream: int, channels: int, size: int, window: int) -> tuple[Any, Any]:
+        """Draws the words that `Dropout` would, with the positions apart for each corner of a window."""
         if self.key is None or not self.method.rate:
             return None, None
-        steps, positions = mask_words(self.key, self.mask.size, shape, stream)
-        return self._chunked(steps), positions[..., None]
+        steps, positions = mask_words(
+            self.key, self.mask.size, (size, window, size, window, channels), stream
+        )
+        by_corner = positions.transpose(1, 3, 4, 0, 2).reshape(-1, channels, size, size, 1)
+        return self._chunked(steps), by_corner if window > 1 else by_corner[0]
 
     def _pass(self, function: Any, shared: Any, *chunks: Any) -> Any:
         stage = partial(function, self.method)
         return map_chunks(stage, shared, (self.mask, *chunks), self.mask.any(1), self.method.options)
 
     def _norm(
-        self, norm: "Norm", totals: Array, pixels: int, sign: Array | float = 1, bias: Array | float = 0
+        self, norm: Any, totals: Array, pixels: int, sign: Array | float = 1, bias: Array | float = 0
     ) -> _Affine:
         """The batch norm of `sign * x + bias` as a map of x, given the sums of x and of its square."""
         moments = Moments(norm.mean[...], norm.variance[...])
@@ -143,7 +157,7 @@ class _ViewPasses:
             mean, mean_square = totals.sum(0) / count
             moments = Moments(sign * mean + bias, jnp.maximum(mean_square - mean**2, 0))
             self.moments.append(Moments(moments.mean, moments.variance * count / (count - 1)))
-        scale = norm.scale[...] * lax.rsqrt(moments.variance + norm.epsilon)
+        scale = norm.scale[...] * lax.rsqrt(moments.variance + EPSILON)
         return _Affine(scale * sign, norm.bias[...] + scale * (bias - moments.mean))
 
 

@@ -6,78 +6,104 @@ and the kernel's gradient is one matrix product afterwards. They stop after the 
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Int
 
 from mindcraft_jax.kernel_options import KernelOptions
 from mindcraft_jax.models.kernels.loops import partial_loop
-from mindcraft_jax.models.layers import contract, operand_type
+from mindcraft_jax.models.layers import Compute, contract, operand_type
 
-State = Float[Array, "part view width"]
-"""Part 0 is the output."""
-Cell = Callable[[State, Array, Array], State]
-"""The next state, from the last one and from the linear maps of the input and of the last output."""
+State = tuple[Float[Array, "view width"], ...]
+"""It begins with the output."""
 
 
-@partial(jax.custom_vjp, nondiff_argnums=(0, 1, 2))
-def recur(
-    precision: str,
-    options: KernelOptions,
+class Cell(NamedTuple):
+    step: Callable[[State, Array, Array], State]
+    """Gives the next state, from the last one and the linear maps of the input and of the last output."""
+    gates: int
+    states: int
+
+
+def scan(
+    compute: Compute,
+    cell: Cell,
+    first: State,
+    inputs: Float[Array, "view step gate"],
+    kernel: Float[Array, "width gate"],
+    bias: Float[Array, " gate"],
+    needed: Int[Array, ""] | None = None,
+) -> tuple[Float[Array, "view step width"], State]:
+    """Returns each step's output and the last state. With `needed`, it may stop after that many steps."""
+
+    def advance(state: State, from_input: Array) -> tuple[State, Array]:
+        from_state = contract("vw,wg->vg", state[0], kernel, precision=compute.precision) + bias
+        state = cell.step(state, from_input, from_state)
+        return state, state[0]
+
+    if compute.kernels:
+        last, outputs = _recur(compute, cell, first, inputs.swapaxes(0, 1), kernel, bias, needed)
+    else:
+        last, outputs = lax.scan(advance, first, inputs.swapaxes(0, 1))
+    return outputs.swapaxes(0, 1), last
+
+
+@partial(jax.custom_vjp, nondiff_argnums=(0, 1))
+def _recur(
+    compute: Compute,
     cell: Cell,
     first: State,
     inputs: Array,
     kernel: Array,
     bias: Array,
     needed: Array | None,
-) -> Array:
-    return _forward(precision, options, cell, first, inputs, kernel, bias, needed)[0]
+) -> tuple[State, Array]:
+    return _forward(compute, cell, first, inputs, kernel, bias, needed)[0]
 
 
-def _forward(precision: str, options: KernelOptions, cell: Cell, *arguments: Any) -> tuple[Array, tuple]:
+def _forward(compute: Any, cell: Cell, *arguments: Any) -> tuple[tuple[State, Array], tuple]:
     first, inputs, kernel, bias, needed = arguments
-    multiply = _multiplier(precision, kernel.T, inputs.shape[1])
+    multiply = _multiplier(compute.precision, kernel.T, inputs.shape[1])
 
     def advance(state: State, from_input: Array) -> tuple[State, tuple]:
         from_state = multiply(state[0]) + bias
-        state = cell(state, from_input, from_state)
-        return state, (state, from_state)
+        state = cell.step(state, from_input, from_state)
+        return state, (jnp.stack(state), from_state)
 
-    _, (states, from_states) = _scan(options, advance, first, inputs, needed)
-    return states, (first, states, inputs, from_states, kernel, needed)
+    last, (states, from_states) = _scan(compute.kernels, advance, first, inputs, needed)
+    return (last, states[:, 0]), (first, states, inputs, from_states, kernel, needed)
 
 
-def _backward(precision: str, options: KernelOptions, cell: Cell, saved: tuple, gradients: Array) -> tuple:
-    first, states, inputs, from_states, kernel, needed = saved
-    before = jnp.concatenate([first[None], states[:-1]])
-    multiply = _multiplier(precision, kernel, inputs.shape[1])
+def _backward(compute: Any, cell: Cell, saved: tuple, gradients: tuple[State, Array]) -> tuple:
+    (first, states, inputs, from_states, kernel, needed), (to_last, to_outputs) = saved, gradients
+    before = jnp.concatenate([jnp.stack(first)[None], states[:-1]])
+    multiply = _multiplier(compute.precision, kernel, inputs.shape[1])
 
     def step_back(later: State, step: tuple) -> tuple[State, tuple]:
-        own, *arguments = step
-        earlier, to_input, to_state = jax.vjp(cell, *arguments)[1](later + own)
-        return earlier.at[0].add(multiply(to_state)), (to_input, to_state)
+        to_output, state, from_input, from_state = step
+        _, pull_back = jax.vjp(cell.step, tuple(state), from_input, from_state)
+        earlier, to_input, to_state = pull_back((later[0] + to_output, *later[1:]))
+        return (earlier[0] + multiply(to_state), *earlier[1:]), (to_input, to_state)
 
-    steps = (gradients, before, inputs, from_states)
-    to_first, (to_inputs, to_states) = _scan(
-        options, step_back, jnp.zeros_like(first), steps, needed, reverse=True
-    )
-    to_kernel = contract("svw,svg->wg", before[:, 0], to_states, precision)
+    steps = (to_outputs, before, inputs, from_states)
+    to_first, (to_inputs, to_states) = _scan(compute.kernels, step_back, to_last, steps, needed, reverse=True)
+    to_kernel = contract("svw,svg->wg", before[:, 0], to_states, precision=compute.precision)
     return to_first, to_inputs, to_kernel, to_states.sum((0, 1)), None
 
 
-recur.defvjp(_forward, _backward)
+_recur.defvjp(_forward, _backward)
 
 
 def _multiplier(precision: str, matrix: Float[Array, "output input"], views: int) -> Callable[[Array], Array]:
     """Maps each view's vector."""
     matrix = matrix.astype(operand_type(precision))
     if views == 1:  # as a matrix times a vector it takes two thirds of the time
-        return lambda rows: contract("oi,i->o", matrix, rows[0], precision)[None]
+        return lambda rows: contract("oi,i->o", matrix, rows[0], precision=precision)[None]
     transposed = matrix.T
-    return lambda rows: contract("vi,io->vo", rows, transposed, precision)
+    return lambda rows: contract("vi,io->vo", rows, transposed, precision=precision)
 
 
 def _scan(
