@@ -36,7 +36,7 @@ const watcher = new MutationObserver(() => {
   requestAnimationFrame(() => setTimeout(() => done((performance.now() - start) / 1000)));
 });
 watcher.observe(document.getElementById("view"), { attributeFilter: ["aria-label"] });
-dispatchEvent(new KeyboardEvent("keydown", { code: "ArrowLeft" }));
+dispatchEvent(new KeyboardEvent("keydown", { key: "ArrowLeft" }));
 """
 
 

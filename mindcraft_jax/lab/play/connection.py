@@ -20,7 +20,7 @@ Screen = dict[str, Any]
 
 
 class Connection:
-    """A tab is sent only what has changed on its screen, and a slow one skips to the latest.
+    """One tab's socket. It is sent only what has changed on its screen, and a slow one skips to the latest.
 
     Args:
         socket: The tab's open socket.
@@ -40,28 +40,28 @@ class Connection:
         self._outdated.set()
 
     def close(self, code: int = WSCloseCode.GOING_AWAY) -> None:
-        """Hears no more from the tab, and closes its socket with `code`."""
+        """Reads no more from the tab, and closes its socket with `code`."""
         self._closing_code = code
         self._outdated.set()
 
     async def serve(
         self,
         screen: Callable[[], Screen],
-        hear: Callable[[Any], Awaitable[None]],
+        handle: Callable[[Any], Awaitable[None]],
         limit: RateLimit | None = None,
-        rest: float = 0,
+        min_interval: float = 0,
     ) -> None:
         """Runs until the socket closes.
 
         Args:
             screen: Makes the tab's screen as it should be now.
-            hear: Acts on one message, or raises `Refused`.
+            handle: Acts on one message, or raises `Refused`.
             limit: A tab that sends faster than this is read more slowly, so nothing is dropped.
-            rest: The least time between two screens, in seconds.
+            min_interval: The least time between two screens, in seconds.
         """
         limit = limit or message_limit()
         sender, keeper = (
-            asyncio.create_task(self._send(screen, rest)),
+            asyncio.create_task(self._send(screen, min_interval)),
             asyncio.create_task(self._keep_alive()),
         )
         try:
@@ -71,7 +71,7 @@ class Connection:
                     break
                 self._unanswered = 0
                 if received.data != "{}":
-                    await self._answer(received.data, hear)
+                    await self._answer(received.data, handle)
                 await asyncio.sleep(limit.delay())
         finally:
             keeper.cancel()
@@ -80,7 +80,7 @@ class Connection:
             with suppress(asyncio.CancelledError, ConnectionError):
                 await sender
 
-    async def _answer(self, text: str, hear: Callable[[Any], Awaitable[None]]) -> None:
+    async def _answer(self, text: str, handle: Callable[[Any], Awaitable[None]]) -> None:
         try:
             message = json.loads(text)
         except (ValueError, RecursionError):
@@ -88,13 +88,13 @@ class Connection:
         number = message.get("number") if isinstance(message, dict) else None
         reply: Screen = {"number": number if isinstance(number, int) else None}
         try:
-            await hear(message)
+            await handle(message)
         except Refused as refusal:
             reply["refusal"] = str(refusal)
         self._reply = reply
         self.refresh()
 
-    async def _send(self, screen: Callable[[], Screen], rest: float) -> None:
+    async def _send(self, screen: Callable[[], Screen], min_interval: float) -> None:
         shown: Screen = {}
         while not self._closing_code:
             self._outdated.clear()
@@ -103,13 +103,13 @@ class Connection:
             # An empty message at any other time would tell of a move that was made out of view.
             if changes:
                 await self._socket.send_json(changes)
-                await asyncio.sleep(rest)
+                await asyncio.sleep(min_interval)
             shown = now
             await self._outdated.wait()
         await self._socket.close(code=self._closing_code)
 
     async def _keep_alive(self) -> None:
-        """The page's script answers each empty message. A browser answers pings even for a frozen tab."""
+        """Closes the tab if its script stops answering. Pings would not do: a frozen tab answers them."""
         with suppress(ConnectionError):
             while self._unanswered < _UNANSWERED_KEEP_ALIVES:
                 await asyncio.sleep(KEEP_ALIVE_SECONDS)
@@ -119,5 +119,5 @@ class Connection:
 
 
 def message_limit() -> RateLimit:
-    """A new limit on one sender's messages."""
+    """Returns a new limit on one sender's messages."""
     return RateLimit(each_second=20, burst=40)

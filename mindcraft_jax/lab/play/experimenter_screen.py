@@ -10,32 +10,32 @@ from mindcraft_jax.lab.play.export import folders_of, needs_export
 from mindcraft_jax.lab.play.live_pair import LivePair
 from mindcraft_jax.lab.play.live_study import PUBLIC_LINK_ID, LiveStudy
 from mindcraft_jax.lab.play.match import Match
-from mindcraft_jax.lab.play.people import Ending, Person
-from mindcraft_jax.lab.play.people_table import person_row, utc_text
+from mindcraft_jax.lab.play.people import Person
+from mindcraft_jax.lab.play.people_table import iso_time, person_row
 from mindcraft_jax.lab.play.screens import scene_of
 from mindcraft_jax.lab.sim.observation import in_words, mines_of
 from mindcraft_jax.lab.sim.recording import COLLECTION
 
 
 def study_screen(live: LiveStudy) -> Screen:
-    """The lists of the pairs, games and people of the study `live`."""
+    """Returns the lists of the study's pairs, games and people."""
     people = live.roster.people.values()
     return {
         "games": live.study.settings.games,
         "public_link": live.link("join", PUBLIC_LINK_ID) if live.is_open else None,
         "places_left": live.places_left,
-        "disk_fault": live.disk_fault,
-        "file_fault": live.file_fault,
+        "disk_error": live.disk_error,
+        "file_error": live.file_error,
         "machine": live.study.settings.machine,
-        "machine_fault": next(filter(None, (pair.machine_fault for pair in live.pairs.values())), None),
+        "machine_error": next(filter(None, (pair.machine_error for pair in live.pairs.values())), None),
         "pairs": list(map(_pair_summary, live.pairs.values())),
         "people": [_person_summary(live, person) for person in people],
-        "withdrawals": [_withdrawal(live, person) for person in people if person.ending == Ending.WITHDRAWN],
+        "withdrawals": [_withdrawal_note(live, person) for person in people if person.withdrawn],
     }
 
 
 def game_summary(match: Match) -> Screen:
-    """The row of `match` in the list of games."""
+    """Returns the row of `match` in the list of games."""
     plan, popups = match.world.plan, match.popups()
     return {
         "name": match.name,
@@ -53,7 +53,7 @@ def game_summary(match: Match) -> Screen:
 
 
 def whole_game(match: Match) -> Screen:
-    """Both views, the whole plan, the chat and the answers of `match`, as it stands or as it ended."""
+    """Returns both views, the whole plan, the chat and the answers of `match`, in its latest state."""
     world, seen = match.world, [match.world.observe(player) for player in PLAYERS]
     return {
         "name": match.name,
@@ -93,16 +93,17 @@ def _person_summary(live: LiveStudy, person: Person) -> Screen:
     return person_row(live, person) | {
         "present": person.present,
         "ready": person.ready,
-        "link": live.link("play", person.link_id) if person.link_works else None,
+        "link": None if person.link_retired else live.link("play", person.link_id),
         "replaceable": live.can_replace(person),
-        "recruiter_id": live.recruiter_ids.get(person.link_id),
+        "releasable": live.can_release(person),
+        "lacks_id": bool(person.has_time_limit and person.consents and not person.recruiter_id),
     }
 
 
-def _withdrawal(live: LiveStudy, person: Person) -> str:
-    """What has been done, and what is left for the experimenter to do."""
+def _withdrawal_note(live: LiveStudy, person: Person) -> str:
+    """Describes what a withdrawal has erased, and what is left for the experimenter to do."""
     games, who = live.games_of(person), f"Person {person.number}"
-    if person.link_id in live.recruiter_ids or not all(match.erased for match in games):
+    if not all(match.erased for match in games):
         return f"{who} is being erased…"
     text = f"{who} is withdrawn. Games erased from the study: {len(games)}."
     shared = {
@@ -111,7 +112,7 @@ def _withdrawal(live: LiveStudy, person: Person) -> str:
     if shared:
         text += (
             f" Rebuild every dataset that was built from {live.study.out / COLLECTION} since "
-            f"{utc_text(min(shared.values()))}, and remove {' and '.join(shared)} from any copy of that "
+            f"{iso_time(min(shared.values()))}, and remove {' and '.join(shared)} from any copy of that "
             "folder. Make the runs, reports and feature caches of those datasets again."
         )
     else:
@@ -122,7 +123,7 @@ def _withdrawal(live: LiveStudy, person: Person) -> str:
 
 
 def _answer_rows(both: tuple[Report, Report]) -> list[Screen]:
-    """Each question in the wording of the player whom it is about."""
+    """Returns a row for each question, worded as it was for the player whom it is about."""
     rows = []
     for kind in KINDS:
         subject = next(report for report in both if report.belief(kind).about == "self")

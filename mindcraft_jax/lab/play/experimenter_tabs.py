@@ -45,8 +45,8 @@ class ExperimenterTabs:
         try:
             await tab.serve(
                 lambda: self._screen(choice),
-                lambda message: self._hear(choice, message),
-                rest=_REFRESH_SECONDS,
+                lambda message: self._handle(choice, message),
+                min_interval=_REFRESH_SECONDS,
             )
         finally:
             del self._tabs[tab]
@@ -69,7 +69,7 @@ class ExperimenterTabs:
     def _screen(self, choice: _Choice) -> Screen:
         live = self._live
         screen = study_screen(live) | {
-            "token": live.study.token(live.roster.experimenter_link_id),
+            "token": live.study.settings.token(live.roster.experimenter_link_id),
             "watching": [choice.pair, choice.game],
             "observing": bool(self._observer),
         }
@@ -81,8 +81,8 @@ class ExperimenterTabs:
                 screen |= whole_game(match) | {"beliefs": self._beliefs.get(match.name)}
         return screen
 
-    async def _hear(self, choice: _Choice, message: Any) -> None:
-        """Each message names the pair, the game or the person that it is about."""
+    async def _handle(self, choice: _Choice, message: Any) -> None:
+        """Acts on one message, which names the pair, the game or the person that it is about."""
         live, people = self._live, self._live.roster.people
         match message:
             case {"type": "watch", "pair": int(number), "game": None | int() as game} if number in live.pairs:
@@ -90,11 +90,15 @@ class ExperimenterTabs:
                     raise Refused(f"Pair {number} has no game {game}.")
                 choice.pair, choice.game = number, game
             case {"type": "hold" | "abandon", "pair": int(number)} if number in live.pairs:
-                await live.pairs[number].hear_experimenter(message)
+                await live.pairs[number].handle_experimenter(message)
             case {"type": "add_pair", "pair": int(number)}:
                 await live.add_pair(number)
             case {"type": "replace", "person": int(number)} if number in people:
                 await live.replace(people[number])
+            case {"type": "release", "person": int(number)} if number in people:
+                await live.release([people[number]])
+            case {"type": "release", "pair": int(number)} if number in live.pairs:
+                await live.release(list(live.pairs[number].seats.values()))
             case {"type": "withdraw", "person": int(number)} if number in people:
                 await live.withdraw(people[number])
             case {"type": "relink"}:

@@ -10,7 +10,7 @@ from pathlib import Path
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.formats.reading import read_games
 from mindcraft_jax.game.types import OUR_WORLD
-from mindcraft_jax.lab.play.journal import make_durable
+from mindcraft_jax.lab.play.journal import fsync_path
 from mindcraft_jax.lab.play.match import Match
 from mindcraft_jax.lab.play.study import UNFINISHED, Study
 from mindcraft_jax.lab.sim.recording import COLLECTION, FINISHED, write_game
@@ -25,7 +25,7 @@ _log = logging.getLogger(__name__)
 
 
 def needs_export(match: Match) -> bool:
-    """Whether `match` is over and has no folder yet, or has one that version 1 wrote wrongly."""
+    """Returns whether `match` is over and has no folder yet, or has one that version 1 wrote wrongly."""
     if not match.outcome or match.erased:
         return False
     if not match.exports:
@@ -34,7 +34,7 @@ def needs_export(match: Match) -> bool:
 
 
 def shared_at(match: Match) -> float | None:
-    """When `match` was first written where `build` looks, or None if it never was."""
+    """Returns when `match` was first written where `build` looks, or None if it never was."""
     if match.exports and (match.outcome == FINISHED or _wrongly_shared(match)):
         return match.exports[0].at
     return None
@@ -66,31 +66,37 @@ def export(match: Match, study: Study) -> Path:
         _log.warning("%s needs correcting, but was edited or moved. The right version is %s.", folder, copy)
         folder = copy
     shutil.rmtree(study.folder / _STAGING)
-    shutil.rmtree(study.replies_folder(match.name), ignore_errors=True)
     return folder
 
 
 def erase(match: Match, study: Study) -> None:
-    """Removes every file that `study` has of `match`. A file that someone else put beside them stays."""
-    for scratch in (study.folder / _STAGING, study.replies_folder(match.name)):
-        with suppress(FileNotFoundError):
-            shutil.rmtree(scratch)
+    """Removes the folders of `match` from `study`. A file that someone else put in one stays."""
+    with suppress(FileNotFoundError):
+        shutil.rmtree(study.folder / _STAGING)
     for folder in folders_of(match, study):
         for kind in _FILE_KINDS:
             for file in folder.glob(f"{kind}_{match.name}.*"):
                 file.unlink()
-        make_durable(folder)
+        fsync_path(folder)
         if not folder.is_symlink() and not any(folder.iterdir()):
             folder.rmdir()
 
 
+def remove_replies(matches: list[Match], study: Study) -> None:
+    """Removes a language model's cached replies in those of `matches` that are over."""
+    over = {match.name for match in matches if match.outcome}
+    for folder in list(study.replies_folder.glob("played_*")):
+        if folder.name in over:
+            shutil.rmtree(folder)
+
+
 def folders_of(match: Match, study: Study) -> list[Path]:
-    """The folders in `study` that bear the name of `match`."""
+    """Returns the folders in `study` that bear the name of `match`."""
     collections = (study.out / COLLECTION, study.folder / UNFINISHED, study.folder / _CORRECTED)
     return [folder for collection in collections if (folder := collection / match.name).is_dir()]
 
 
-def remove_hidden_copies(matches: list[Match], study: Study) -> None:
+def remove_partial_exports(matches: list[Match], study: Study) -> None:
     """Removes the half-written copies of `matches` that a kill during a version 1 export left in `study`."""
     names = {match.name for match in matches}
     for collection in (study.out / COLLECTION, study.folder / UNFINISHED):
@@ -112,7 +118,7 @@ def _staged(match: Match, study: Study) -> Path:
     game = replace(game, played_by=study.settings.played_by, played_in=OUR_WORLD)
     write_game(game, match.recording, staged)
     for path in (*staged.iterdir(), staged):
-        make_durable(path)
+        fsync_path(path)
     return staged
 
 
@@ -120,7 +126,7 @@ def _move(source: Path, target: Path) -> None:
     target.parent.mkdir(exist_ok=True)
     shutil.move(source, target)
     for folder in (target.parent, target.parent.parent):
-        make_durable(folder)
+        fsync_path(folder)
 
 
 def _chat_is_as_written(match: Match, folder: Path) -> bool:

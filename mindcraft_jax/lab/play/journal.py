@@ -10,20 +10,22 @@ from typing import Any, Generic, TypeVar
 
 import cattrs
 
+from mindcraft_jax import storage
 from mindcraft_jax.errors import MindCraftError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 Entry = dict[str, Any]
 """One line: the event's kind under `event`, the wall-clock time under `at`, and the event's fields."""
 _Event = TypeVar("_Event")
 
-_ROOM_BYTES = 2**16
+_FREE_BYTES = 2**16
+_OWNER_ONLY = 0o600
 _converter = cattrs.Converter()
 
 
 class Journal(Generic[_Event]):
-    """A line counts once its line break is on disk. Whatever follows the last one was never acknowledged.
+    """A file of events. A line counts once its line break is on disk, so an unfinished line is ignored.
 
     Args:
         path: The file, which need not exist yet.
@@ -56,30 +58,31 @@ class Journal(Generic[_Event]):
                 entries.append({"event": entry["event"], "at": entry["at"]} | entry)
         return entries
 
-    def replay(self, apply: Callable[[_Event], None]) -> None:
-        """Gives each stored event to `apply`, in order."""
-        for number, entry in enumerate(self.entries(), 2):
+    def replay(self, apply: Callable[[_Event], None], entries: list[Entry] | None = None) -> None:
+        """Gives each stored event to `apply`, in order. `entries` take the place of those in the file."""
+        for number, entry in enumerate(self.entries() if entries is None else entries, 2):
             with self._reading(number):
-                apply(_converter.structure(entry, self._kinds[entry["event"]]))
+                apply(self.event_of(entry))
+
+    def event_of(self, entry: Entry) -> _Event:
+        """Returns the event that `entry` stores."""
+        event: _Event = _converter.structure(entry, self._kinds[entry["event"]])
+        return event
 
     def append(self, *events: _Event) -> None:
-        """The `events` are on disk when this returns. After an OSError, none of them counts."""
+        """Writes `events`, and waits until they are on disk. After an OSError, none of them counts."""
         self._write(_lines(map(entry_of, events)), keep=True)
 
     def rewrite(self, entries: Iterable[Entry]) -> None:
         """Replaces the file by one that holds `entries`. A kill leaves the old file or the new one."""
-        content, fresh = _header(FORMAT_VERSION) + _lines(entries), self.path.with_suffix(".rewriting")
-        with open(fresh, "wb", opener=_private) as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        fresh.replace(self.path)
+        content = _header(FORMAT_VERSION) + _lines(entries)
+        storage.write_whole(storage.absolute(self.path), content, mode=_OWNER_ONLY, sync=True)
         self.version, self._size = FORMAT_VERSION, len(content)
-        make_durable(self.path.parent)
+        fsync_path(self.path.parent)
 
-    def check_room(self) -> None:
+    def check_free_space(self) -> None:
         """Raises OSError unless the disk takes a good many more events."""
-        self._write(b" " * _ROOM_BYTES, keep=False)
+        self._write(b" " * _FREE_BYTES, keep=False)
 
     @contextmanager
     def _reading(self, line: int) -> Iterator[None]:
@@ -103,7 +106,7 @@ class Journal(Generic[_Event]):
                     rest = rest[file.write(rest) :]
                 os.fsync(file.fileno())
                 if first:
-                    make_durable(self.path.parent)
+                    fsync_path(self.path.parent)
             except OSError:
                 file.truncate(self._size)
                 raise
@@ -114,11 +117,11 @@ class Journal(Generic[_Event]):
 
 
 def entry_of(event: object) -> Entry:
-    """The line that stores `event`. Its time is now, unless the event has an `at` of its own."""
+    """Returns the line that stores `event`. Its time is now, unless the event has an `at` of its own."""
     return {"event": type(event).__name__, "at": round(time.time(), 3), **_converter.unstructure(event)}
 
 
-def make_durable(path: Path) -> None:
+def fsync_path(path: Path) -> None:
     """Waits until the contents of the file at `path`, or a folder's names, are on disk."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
@@ -136,5 +139,5 @@ def _lines(entries: Iterable[Entry]) -> bytes:
 
 
 def _private(path: str, flags: int) -> int:
-    """Readable only by the owner: the journals hold the key to the links."""
-    return os.open(path, flags, 0o600)
+    """Opens a file that only its owner can read, since the journals hold the key to the links."""
+    return os.open(path, flags, _OWNER_ONLY)

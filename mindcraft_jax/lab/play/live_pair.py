@@ -11,7 +11,7 @@ from mindcraft_jax.lab.play.export import shared_at
 from mindcraft_jax.lab.play.journal import Entry, entry_of
 from mindcraft_jax.lab.play.machine import Machine, MachineSeat
 from mindcraft_jax.lab.play.match import MACHINE_SEAT, Match
-from mindcraft_jax.lab.play.messages import RateLimit, Refused, from_experimenter, from_player
+from mindcraft_jax.lab.play.messages import RateLimit, Refused, experimenter_event, player_event
 from mindcraft_jax.lab.play.pair import Pair
 from mindcraft_jax.lab.play.people import Person
 from mindcraft_jax.lab.play.recorder import Recorder
@@ -40,24 +40,24 @@ class LivePair:
         self._line_limits = {player: RateLimit(each_second=1, burst=6) for player in seats}
         self._machine_seat = MachineSeat(study) if study.settings.has_machine else None
         self._changed = partial(changed, self)
-        self.machine_fault: str | None = None
+        self.machine_error: str | None = None
         """Why the machine in seat 2 has stopped, if it has."""
-        self.machine_delay = 0.0
-        """The seconds on end for which the machine has kept the clock still."""
+        self.machine_is_thinking = False
+        self._elapsed = 0.0
 
     @property
     def pause(self) -> str | None:
         """Why the live game's clock stands still, if it does."""
         live = self.pair.live
-        if self.recorder.fault:
+        if self.recorder.error:
             return "disk"
         if not live or live.world.finished:
             return None
         if live.held:
             return "experimenter"
-        if self._absent() or self._lost_a_player(live):
+        if self._anyone_absent() or self._lost_a_player(live):
             return "absence"
-        if self.machine_fault:
+        if self.machine_error:
             return "machine"
         return "questions" if live.unanswered else None
 
@@ -69,28 +69,34 @@ class LivePair:
             return False
         return pause == "machine" or (pause == "questions" and list(live.unanswered) == [MACHINE_SEAT])
 
-    def awaited(self) -> list[Person]:
-        """The people who are holding the pair up: by being away, or else by not being ready or answering."""
+    @property
+    def machine_is_failing(self) -> bool:
+        """Whether the machine has stopped, is slow, or has sent mostly unusable replies in the live game."""
         live = self.pair.live
-        if self.pair.done or (live and self.pause not in ("absence", "questions")):
-            return []
-        return self._absent() or [
+        counts = live.recording.counts[MACHINE_SEAT - 1] if live and live.recording.counts else {}
+        mostly_bad = 0 < counts.get("requests", 0) <= 2 * counts.get("bad_replies", 0)
+        return bool(self.machine_error) or self.machine_is_thinking or mostly_bad
+
+    def awaited(self) -> list[Person]:
+        """Returns the people who are away, are not ready, or have yet to answer a popup."""
+        live, is_asking = self.pair.live, self.pause in ("absence", "questions")
+        return [
             person
             for player, person in self.seats.items()
-            if (player in live.unanswered if live else not person.ready)
+            if not person.present or (is_asking and player in live.unanswered if live else not person.ready)
         ]
 
     def game_of(self, person: Person) -> Match | None:
-        """The live game, if `person` is playing in it."""
+        """Returns the live game, if `person` is playing in it."""
         live = self.pair.live
-        return live if live and person.number in live.people and not person.ending else None
+        return live if live and person.number in live.people and not person.ended else None
 
-    async def hear_player(self, person: Person, message: Any) -> None:
+    async def handle_player(self, person: Person, message: Any) -> None:
         """Acts on a move, a line or an answer that `person` has sent as `message`."""
         async with self.recorder.lock:
             if not self.game_of(person):
                 return
-            event = from_player(self.pair, person.player, message, paused=bool(self.pause))
+            event = player_event(self.pair, person.player, message, paused=bool(self.pause))
             if isinstance(event, Said):
                 if self._line_limits[person.player].delay():
                     raise Refused("That is a lot of lines at once. Yours will be sent in a moment.")
@@ -98,49 +104,65 @@ class LivePair:
             if event:
                 await self.recorder.commit(event)
 
-    async def hear_experimenter(self, message: Any) -> None:
+    async def handle_experimenter(self, message: Any) -> None:
         """Pauses, resumes or abandons the game that `message` names."""
         async with self.recorder.lock:
-            if event := from_experimenter(self.pair, message):
+            if event := experimenter_event(self.pair, message):
                 await self.recorder.commit(event)
 
-    async def keep_time(self, stopping: asyncio.Event) -> None:
-        """Counts the time in which the game runs, to a twentieth of a second, until `stopping` is set.
+    async def run_clock(self, stopping: asyncio.Event) -> None:
+        """Calls `advance` twenty times in each second of a game, until `stopping` is set.
 
         A game whose goal is made then has its closing seconds at once, so that it is not left unwritten.
         """
-        elapsed, then = 0.0, time.monotonic()
+        then = time.monotonic()
         while not stopping.is_set():
-            await asyncio.sleep(
-                min(SECOND, 1) / (_POLLS_A_SECOND if self.pair.live else _IDLE_POLLS_A_SECOND)
-            )
-            async with self.recorder.lock:
-                now, live = time.monotonic(), self.pair.live
-                running = live and not self.pause
-                # If the server itself stood still, nobody could play.
-                elapsed, then = elapsed + (min((now - then) / SECOND, 1) if running else 0), now
-                if not await self.recorder.recover():
-                    continue
-                machine = self._follow(live)
-                if live and running and elapsed >= 1:
-                    elapsed -= 1
-                    await self.recorder.record(machine.tick if machine else Ticked())
-                elif event := self._due() or (machine and machine.due):
-                    await self.recorder.record(event)
-                self._follow(self.pair.live)
+            polls = _POLLS_A_SECOND if self.pair.live else _IDLE_POLLS_A_SECOND
+            await asyncio.sleep(min(SECOND, 1) / polls)
+            now = time.monotonic()
+            # If the server itself stood still, nobody could play.
+            await self.advance(min((now - then) / SECOND, 1))
+            then = now
         async with self.recorder.lock:
-            self._follow(None)
+            if self._machine_seat:
+                self._machine_seat.follow(None, person_present=False)
             while (live := self.pair.live) and live.world.finished:
                 if not await self.recorder.record(Ticked()):
                     break
+
+    async def advance(self, seconds: float) -> None:
+        """Adds `seconds` of game time unless the game is paused, and records any event that is due."""
+        async with self.recorder.lock:
+            running = self.pair.live and not self.pause
+            self._elapsed += seconds if running else 0
+            if not await self.recorder.recover():
+                return
+            machine = self.update_machine()
+            if running and self._elapsed >= 1:
+                self._elapsed -= 1
+                await self.recorder.record(machine.tick if machine else Ticked())
+            elif event := self._next_event() or (machine and machine.next_event):
+                await self.recorder.record(event)
+            self.update_machine()
+
+    def update_machine(self) -> Machine | None:
+        """Lets any machine get on with the live game, or cancels its work if its partner has gone."""
+        if not (seat := self._machine_seat):
+            return None
+        live = self.pair.live
+        seat.follow(live if live and not self._lost_a_player(live) else None, not self._anyone_absent())
+        if (seat.error, seat.is_thinking) != (self.machine_error, self.machine_is_thinking):
+            self.machine_error, self.machine_is_thinking = seat.error, seat.is_thinking
+            self._changed()
+        return seat.machine
 
     async def erase_from_journal(self, matches: list[Match]) -> None:
         """Rewrites the journal with nothing of `matches` but their start, and forgets the rest of them."""
         journal = self.recorder.journal
 
         def rewrite() -> Pair:
-            stand_ins = {match.name: Erased(match.completed, shared_at(match)) for match in matches}
-            journal.rewrite(_without_games(journal.entries(), stand_ins))
+            erasures = {match.name: Erased(match.won, shared_at(match)) for match in matches}
+            journal.rewrite(_without_games(journal.entries(), erasures))
             pair = Pair(self.pair.number, self.pair.settings)
             journal.replay(pair.apply)
             return pair
@@ -154,38 +176,28 @@ class LivePair:
             for person in self.seats.values():
                 person.ready = False
 
-    def _follow(self, live: Match | None) -> Machine | None:
-        """Lets the machine, if there is one, get on with the game `live`."""
-        if not (seat := self._machine_seat):
-            return None
-        seat.follow(live, attended=not self._absent())
-        if seat.fault != self.machine_fault:
-            self.machine_fault = seat.fault
-            self._changed()
-        return seat.machine
-
-    def _absent(self) -> list[Person]:
-        return [person for person in self.seats.values() if person.ending or not person.present]
+    def _anyone_absent(self) -> bool:
+        return any(person.ended or not person.present for person in self.seats.values())
 
     def _lost_a_player(self, live: Match) -> bool:
-        return live.people != tuple(person.number for person in self.seats.values() if not person.ending)
+        return live.people != tuple(person.number for person in self.seats.values() if not person.ended)
 
-    def _due(self) -> Event | None:
-        """What happens next with nobody's doing."""
+    def _next_event(self) -> Event | None:
+        """Returns the event that abandons or starts a game, if one is due."""
         if live := self.pair.live:
             # Nobody takes over another's game, whose record would then be of two people in one seat.
             return Abandoned() if self._lost_a_player(live) and not live.world.finished else None
-        if self.pair.done or self.awaited():
+        if self.pair.done or self.pair.machine_gave_up or self._anyone_absent() or self.awaited():
             return None
         return self.pair.next_game(tuple(person.number for person in self.seats.values()))
 
 
-def _without_games(entries: list[Entry], stand_ins: dict[str, Erased]) -> list[Entry]:
+def _without_games(entries: list[Entry], erasures: dict[str, Erased]) -> list[Entry]:
     kept, game = [], None
     for entry in entries:
         if entry["event"] == "Started":
             game = entry["name"]
-            kept += [entry, entry_of(stand_ins[game])] if game in stand_ins else [entry]
-        elif entry.get("name", game) not in stand_ins:  # A game may be exported during the next one.
+            kept += [entry, entry_of(erasures[game])] if game in erasures else [entry]
+        elif entry.get("name", game) not in erasures:  # A game may be exported during the next one.
             kept.append(entry)
     return kept

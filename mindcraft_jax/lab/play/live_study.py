@@ -1,24 +1,25 @@
 """A study while it is served: its people, its pairs, and the work that goes on between messages."""
 
 import asyncio
+import itertools
 import logging
 import secrets
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from functools import partial
 
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.lab.play import recorder
+from mindcraft_jax.lab.play.endings import advance_clocks
 from mindcraft_jax.lab.play.events import Exported
 from mindcraft_jax.lab.play.export import (
     EXPORT_VERSION,
     erase,
     export,
     needs_export,
-    remove_hidden_copies,
+    remove_partial_exports,
+    remove_replies,
 )
-from mindcraft_jax.lab.play.journal import entry_of
 from mindcraft_jax.lab.play.live_pair import LivePair
 from mindcraft_jax.lab.play.match import Match
 from mindcraft_jax.lab.play.messages import Refused
@@ -26,23 +27,26 @@ from mindcraft_jax.lab.play.people import (
     Arrived,
     Attended,
     Consented,
-    Ended,
     Ending,
     ExperimenterRelinked,
     Invited,
     Person,
     Practised,
     RecruiterId,
+    Resumed,
     Roster,
     RosterEvent,
+    Withdrawn,
 )
 from mindcraft_jax.lab.play.recorder import Recorder
-from mindcraft_jax.lab.play.study import MOST_PAIRS, Study
-from mindcraft_jax.lab.play.waiting import pass_time
+from mindcraft_jax.lab.play.recruiters import ID_PARAMETERS, Visit
+from mindcraft_jax.lab.play.settings import MAX_PAIRS
+from mindcraft_jax.lab.play.study import Study
 
 PUBLIC_LINK_ID = "public"
 POLL_SECONDS = 0.25
 _SAVE_ATTENDANCE_SECONDS = 10
+_POLLS_A_REFRESH = 4
 
 _log = logging.getLogger(__name__)
 
@@ -60,18 +64,16 @@ class LiveStudy:
         self.study, self.url, self.is_open = study, url, is_open
         self.roster = Roster()
         self.pairs: dict[int, LivePair] = {}
-        self.holders: dict[str, Person] = {}
-        """By the token of their link, even if it no longer works."""
-        self.recruiter_ids: dict[str, str] = {}
-        """By link id."""
-        self.file_fault: str | None = None
+        self.people_by_token: dict[str, Person] = {}
+        self.file_error: str | None = None
         """Why a game's folder could not be written or erased, if it could not."""
         self.listeners: list[Callable[[LivePair | None], None]] = []
         """Each is called with the pair that has changed, or with None if anything may have."""
         self._stopping = asyncio.Event()
         self._tasks: asyncio.TaskGroup | None = None
+        self._swept: set[str] = set()
         self._people = Recorder(study.roster_journal(), self._apply, self.changed)
-        self._ids = Recorder(study.recruiter_journal(), self._note_id, self.changed)
+        self._ids = Recorder(study.recruiter_journal(), self.roster.apply, self.changed)
         for number, path in study.pair_files().items():
             if number not in self.pairs:
                 raise MindCraftError(
@@ -80,10 +82,10 @@ class LiveStudy:
                 )
 
     @property
-    def disk_fault(self) -> str | None:
+    def disk_error(self) -> str | None:
         """Why a journal cannot be written, if one cannot."""
-        faults = [self._people.fault, self._ids.fault, *(pair.recorder.fault for pair in self.pairs.values())]
-        return next(filter(None, faults), None)
+        errors = [self._people.error, self._ids.error, *(pair.recorder.error for pair in self.pairs.values())]
+        return next(filter(None, errors), None)
 
     @property
     def places_left(self) -> int:
@@ -92,38 +94,33 @@ class LiveStudy:
         return max(self.study.settings.max_people - joined, 0) if self.is_open else 0
 
     def link(self, role: str, link_id: str) -> str:
-        """The address of the page `role` (`play`, `join` or `experimenter`) for the link with `link_id`."""
-        return f"{self.url}/{role}/{self.study.token(link_id)}"
+        """Returns the address of the page `role` (`play`, `join` or `experimenter`) for `link_id`."""
+        return f"{self.url}/{role}/{self.study.settings.token(link_id)}"
 
     def links(self) -> dict[str, str]:
-        """The links that the experimenter hands out, by whose they are."""
+        """Returns the links that the experimenter hands out, by their holders."""
         links = {
             f"Pair {number}, player {player}": self.link("play", person.link_id)
             for number, seats in self.roster.seats.items()
             for player, person in seats.items()
-            if person.link_works and not person.recruited
+            if not (person.link_retired or person.recruited)
         }
         if self.is_open:
             links["Public link"] = self.link("join", PUBLIC_LINK_ID)
         return links | {"Experimenter": self.link("experimenter", self.roster.experimenter_link_id)}
 
     def pair_of(self, person: Person) -> LivePair | None:
-        """The pair in which `person` has or had a seat."""
+        """Returns the pair in which `person` has or had a seat."""
         return self.pairs[person.pair] if person.pair else None
 
     def games_of(self, person: Person) -> list[Match]:
-        """Every game that `person` has begun."""
+        """Returns every game that `person` has begun."""
         pair = self.pair_of(person)
         return [match for match in pair.pair.matches if person.number in match.people] if pair else []
 
-    def ending(self, person: Person) -> Ending | None:
-        """How the part of `person` ended. An invited pair goes on if the study's games are raised."""
-        pair = self.pair_of(person)
-        return person.ending or (Ending.FINISHED if pair and pair.pair.done and person.consents else None)
-
     def stage(self, person: Person) -> str:
-        """Which page `person` is on: consent, practice, waiting, lobby, game or ended."""
-        if self.ending(person):
+        """Returns the page that `person` is on: consent, practice, waiting, lobby, game or ended."""
+        if person.ended:
             return "ended"
         if not person.consents:
             return "consent"
@@ -143,74 +140,141 @@ class LiveStudy:
         async with self._people.lock:
             if number != max(self.pairs, default=0) + 1:
                 raise Refused(f"Pair {number} is not the next pair, so none was added.")
-            if number > MOST_PAIRS:
-                raise Refused(f"A study has at most {MOST_PAIRS} pairs.")
+            if number > MAX_PAIRS:
+                raise Refused(f"A study has at most {MAX_PAIRS} pairs.")
             link_ids = {player: _new_link_id() for player in self.study.settings.seats}
             await self._people.commit(Invited(number, link_ids))
 
-    def can_replace(self, person: Person) -> bool:
-        """Whether `person` holds a seat in a pair that has more to play, and has not been released."""
+    def can_release(self, person: Person) -> bool:
+        """Returns whether the part of `person` is neither over nor about to end with the last goal."""
         pair = self.pair_of(person)
-        if not pair or pair.pair.done or pair.seats[person.player] is not person:
-            return False
-        return all(one.ending in (None, Ending.WITHDRAWN) for one in pair.seats.values())
+        return not person.ended and not (pair and pair.pair.all_won)
+
+    def can_replace(self, person: Person) -> bool:
+        """Returns whether `person` holds a seat in a pair that has more to play."""
+        pair = self.pair_of(person)
+        return (
+            pair is not None and self.can_release(person) and all(map(self.can_release, pair.seats.values()))
+        )
+
+    async def release(self, people: list[Person]) -> None:
+        """Ends the part of each of `people`, with the released code. A partner who remains follows them."""
+        async with self._people.lock:
+            if not (people := list(filter(self.can_release, dict.fromkeys(people)))):
+                raise Refused("Their part is over already, so nothing was changed.")
+            await self._people.commit(
+                *(one.end_event(Ending.RELEASED, self.study.settings) for one in people)
+            )
 
     async def replace(self, person: Person) -> None:
-        """Gives the seat of `person` a new link, whose holder is a new person."""
+        """Ends the part of `person`, and gives their seat a new link, whose holder is a new person."""
         async with self._people.lock:
             if not person.pair or not self.can_replace(person):
                 raise Refused(f"Person {person.number} no longer has a seat in play, so no link was made.")
-            await self._people.commit(Invited(person.pair, {person.player: _new_link_id()}))
+            ended = person.end_event(Ending.REPLACED, self.study.settings)
+            await self._people.commit(ended, Invited(person.pair, {person.player: _new_link_id()}))
 
     async def withdraw(self, person: Person) -> None:
-        """Retires the link of `person`. Their games and their recruiter's id are erased soon after."""
+        """Ends the part of `person` if it is not over. `update_files` then erases their games."""
         async with self._people.lock:
-            await self._people.commit(Ended(person.number, Ending.WITHDRAWN))
+            pair = self.pair_of(person)
+            ending = Ending.WITHDRAWN if self.can_release(person) else Ending.FINISHED
+            ended = [] if person.ended else [person.end_event(ending, self.study.settings)]
+            await self._people.commit(*ended, Withdrawn(person.number))
+            if pair:
+                pair.update_machine()
 
     async def relink_experimenter(self) -> None:
         """Replaces the experimenter's link."""
         async with self._people.lock:
             await self._people.commit(ExperimenterRelinked(_new_link_id()))
 
-    async def consent(self, person: Person, browser: str) -> None:
-        """Records that `person` has agreed to today's text, in the browser with the key `browser`."""
+    async def consent(self, person: Person, visit: Visit) -> None:
+        """Records that `person` has agreed to today's text, in the browser of `visit`."""
         async with self._people.lock:
-            if not person.consented_in(browser):
-                await self._people.commit(self._consent(person.number, browser))
+            if not (person.consented_in(visit.browser) or person.link_retired):
+                # A partner may have been waiting for this link to be opened. Its holder's time starts now.
+                restart = [] if person.consents else [Resumed((person.number,))]
+                await self._people.commit(self._consent(person.number, visit.browser), *restart)
+            await self._store_recruiter_id(person, visit)
+
+    async def note_visit(self, person: Person, visit: Visit) -> None:
+        """Stores the recruiter's id in `visit`, if `person` has none and has consented in that browser."""
+        async with self._people.lock:
+            await self._store_recruiter_id(person, visit)
 
     async def end_practice(self, person: Person) -> None:
-        """Lets `person` go on from the practice."""
+        """Lets `person` go on from the practice, and starts their time to get ready afresh."""
         async with self._people.lock:
             if self.stage(person) == "practice":
-                await self._people.commit(Practised(person.number))
+                await self._people.commit(Practised(person.number), Resumed((person.number,)))
 
-    def admission(self, browser: str, recruiter_id: str) -> Person | str:
-        """What the public link offers a visitor: the person that they already are, or a stage.
-
-        Args:
-            browser: The key of the visitor's browser.
-            recruiter_id: The id that the link came with, or an empty string.
+    def admission(self, visit: Visit) -> Person | str:
+        """Decides what the public link offers on this `visit`.
 
         Returns:
-            The person, or `consent` if they may join, `elsewhere` if their id has joined in another
-            browser, and `full` if there is no place.
+            The person that the visitor already is, or else a stage: `consent` if they may join, `elsewhere`
+            if their id has joined in another browser, `preview`, or `full` if there is no place.
         """
-        for person in reversed(self.roster.people.values()):
-            same_id = not recruiter_id or self.recruiter_ids.get(person.link_id, recruiter_id) == recruiter_id
-            if person.recruited and person.consented_in(browser) and same_id:
+        people, given = self.roster.people.values(), visit.recruiter_id
+        for person in reversed(people):
+            same_id = not given or person.recruiter_id in (None, given)
+            if person.consented_in(visit.browser) and (person.recruited or person.predecessor) and same_id:
                 return person
-        if any(self.recruiter_ids.get(one.link_id) == recruiter_id for one in self.roster.people.values()):
+        if given and any(person.recruiter_id == given for person in people):
             return "elsewhere"
-        return "consent" if self.places_left else "full"
+        if not self.places_left:
+            return "full"
+        return "preview" if visit.is_preview else "consent"
 
-    async def join(self, browser: str, recruiter_id: str) -> None:
-        """Makes a person of a visitor who has agreed, if `admission` allows it. The arguments are its own."""
+    async def join(self, visit: Visit) -> None:
+        """Adds a visitor who has agreed to the study's people, if `admission` allows it."""
         async with self._people.lock:
-            if self.admission(browser, recruiter_id) == "consent":
-                link_id, number = _new_link_id(), len(self.roster.people) + 1
-                if recruiter_id:
-                    await self._ids.commit(RecruiterId(link_id, recruiter_id))
-                await self._people.commit(Arrived(link_id), self._consent(number, browser))
+            if self.admission(visit) == "consent":
+                number = len(self.roster.people) + 1
+                await self._people.commit(Arrived(_new_link_id()), self._consent(number, visit.browser))
+                await self._store_recruiter_id(self.roster.people[number], visit)
+                if not visit.recruiter_id:
+                    _log.warning(
+                        "Person %d joined with no id to pay. The link needs one of these, filled in: %s",
+                        number,
+                        ", ".join(ID_PARAMETERS),
+                    )
+
+    async def advance(self, seconds: float) -> None:
+        """Counts `seconds` of real time, pairs those who wait, and records the endings that are due."""
+        async with self._people.lock:
+            for person in self.roster.people.values():
+                if person.present and self.stage(person) not in ("consent", "ended"):
+                    person.unsaved_seconds += seconds
+            await self._ids.recover()
+            if await self._people.recover() and not self._stopping.is_set():
+                await self._people.record(
+                    *advance_clocks(self.roster, self.pairs, self.study.settings, seconds)
+                )
+
+    async def update_files(self) -> None:
+        """Erases and writes games. One task does both, so that no game is written after it is erased."""
+        errors = []
+        for pair in list(self.pairs.values()):
+            try:
+                await self._erase_withdrawn_games(pair)
+                await self._export_games(pair)
+            except (OSError, MindCraftError) as error:
+                errors.append(str(error))
+        try:
+            await asyncio.to_thread(remove_replies, self._all_matches(), self.study)
+        except OSError as error:
+            errors.append(str(error))
+        if errors and not self.file_error:
+            _log.warning("Could not write or erase a game's files, and will keep trying: %s", errors[0])
+        if (first := errors[0] if errors else None) != self.file_error:
+            self.file_error = first
+            self.changed()
+
+    def stop_clocks(self) -> None:
+        """Stops the clocks for good. Call it before closing the tabs, so that nobody is seen to leave."""
+        self._stopping.set()
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -218,118 +282,93 @@ class LiveStudy:
 
         On leaving, each task ends between two events, and every game that is over is written.
         """
-        matches = [match for pair in self.pairs.values() for match in pair.pair.matches]
-        remove_hidden_copies(matches, self.study)
+        remove_partial_exports(self._all_matches(), self.study)
         async with asyncio.TaskGroup() as self._tasks:
-            self._tasks.create_task(self._watch_people())
+            self._tasks.create_task(self._run_clock())
             for pair in self.pairs.values():
                 self._start_clock(pair)
-            self._tasks.create_task(self._keep_files())
+            self._tasks.create_task(self._write_files())
             try:
                 yield
             finally:
-                self._stopping.set()
-        await self._update_files()
+                self.stop_clocks()
+        await self.update_files()
 
     def _apply(self, event: RosterEvent) -> None:
         self.roster.apply(event)
-        for number in range(len(self.holders) + 1, len(self.roster.people) + 1):
+        for number in range(len(self.people_by_token) + 1, len(self.roster.people) + 1):
             person = self.roster.people[number]
-            self.holders[self.study.token(person.link_id)] = person
+            self.people_by_token[self.study.settings.token(person.link_id)] = person
         for number in self.roster.seats.keys() - self.pairs.keys():
             self.pairs[number] = LivePair(self.study, number, self.roster.seats[number], self.changed)
             self._start_clock(self.pairs[number])
 
     def _start_clock(self, pair: LivePair) -> None:
         if self._tasks and not self._stopping.is_set():
-            self._tasks.create_task(pair.keep_time(self._stopping))
-
-    def _note_id(self, event: RecruiterId) -> None:
-        self.recruiter_ids[event.link_id] = event.id
+            self._tasks.create_task(pair.run_clock(self._stopping))
 
     def _consent(self, person: int, browser: str) -> Consented:
         return Consented(person, self.study.settings.consent_text, browser, round(time.time(), 3))
 
-    async def _watch_people(self) -> None:
-        """Counts each person's time, pairs those who wait, and releases those who have waited too long."""
+    def _all_matches(self) -> list[Match]:
+        return [match for pair in self.pairs.values() for match in pair.pair.matches]
+
+    async def _store_recruiter_id(self, person: Person, visit: Visit) -> None:
+        if visit.recruiter_id and not person.recruiter_id and person.consented_in(visit.browser):
+            await self._ids.record(RecruiterId(person.link_id, visit.recruiter_id))
+
+    async def _run_clock(self) -> None:
         then = saved_at = time.monotonic()
-        while not self._stopping.is_set():
+        for poll in itertools.count():
             await asyncio.sleep(POLL_SECONDS)
-            async with self._people.lock:
-                now = time.monotonic()
-                # If the machine slept, nobody spent that time or kept anyone waiting.
-                seconds, then = min(now - then, 2), now
-                for person in self.roster.people.values():
-                    if person.present and self.stage(person) not in ("consent", "ended"):
-                        person.unsaved_seconds += seconds
-                await self._ids.recover()
-                if await self._people.recover():
-                    await self._people.record(
-                        *pass_time(self.roster, self.pairs, self.study.settings, seconds)
-                    )
-                if now > saved_at + _SAVE_ATTENDANCE_SECONDS:
-                    saved_at = now
-                    await self._save_attendance()
-        async with self._people.lock:
-            await self._save_attendance()
+            now = time.monotonic()
+            # If the machine slept, nobody spent that time or kept anyone waiting.
+            await self.advance(min(now - then, 2))
+            then, stopping = now, self._stopping.is_set()
+            if poll % _POLLS_A_REFRESH == 0:
+                self.changed()  # The countdowns have moved on.
+            if stopping or now > saved_at + _SAVE_ATTENDANCE_SECONDS:
+                saved_at = now
+                await self._save_attendance()
+            if stopping:
+                return
 
     async def _save_attendance(self) -> None:
-        people = [person for person in self.roster.people.values() if person.unsaved_seconds]
-        spent = {person.number: round(person.unsaved_seconds, 2) for person in people}
-        if people and await self._people.record(Attended(spent)):
-            for person in people:
-                person.unsaved_seconds = 0.0
+        async with self._people.lock:
+            people = [person for person in self.roster.people.values() if person.unsaved_seconds]
+            spent = {person.number: round(person.unsaved_seconds, 2) for person in people}
+            if people and await self._people.record(Attended(spent)):
+                for person in people:
+                    person.unsaved_seconds = 0.0
 
-    async def _keep_files(self) -> None:
+    async def _write_files(self) -> None:
         while not self._stopping.is_set():
-            await self._update_files()
-            await asyncio.sleep(recorder.RETRY_SECONDS if self.file_fault else POLL_SECONDS)
+            await self.update_files()
+            await asyncio.sleep(recorder.RETRY_SECONDS if self.file_error else POLL_SECONDS)
 
-    async def _update_files(self) -> None:
-        """One task erases and writes, so that no game is written after it has been erased."""
-        faults = []
-        games = [partial(self._update_games, pair) for pair in self.pairs.values()]
-        for job in [partial(self._erase_ids), *games]:
-            try:
-                await job()
-            except (OSError, MindCraftError) as error:
-                faults.append(str(error))
-        if faults and not self.file_fault:
-            _log.warning("Could not write or erase a game's files, and will keep trying: %s", faults[0])
-        if (fault := faults[0] if faults else None) != self.file_fault:
-            self.file_fault = fault
-            self.changed()
-
-    async def _update_games(self, pair: LivePair) -> None:
+    async def _erase_withdrawn_games(self, pair: LivePair) -> None:
+        """Erases the files of each withdrawn game once after every start, and its events if they remain."""
         withdrawn = [
             match
             for match in pair.pair.matches
-            if not match.erased
-            and any(self.roster.people[number].ending == Ending.WITHDRAWN for number in match.people)
+            if match.name not in self._swept
+            and any(self.roster.people[number].withdrawn for number in match.people)
         ]
-        if withdrawn:
-            # The journal goes last: for as long as it holds the games, a restart erases them again.
-            for match in withdrawn:
-                await asyncio.to_thread(erase, match, self.study)
-            await pair.erase_from_journal(withdrawn)
+        for match in withdrawn:
+            await asyncio.to_thread(erase, match, self.study)
+        if in_journal := [match for match in withdrawn if not match.erased]:
+            await pair.erase_from_journal(in_journal)
             self.changed()
+        self._swept.update(match.name for match in withdrawn)
+
+    async def _export_games(self, pair: LivePair) -> None:
         for match in list(filter(needs_export, pair.pair.matches)):
-            if pair.recorder.fault:
+            if pair.recorder.error:
                 break
             folder = await asyncio.to_thread(export, match, self.study)
             async with pair.recorder.lock:
                 if await pair.recorder.record(Exported(match.name, round(time.time(), 3), EXPORT_VERSION)):
                     _log.info("Wrote %s", folder)
-
-    async def _erase_ids(self) -> None:
-        async with self._people.lock:
-            paid = {one.link_id for one in self.roster.people.values() if one.ending != Ending.WITHDRAWN}
-            kept = {link_id: id for link_id, id in self.recruiter_ids.items() if link_id in paid}
-            if kept != self.recruiter_ids:
-                entries = [entry_of(RecruiterId(*item)) for item in kept.items()]
-                await asyncio.to_thread(self._ids.journal.rewrite, entries)
-                self.recruiter_ids = kept
-                self.changed()
 
 
 def _new_link_id() -> str:

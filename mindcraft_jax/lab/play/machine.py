@@ -2,11 +2,9 @@
 
 import logging
 import queue
-import shutil
 import threading
 import time
 from collections.abc import Callable
-from functools import partial
 
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.types import Report
@@ -24,6 +22,7 @@ from mindcraft_jax.lab.sim.observation import Observation
 from mindcraft_jax.lab.sim.player import GaveUp, Player, report_of
 
 RETRY_SECONDS = 10.0
+THINKING_SECONDS = 2.0
 _RETRIES, _TIMEOUT = 1, 180.0
 """Far less patient than `simulate`, since a person is waiting."""
 
@@ -31,7 +30,7 @@ _log = logging.getLogger(__name__)
 
 
 class Machine:
-    """The machine's part in `match`: a new player, who is given all that the match has asked of the seat.
+    """The machine's part in `match`: a new player, who is given each of the match's prompts in turn.
 
     After a restart or a failure it thus goes through the game so far, and comes to the same state of mind. A
     model's replies are kept, so that costs nothing.
@@ -45,13 +44,13 @@ class Machine:
         self.match, self._make, self._errands = match, make, Errands()
         self._player: Player | None = None
         self._responses: list[Ticked | Answered | Passed] = []
-        self._told = Ticked()
+        self._reported = Ticked()
         self.resigned = False
 
-    def respond(self, asked: Observation | Report) -> None:
-        """Has the player respond to the next entry that the match has `asked`. This may take long."""
+    def respond(self, prompt: Observation | Report) -> None:
+        """Has the player respond to the match's next `prompt`. This may take long."""
         try:
-            self._responses.append(self._answer(asked) if isinstance(asked, Report) else self._act(asked))
+            self._responses.append(self._answer(prompt) if isinstance(prompt, Report) else self._act(prompt))
         except GaveUp:
             self.resigned = True
 
@@ -62,7 +61,7 @@ class Machine:
         return response if isinstance(response, Ticked) else Ticked()
 
     @property
-    def due(self) -> Answered | Passed | Resigned | None:
+    def next_event(self) -> Answered | Passed | Resigned | None:
         """Its response to the open popup, once it has one, or else that it has given up."""
         response = self._response(self.match.open_popup)
         if isinstance(response, Answered | Passed):
@@ -79,11 +78,11 @@ class Machine:
         decision = player.act(seen._replace(doing=errands.doing, failure=errands.failure))
         check_decision(decision)
         action = errands.step(decision, lambda: seen)
-        told, self._told = self._told, Ticked(None, player.beliefs(), player.counts())
+        reported, self._reported = self._reported, Ticked(None, player.beliefs(), player.counts())
         return Ticked(
             action._replace(say=chat_line(action.say or "") or None),
-            self._told.beliefs if self._told.beliefs != told.beliefs else None,
-            self._told.counts if self._told.counts != told.counts else None,
+            self._reported.beliefs if self._reported.beliefs != reported.beliefs else None,
+            self._reported.counts if self._reported.counts != reported.counts else None,
         )
 
     def _answer(self, popup: Report) -> Answered | Passed:
@@ -95,68 +94,95 @@ class Machine:
 
 
 class MachineSeat:
-    """Keeps a `Machine` at work on one pair's live game, in the study `study`."""
+    """Keeps a machine at work on one pair's live game, and starts it afresh after a failure."""
 
     def __init__(self, study: Study) -> None:
-        self.machine: Machine | None = None
-        self.fault: str | None = None
+        self.error: str | None = None
         """Why the machine has stopped, until it has caught up with the game again."""
-        self._study, self._given = study, 0
+        self._study = study
+        self._worker: _Worker | None = None
+
+    @property
+    def machine(self) -> Machine | None:
+        """The machine that is at work, if there is one."""
+        return self._worker.machine if self._worker else None
+
+    @property
+    def is_thinking(self) -> bool:
+        """Whether the machine has been busy for long enough that its partner would wonder."""
+        since = self._worker.busy_since if self._worker else None
+        return since is not None and time.monotonic() > since + THINKING_SECONDS
+
+    def follow(self, match: Match | None, person_present: bool) -> None:
+        """Passes the new prompts of `match` to the machine, and cancels its work on any other game."""
+        if worker := self._worker:
+            if worker.machine.match is not match:
+                worker.cancel()
+                self._worker = self.error = None
+            elif worker.error:
+                if not self.error:
+                    traceback = None if isinstance(worker.error, MindCraftError) else worker.error
+                    _log.warning("Paused until the partner works again: %s", worker.error, exc_info=traceback)
+                self.error = str(worker.error) or repr(worker.error)
+                if person_present and time.monotonic() > worker.failed_at + RETRY_SECONDS:
+                    self._worker = None
+            elif worker.caught_up:
+                self.error = None
+        if match and person_present and not self._worker:
+            self._worker = _Worker(self._study, match)
+        if self._worker:
+            self._worker.send_new_prompts()
+
+
+class _Worker:
+    """The thread in which one `Machine` plays `match`, until it fails or is cancelled."""
+
+    def __init__(self, study: Study, match: Match) -> None:
+        self.machine = Machine(self._make_player, match)
+        self.error: Exception | None = None
+        self.failed_at = 0.0
+        self.busy_since: float | None = None
+        self._study, self._sent, self._answered = study, 0, 0
         self._inbox: queue.SimpleQueue[Observation | Report | None] = queue.SimpleQueue()
-        self._failed_at: float | None = None
-
-    def follow(self, match: Match | None, attended: bool) -> None:
-        """Hands on what `match` has newly asked. Nothing is started unless a person has `attended` to it."""
-        if self.machine and self.machine.match is not match:
-            self._stop()
-            self.fault = None
-        elif attended and self._failed_at and time.monotonic() > self._failed_at + RETRY_SECONDS:
-            self._stop()
-        if match and attended and not self.machine:
-            self._start(match)
-        if self.machine and match:
-            self._hand_on(match)
-
-    def _hand_on(self, match: Match) -> None:
-        asked, self._given = match.asked[self._given :], len(match.asked)
-        for one in asked:
-            self._inbox.put(one)
-
-    def _stop(self) -> None:
-        self._inbox.put(None)
-        self.machine, self._failed_at = None, None
-
-    def _start(self, match: Match) -> None:
-        clients: list[Client] = []
-        self.machine = Machine(partial(self._player, match, clients), match)
-        self._inbox, self._given = queue.SimpleQueue(), 0
-        self._hand_on(match)
+        self._client: Client | None = None
+        self._cancelled = False
         # A daemon, since Python would wait for a request even after Ctrl-C.
-        threading.Thread(target=self._work, args=(self.machine, self._inbox, clients), daemon=True).start()
+        threading.Thread(target=self._run, name="machine", daemon=True).start()
 
-    def _player(self, match: Match, clients: list[Client], first: Observation) -> Player:
-        settings = self._study.settings
+    @property
+    def caught_up(self) -> bool:
+        return self._answered == self._sent or self.machine.resigned
+
+    def send_new_prompts(self) -> None:
+        for prompt in self.machine.match.prompts[self._sent :]:
+            self._sent += 1
+            self._inbox.put(prompt)
+
+    def cancel(self) -> None:
+        """Stops the work. A model is sent no further request, and a reply that is on its way is dropped."""
+        self._cancelled = True
+        self._inbox.put(None)
+        if self._client:
+            self._client.close()
+
+    def _make_player(self, first: Observation) -> Player:
+        settings, match = self._study.settings, self.machine.match
         if not (model := model_of(settings.partner)):
             return class_of(settings.partner)(first, match.seed)
         assert settings.model
-        clients.append(Client(model.endpoint, retries=_RETRIES, timeout=_TIMEOUT))
-        folder = self._study.replies_folder(match.name)
-        return LanguageModelPlayer(first, ModelServer(clients[0], model.name, settings.model, folder))
+        self._client = Client(model.endpoint, retries=_RETRIES, timeout=_TIMEOUT)
+        if self._cancelled:  # `cancel` came while there was no client to close.
+            self._client.close()
+        folder = self._study.replies_folder / match.name
+        return LanguageModelPlayer(first, ModelServer(self._client, model.name, settings.model, folder))
 
-    def _work(self, machine: Machine, inbox: queue.SimpleQueue, clients: list[Client]) -> None:
+    def _run(self) -> None:
         try:
-            while (asked := inbox.get()) is not None and self.machine is machine and not machine.resigned:
-                machine.respond(asked)
-                if inbox.empty() and self.machine is machine:
-                    self.fault = None
+            while not self.machine.resigned and (prompt := self._inbox.get()) and not self._cancelled:
+                self.busy_since = time.monotonic()
+                self.machine.respond(prompt)
+                self.busy_since, self._answered = None, self._answered + 1
         except Exception as error:  # A player is a program, which may fail in any way.
-            if self.machine is machine:
-                if not self.fault:
-                    traceback = not isinstance(error, MindCraftError)
-                    _log.warning("Paused until the partner works again: %s", error, exc_info=traceback)
-                self.fault, self._failed_at = str(error) or repr(error), time.monotonic()
+            self.busy_since, self.failed_at, self.error = None, time.monotonic(), error
         finally:
-            for client in clients:
-                client.close()
-            if machine.match.outcome:  # A reply may have come after its game was written or erased.
-                shutil.rmtree(self._study.replies_folder(machine.match.name), ignore_errors=True)
+            self.cancel()

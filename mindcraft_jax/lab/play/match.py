@@ -34,7 +34,7 @@ MACHINE_SEAT = 2
 
 
 class Match:
-    """Moves take effect at once. The record keeps the state at the start of each second.
+    """One game. Moves take effect at once, and the record keeps the state at the start of each second.
 
     Args:
         start: The event that begins the game.
@@ -51,14 +51,15 @@ class Match:
         """The place in the chat of each line that a page sent, by player and key."""
         self.outcome: str | None = None
         self.held = False
+        self.machine_gave_up = False
         self.exports: list[Exported] = []
         self.erased: Erased | None = None
         self.lines_after_popups: list[int] = []
         """The place in the chat of each line that was sent in a popup's second, after the answers."""
-        self.asked: list[Observation | Report] = []
+        self.prompts: list[Observation | Report] = []
         """All that a machine has been given to act on or to answer. The journal decides what that is."""
         self.open_turn: int | None = None
-        """The place in `asked` of the observation for which no move has come yet."""
+        """The place in `prompts` of the observation for which no move has come yet."""
         self.open_popup: int | None = None
         self._chance = Chance(start.seed)
         self._last_second = LONGEST_GAME_SECONDS
@@ -73,6 +74,11 @@ class Match:
         """Whether the game counts towards its players' number of games."""
         return self.erased.completed if self.erased else self.outcome == FINISHED
 
+    @property
+    def won(self) -> bool:
+        """Whether the game is completed, or is in the closing seconds after its goal."""
+        return self.completed if self.outcome else self.world.finished
+
     def apply(self, event: Event) -> None:
         """Changes the game by one `event`."""
         match event:
@@ -80,7 +86,7 @@ class Match:
                 self.world.move(player, move)
             case Said(player, text, key):
                 self.line_keys[player, key] = len(self.recording.utterances)
-                self._hear(player, text)
+                self._add_line(player, text)
             case Answered():
                 self._answer(event)
             case Passed(player):
@@ -88,6 +94,7 @@ class Match:
             case Ticked():
                 self._tick(event)
             case Resigned():
+                self.machine_gave_up = True
                 self._end(GAVE_UP)
             case Held(paused):
                 self.held = paused
@@ -98,7 +105,7 @@ class Match:
                 self._end(WITHDRAWN)
 
     def popups(self) -> list[tuple[Report, Report]]:
-        """Player 1's and player 2's answers to each popup that both have answered."""
+        """Returns player 1's and player 2's answers to each popup that both have answered."""
         reports = self.recording.reports
         return [(first, second) for first, second in pairwise(reports) if first.second == second.second]
 
@@ -106,7 +113,7 @@ class Match:
         if tick.scripted:
             self.open_turn = None
             if tick.scripted.say:
-                self._hear(MACHINE_SEAT, tick.scripted.say)
+                self._add_line(MACHINE_SEAT, tick.scripted.say)
         if tick.beliefs:
             self._beliefs = tick.beliefs
             self.recording.truth[-1] = self.recording.truth[-1]._replace(beliefs=(None, tick.beliefs))
@@ -115,7 +122,7 @@ class Match:
         self.world.step(Action(), tick.scripted or Action())
         self._begin_second()
 
-    def _hear(self, player: int, text: str) -> None:
+    def _add_line(self, player: int, text: str) -> None:
         second, chat = self.world.second, self.recording.utterances
         # A model that answers at a second hears that second's lines, and the players had not seen this one.
         if second == self._popup_second:
@@ -139,27 +146,27 @@ class Match:
         world, second = self.world, self.world.second
         # A machine stands still while it thinks, and then hears all that was said meanwhile.
         if self._machine and self.open_turn is None and not world.finished:
-            heard, self._unread, self.open_turn = "\n".join(self._unread), [], len(self.asked)
-            self.asked.append(world.observe(MACHINE_SEAT)._replace(heard=heard or None))
+            heard, self._unread, self.open_turn = "\n".join(self._unread), [], len(self.prompts)
+            self.prompts.append(world.observe(MACHINE_SEAT)._replace(heard=heard or None))
         self.recording.truth.append(Moment(world.state, (None, self._beliefs)))
         if world.finished:
             self._last_second = min(self._last_second, second + CLOSING_SECONDS)
         if second >= self._last_second:
             self._end(FINISHED if world.finished else OUT_OF_TIME)
         elif second and second % POPUP_SECONDS == 0 and not world.finished:
-            self._ask()
+            self._open_popup()
 
-    def _ask(self) -> None:
+    def _open_popup(self) -> None:
         self._popup_second = self.world.second
         chance = self._chance.fork(f"popup {self.world.second}")
         self.unanswered = dict(enumerate(random_popup(self.world.plan, self.world.second, chance), 1))
         if self._machine:
-            self.open_popup = len(self.asked)
-            self.asked.append(self.unanswered[MACHINE_SEAT])
+            self.open_popup = len(self.prompts)
+            self.prompts.append(self.unanswered[MACHINE_SEAT])
 
     def _end(self, outcome: str) -> None:
         truth, chat = self.recording.truth, self.recording.utterances
         if truth[-1].state != self.world.state or (chat and chat[-1].second == len(truth)):
             truth.append(truth[-1]._replace(state=self.world.state))
         self.outcome = self.recording.ending = outcome
-        self.unanswered, self.asked, self.open_turn, self.open_popup = {}, [], None, None
+        self.unanswered, self.prompts, self.open_turn, self.open_popup = {}, [], None, None

@@ -17,7 +17,7 @@ _MOVES = ("use", *(move.value for move in Move if move != Move.WAIT))
 
 
 class Refused(Exception):
-    """The message comes to nothing, for a reason that its sender is told."""
+    """A message was rejected. Its sender is shown the reason."""
 
 
 class RateLimit:
@@ -28,7 +28,7 @@ class RateLimit:
         self._spent_until = 0.0
 
     def delay(self) -> float:
-        """The seconds until one more is allowed."""
+        """Returns the seconds until one more action is allowed."""
         return max(self._spent_until - self._credit - time.monotonic(), 0)
 
     def spend(self) -> None:
@@ -36,8 +36,8 @@ class RateLimit:
         self._spent_until = max(self._spent_until, time.monotonic()) + self._interval
 
 
-def from_player(pair: Pair, player: int, message: Any, paused: bool) -> Event | None:
-    """The event for a move, a line or an answer. None if the message has come before, or comes too late.
+def player_event(pair: Pair, player: int, message: Any, paused: bool) -> Event | None:
+    """Returns the event for a move, a line or an answer, or None if the message is a repeat or is late.
 
     Args:
         pair: The sender's pair.
@@ -50,7 +50,7 @@ def from_player(pair: Pair, player: int, message: Any, paused: bool) -> Event | 
         case {"type": "move", "move": name}:
             if live and paused:
                 raise Refused("The game is paused.")
-            return Moved(player, lawful_move(live.world, player, name)) if live else None
+            return Moved(player, allowed_move(live.world, player, name)) if live else None
         case {"type": "say", "game": int(game), "text": str(text), "key": str(key)} if (
             len(key) <= _LONGEST_KEY
         ):
@@ -78,8 +78,8 @@ def from_player(pair: Pair, player: int, message: Any, paused: bool) -> Event | 
     raise Refused(NOT_UNDERSTOOD)
 
 
-def from_experimenter(pair: Pair, message: Any) -> Event | None:
-    """The event for a `message` that pauses or abandons a game of `pair`.
+def experimenter_event(pair: Pair, message: Any) -> Event | None:
+    """Returns the event for a `message` that pauses or abandons a game of `pair`.
 
     The message names its game, so that a late click cannot end the next one.
     """
@@ -95,12 +95,12 @@ def from_experimenter(pair: Pair, message: Any) -> Event | None:
 
 
 def task_answers(match: Match) -> list[str]:
-    """The answers to the task question in `match`. They are sorted: the plan's order hints at its shape."""
+    """Returns the answers to the task question. They are sorted, since the plan's order gives hints."""
     return [*sorted(node.material for node in match.world.plan.full), NOT_SURE]
 
 
-def lawful_move(world: World, player: int, name: Any) -> Move:
-    """The move called `name`, if `player` may make it in `world`. `use` takes, or places what is held."""
+def allowed_move(world: World, player: int, name: Any) -> Move:
+    """Returns the move called `name`, or raises `Refused`. `use` takes a block, or places the one held."""
     if name not in _MOVES:
         raise Refused(NOT_UNDERSTOOD)
     move = Move(name) if name != "use" else Move.PLACE if world.observe(player).me.holding else Move.TAKE

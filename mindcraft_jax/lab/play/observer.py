@@ -29,7 +29,7 @@ class Observer:
     def __init__(self, workdir: str) -> None:
         self._workdir = workdir
         self._worker = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _start_worker)
-        self._fault: str | None = None
+        self._error: str | None = None
         try:
             self._worker.submit(_check, workdir).result()
         except BaseException:
@@ -37,14 +37,14 @@ class Observer:
             raise
 
     async def beliefs(self, pair: int, match: Match) -> dict[str, Any]:
-        """The beliefs after the last whole second of `match`, which is the live game of pair `pair`.
+        """Returns the beliefs after the last whole second of `match`, which is the live game of pair `pair`.
 
         A model that fails says so, and never stops a game.
         """
         live = match.recording
         # Copied here, because it is pickled on another thread while the game goes on.
         past = Recording(live.deal, live.truth[:-1], live.utterances[:], live.reports[:])
-        if not self._fault:
+        if not self._error:
             try:
                 loop = asyncio.get_running_loop()
                 players = await loop.run_in_executor(
@@ -52,9 +52,9 @@ class Observer:
                 )
                 return {"second": len(past.truth) - 1, "players": players}
             except Exception as error:
-                self._fault = f"The observer has stopped: {error}"
-                _log.warning(self._fault)
-        return {"fault": self._fault}
+                self._error = f"The observer has stopped: {error}"
+                _log.warning(self._error)
+        return {"error": self._error}
 
     def close(self) -> None:
         """Ends the model's process."""
@@ -75,7 +75,7 @@ class Follower:
         self._seat, self._seconds_seen = seat, 0
 
     def beliefs(self, recording: Recording) -> dict[str, dict[str, float]]:
-        """By material, the chance that the partner says they have made it, know it, or are making it.
+        """Predicts for each material whether the partner says they have made it, know it, or are making it.
 
         Args:
             recording: The game so far.

@@ -4,7 +4,7 @@ import secrets
 
 from mindcraft_jax.lab.play.events import Event, Exported, Started
 from mindcraft_jax.lab.play.match import Match
-from mindcraft_jax.lab.play.study import Settings
+from mindcraft_jax.lab.play.settings import Settings
 from mindcraft_jax.lab.sim.plans import random_deal
 
 CONFIGURATIONS = ((True, True), (False, False), (True, False), (False, True))
@@ -38,6 +38,18 @@ class Pair:
         """Whether the pair has no more to play."""
         return not self.live and self.games_finished >= self.settings.games
 
+    @property
+    def machine_gave_up(self) -> bool:
+        """Whether the machine gave up the last game. Nobody is asked to play with it again."""
+        return bool(self.matches) and self.matches[-1].machine_gave_up
+
+    @property
+    def all_won(self) -> bool:
+        """Whether the pair is done, or will be after the closing seconds of its live game."""
+        return self.done or bool(
+            self.live and self.live.won and self.games_finished + 1 >= self.settings.games
+        )
+
     def apply(self, event: Event) -> None:
         """Changes the games by one `event`."""
         match event:
@@ -49,7 +61,7 @@ class Pair:
                 self.matches[-1].apply(event)
 
     def next_game(self, people: tuple[int, ...]) -> Started:
-        """The event that starts a game for `people`. An unfinished game's configuration comes again."""
+        """Returns the event that starts a game for `people`. An unfinished game's configuration repeats."""
         settings, attempt = self.settings, len(self.matches) + 1
         knowledge, skills = CONFIGURATIONS[(self.number - 1 + self.games_finished) % len(CONFIGURATIONS)]
         seed = f"{settings.seed}/{self.number}/{attempt}"

@@ -1,26 +1,34 @@
 """The people of a study: who holds which link and seat, what each agreed to, and how their part ended."""
 
+import time
 from dataclasses import dataclass, field
 from enum import StrEnum
+from urllib.parse import quote
 
 from mindcraft_jax.lab.play.practice import practice_world
+from mindcraft_jax.lab.play.settings import ID_FIELD, Settings
 from mindcraft_jax.lab.sim.world import World
 
 
 class Ending(StrEnum):
-    """How a person's part in the study ended."""
+    """Why a person's part in the study ended. docs/play.md defines each."""
 
     FINISHED = "finished"
     NO_PARTNER = "no partner"
     PARTNER_LEFT = "partner left"
-    LEFT = "left"
+    PARTNER_FAILED = "partner failed"
+    INTERRUPTED = "interrupted"
+    RELEASED = "released"
     REPLACED = "replaced"
     WITHDRAWN = "withdrawn"
+    LEFT = "left"
+    TIMED_OUT = "timed out"
+    UNUSED = "unused"
 
 
 @dataclass(frozen=True)
 class Invited:
-    """Seats get new links, and each link is a new person's. Whoever held such a seat is replaced."""
+    """Seats get new links, and each link is a new person's."""
 
     pair: int
     link_ids: dict[int, str]
@@ -69,11 +77,37 @@ class Attended:
 
 
 @dataclass(frozen=True)
+class Stalled:
+    """People begin to keep the study waiting, with no excuse. Of a pair, the first to do so is at fault."""
+
+    people: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Resumed:
+    """People no longer keep the study waiting, or now have an excuse."""
+
+    people: tuple[int, ...]
+
+
+@dataclass(frozen=True)
 class Ended:
-    """A person's part is over."""
+    """A person's part is over. This is written once, and every page and table reads it."""
 
     person: int
     ending: Ending
+    at: float
+    completion: str | None = None
+    """The code or address by which they are paid. It holds `ID_FIELD` in place of their recruiter's id."""
+    reference: str | None = None
+    """For someone with no completion, a code that only the experimenter knows."""
+
+
+@dataclass(frozen=True)
+class Withdrawn:
+    """A person's games are to be erased. Their ending stays, so that they can be paid."""
+
+    person: int
 
 
 @dataclass(frozen=True)
@@ -83,7 +117,19 @@ class ExperimenterRelinked:
     link_id: str
 
 
-RosterEvent = Invited | Arrived | Consented | Practised | Paired | Attended | Ended | ExperimenterRelinked
+RosterEvent = (
+    Invited
+    | Arrived
+    | Consented
+    | Practised
+    | Paired
+    | Attended
+    | Stalled
+    | Resumed
+    | Ended
+    | Withdrawn
+    | ExperimenterRelinked
+)
 
 
 @dataclass(frozen=True)
@@ -102,29 +148,66 @@ class Person:
     link_id: str
     recruited: bool
     """Whether they came by the public link."""
+    predecessor: "Person | None" = None
+    """Whose seat they were given, if anyone's."""
+    recruiter_id: str | None = None
     pair: int | None = None
     player: int = 0
     consents: list[Consented] = field(default_factory=list)
     practice: World | None = field(default_factory=practice_world)
     """None once they have finished it."""
     saved_seconds: float = 0.0
-    ending: Ending | None = None
+    stall_order: int | None = None
+    """While they stall, the number of the `Stalled` event that says so."""
+    ended: Ended | None = None
+    withdrawn: bool = False
 
     # The journal does not hold the rest, which starts afresh with the server.
     present: bool = False
     ready: bool = False
     unsaved_seconds: float = 0.0
-    delay: float = 0.0
-    """The seconds that they have spent in the waiting room, or for which they have held up their pair."""
+    awaited_seconds: float = 0.0
+    """How long the study has been waiting for them."""
+    waiting_seconds: float = 0.0
+    """How long they have been waiting in the waiting room, or for a machine."""
+    excuse: Ending | None = Ending.INTERRUPTED
+    """How they end if they never return, when the study let them down first, as a stopped server does."""
 
     @property
-    def link_works(self) -> bool:
-        """False for good once they have been replaced or withdrawn."""
-        return self.ending not in (Ending.REPLACED, Ending.WITHDRAWN)
+    def has_time_limit(self) -> bool:
+        """Whether `--wait` applies. A pair that the experimenter invited may meet at any time."""
+        return self.predecessor.has_time_limit if self.predecessor else self.recruited
+
+    @property
+    def link_retired(self) -> bool:
+        """Whether their link can no longer be used to consent, in any browser."""
+        ending = self.ended and self.ended.ending
+        return self.withdrawn or ending in (Ending.REPLACED, Ending.UNUSED)
+
+    @property
+    def completion(self) -> str | None:
+        """The code or address that they ended on, with their recruiter's id filled in."""
+        code = self.ended.completion if self.ended else None
+        if code and self.recruiter_id:
+            return code.replace(ID_FIELD, quote(self.recruiter_id, safe=""))
+        return code
 
     def consented_in(self, browser: str) -> bool:
-        """Whether they have agreed to take part in the browser that has the key `browser`."""
+        """Returns whether they have agreed to take part in the browser that has the key `browser`."""
         return any(consent.browser == browser for consent in self.consents)
+
+    def end_event(self, ending: Ending, settings: Settings, at: float | None = None) -> Ended:
+        """Returns the event that ends their part, with the code that `settings` give for `ending`."""
+        at = round(time.time(), 3) if at is None else at
+        if not self.consents:
+            return Ended(self.number, Ending.UNUSED, at)
+        own_code = settings.token(f"code {self.link_id}")[:8].upper()
+        released_code = settings.released_completion or settings.completion
+        code = (settings.completion if ending == Ending.FINISHED else released_code) or own_code
+        # A recruiter may pay on its own code unasked, so someone who walked away is not given it.
+        if ending in (Ending.LEFT, Ending.TIMED_OUT) or (ID_FIELD in code and not self.recruiter_id):
+            return Ended(self.number, ending, at, reference=own_code)
+        return Ended(self.number, ending, at, completion=code)
 
 
 class Roster:
@@ -136,8 +219,9 @@ class Roster:
         self.seats: dict[int, dict[int, Person]] = {}
         """The latest holder of each seat, by pair and player."""
         self.experimenter_link_id = "experimenter"
+        self._stalls = 0
 
-    def apply(self, event: RosterEvent) -> None:
+    def apply(self, event: RosterEvent | RecruiterId) -> None:
         """Changes the roster by one `event`."""
         match event:
             case Invited(pair, link_ids):
@@ -155,10 +239,21 @@ class Roster:
             case Attended(seconds):
                 for person, spent in seconds.items():
                     self.people[person].saved_seconds += spent
-            case Ended(person, ending):
-                self.people[person].ending = ending
+            case Stalled(people) | Resumed(people):
+                self._stalls += 1
+                for person in people:
+                    self.people[person].stall_order = self._stalls if isinstance(event, Stalled) else None
+                    self.people[person].awaited_seconds = 0.0
+            case Ended(person):
+                self.people[person].ended = event
+            case Withdrawn(person):
+                self.people[person].withdrawn = True
             case ExperimenterRelinked(link_id):
                 self.experimenter_link_id = link_id
+            case RecruiterId(link_id, recruiter_id):
+                for holder in self.people.values():
+                    if holder.link_id == link_id:
+                        holder.recruiter_id = recruiter_id
 
     def _add(self, link_id: str, recruited: bool) -> Person:
         number = len(self.people) + 1
@@ -167,6 +262,5 @@ class Roster:
 
     def _seat(self, person: Person, pair: int, player: int) -> None:
         seats = self.seats.setdefault(pair, {})
-        if player in seats and seats[player].link_works:
-            seats[player].ending = Ending.REPLACED
-        seats[player], person.pair, person.player, person.delay = person, pair, player, 0.0
+        person.predecessor, seats[player] = seats.get(player), person
+        person.pair, person.player, person.stall_order, person.awaited_seconds = pair, player, None, 0.0

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from typing import Any
@@ -12,36 +13,36 @@ from mindcraft_jax.lab.play.people import Ending, Person
 _PEOPLE_COLUMNS = (
     *("person", "pair", "player", "status", "consented_at", "minutes", "games_finished", "consent_text"),
 )
-_PAYMENT_COLUMNS = ("recruiter_id", "status", "minutes", "games_finished", "completion")
+_PAYMENT_COLUMNS = (
+    *("recruiter_id", "status", "minutes", "games_finished", "completion", "reference"),
+    *("person", "ending", "ended_at"),
+)
+_FORMULA_START = re.compile(r"(?:^|(?<=[;\t\r\n]))(?=[ \"]*[=+\-@])")
+"""Where a formula could begin. In some locales a spreadsheet starts a new cell at each of these signs."""
 
 
 def person_row(live: LiveStudy, person: Person) -> dict[str, Any]:
-    """What both the page and the CSV files say of `person` in the study `live`."""
+    """Returns all that the experimenter's page and the CSV files say of `person`."""
+    ended = person.ended
+    status = ended.ending if ended else live.stage(person)
     return {
         "person": person.number,
+        "recruiter_id": person.recruiter_id,
         "pair": person.pair,
         "player": person.player or None,
-        "status": live.ending(person) or live.stage(person),
-        "consented_at": utc_text(person.consents[0].at) if person.consents else None,
+        "status": Ending.WITHDRAWN if person.withdrawn else status,
+        "consented_at": iso_time(person.consents[0].at) if person.consents else None,
         "minutes": round((person.saved_seconds + person.unsaved_seconds) / 60, 1),
         "games_finished": sum(match.completed for match in live.games_of(person)),
-        "completion": completion_of(live, person),
+        "ending": ended and ended.ending,
+        "ended_at": ended and iso_time(ended.at),
+        "completion": person.completion,
+        "reference": ended and ended.reference,
     }
 
 
-def completion_of(live: LiveStudy, person: Person) -> str | None:
-    """The code or address on which `person` has ended in the study `live`, if they have."""
-    settings, ending = live.study.settings, live.ending(person)
-    if not ending or not person.link_works:
-        return None
-    released = settings.released_completion or settings.completion
-    given = {Ending.FINISHED: settings.completion, Ending.NO_PARTNER: released, Ending.PARTNER_LEFT: released}
-    # A recruiter may pay on its own code unasked, so someone who walked away is not given it.
-    return given.get(ending) or live.study.token(f"code {person.link_id}")[:8].upper()
-
-
 def people_csv(live: LiveStudy) -> str:
-    """A row for each person of the study `live`, with the text that they first agreed to."""
+    """Returns a table with a row for each person, and the text that they first agreed to."""
     rows = (
         person_row(live, person) | {"consent_text": person.consents[0].text if person.consents else None}
         for person in live.roster.people.values()
@@ -50,17 +51,13 @@ def people_csv(live: LiveStudy) -> str:
 
 
 def payments_csv(live: LiveStudy) -> str:
-    """A row for each person of the study `live` who consented and has not withdrawn. It names no pair."""
-    rows = [
-        person_row(live, person) | {"recruiter_id": live.recruiter_ids.get(person.link_id, "")}
-        for person in live.roster.people.values()
-        if person.consents and person.ending != Ending.WITHDRAWN
-    ]
-    return _csv(_PAYMENT_COLUMNS, sorted(rows, key=lambda row: row["recruiter_id"]))
+    """Returns a table with a row for each person who has consented. It names no pair or game."""
+    rows = (person_row(live, person) for person in live.roster.people.values() if person.consents)
+    return _csv(_PAYMENT_COLUMNS, rows)
 
 
-def utc_text(at: float) -> str:
-    """The Unix time `at` in ISO 8601, to the second."""
+def iso_time(at: float) -> str:
+    """Formats the Unix time `at` in ISO 8601, to the second."""
     return f"{datetime.fromtimestamp(at, UTC):%Y-%m-%dT%H:%M:%SZ}"
 
 
@@ -68,10 +65,7 @@ def _csv(columns: Sequence[str], rows: Iterable[dict[str, Any]]) -> str:
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(columns)
-    writer.writerows([_cell(row[column]) for column in columns] for row in rows)
+    for row in rows:
+        cells = ("" if row[column] is None else str(row[column]) for column in columns)
+        writer.writerow(_FORMULA_START.sub("'", cell) for cell in cells)
     return text.getvalue()
-
-
-def _cell(value: Any) -> Any:
-    """A spreadsheet would run a text that starts like a formula."""
-    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(tuple("=+-@")) else value

@@ -25,12 +25,12 @@ class Hint(NamedTuple):
 
 
 def practice_world() -> World:
-    """A new practice game. The volunteer is player 1, whatever their seat."""
+    """Returns a new practice game. The volunteer is player 1, whatever their seat."""
     return World(Plan(_NODES, _NODES, _NODES))
 
 
 def hint(world: World) -> Hint:
-    """The next step from the state of the practice `world`, whatever mistakes led there."""
+    """Returns the next step from the state of the practice `world`, whatever mistakes led there."""
     (pose, holding), bench = world.state.bodies[0], world.state.bench
 
     def towards(cells: list[Cell], there: Move, text: str) -> Hint:

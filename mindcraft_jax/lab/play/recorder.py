@@ -28,7 +28,7 @@ class Recorder(Generic[_Event]):
         self, journal: Journal[_Event], apply: Callable[[_Event], None], changed: Callable[[], None]
     ) -> None:
         self.journal, self.lock = journal, asyncio.Lock()
-        self.fault: str | None = None
+        self.error: str | None = None
         """Why the last write failed, if it did."""
         self._apply, self._changed = apply, changed
         self._written_at = 0.0
@@ -50,21 +50,21 @@ class Recorder(Generic[_Event]):
             raise Refused("The server cannot save anything just now. Please wait, then try again.")
 
     async def recover(self) -> bool:
-        """Returns whether the journal can be written. After a fault, it tries the disk every few seconds."""
-        if self.fault and time.monotonic() > self._written_at + RETRY_SECONDS:
-            await self._write(self.journal.check_room)
+        """Returns whether the journal can be written. After an error, it tries the disk every few seconds."""
+        if self.error and time.monotonic() > self._written_at + RETRY_SECONDS:
+            await self._write(self.journal.check_free_space)
             self._changed()
-        return not self.fault
+        return not self.error
 
     async def _write(self, write: Callable[[], None]) -> bool:
-        """On a thread, so that one pair's wait for the disk is not every pair's."""
+        """Calls `write` in a thread, so that other pairs do not wait for the disk. Returns its success."""
         self._written_at = time.monotonic()
         try:
             await asyncio.to_thread(write)
         except OSError as error:
-            if not self.fault:
+            if not self.error:
                 _log.warning("Paused until %s can be written: %s", self.journal.path, error)
-            self.fault = error.strerror or str(error)
+            self.error = error.strerror or str(error)
         else:
-            self.fault = None
-        return not self.fault
+            self.error = None
+        return not self.error

@@ -20,14 +20,14 @@ from mindcraft_jax.lab.play.experimenter_tabs import ExperimenterTabs
 from mindcraft_jax.lab.play.live_study import PUBLIC_LINK_ID, LiveStudy
 from mindcraft_jax.lab.play.people import Person
 from mindcraft_jax.lab.play.people_table import payments_csv, people_csv
+from mindcraft_jax.lab.play.recruiters import read_visit
 from mindcraft_jax.lab.play.volunteer_tabs import VolunteerTabs
 from mindcraft_jax.lab.sim import room
-from mindcraft_jax.lab.sim.lines import LONGEST_LINE, chat_line
+from mindcraft_jax.lab.sim.lines import LONGEST_LINE
 
 _ASSETS = Path(__file__).with_name("assets")
 _LONGEST_MESSAGE_BYTES = 4096
 _PING_SECONDS = 8
-_RECRUITER_ID_NAMES = ("PROLIFIC_PID", "workerId", "participantId", "id")
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'",
     "Referrer-Policy": "same-origin",
@@ -38,7 +38,6 @@ _UNKNOWN_LINK = (
     "This link is not one of this study's. Check that you copied all of it, and nothing after it, such as a "
     "full stop."
 )
-_RETIRED_LINK = "This link no longer works. If you did not expect that, please ask the experimenter."
 
 _log = logging.getLogger(__name__)
 
@@ -54,10 +53,10 @@ class Routes:
 
     def __init__(self, live: LiveStudy, volunteers: VolunteerTabs, experimenters: ExperimenterTabs) -> None:
         self._live, self._volunteers, self._experimenters = live, volunteers, experimenters
-        self._warned_of_address = False
+        self._warned_of_origin = False
 
     def application(self) -> web.Application:
-        """The web application with these routes."""
+        """Builds the web application with these routes."""
 
         async def constants(_: web.Request) -> web.StreamResponse:
             return web.Response(text=script, content_type="text/javascript")
@@ -89,14 +88,12 @@ class Routes:
         return application
 
     def _holder(self, request: web.Request) -> Person | None:
-        """The person whose link this is. None for the public link and the experimenter's."""
+        """Returns the person whose link this is, or None for the public link and the experimenter's."""
         live, role, token = self._live, request.match_info["role"], request.match_info["token"]
-        if role == "play" and (person := live.holders.get(token)):
-            if not person.link_works:
-                raise web.HTTPGone(text=_RETIRED_LINK)
+        if role == "play" and (person := live.people_by_token.get(token)):
             return person
         link_id = {"join": PUBLIC_LINK_ID, "experimenter": live.roster.experimenter_link_id}.get(role)
-        if link_id and compare_digest(token, live.study.token(link_id)):
+        if link_id and compare_digest(token, live.study.settings.token(link_id)):
             return None
         raise web.HTTPNotFound(text=_UNKNOWN_LINK)
 
@@ -104,9 +101,9 @@ class Routes:
         origin = request.headers.get("Origin", "").lower()
         if origin not in _origins(self._live.url, request.host):
             advice = f"start `mindcraft play` again with --url {origin or 'and the address that people use'}"
-            if not self._warned_of_address:
+            if not self._warned_of_origin:
                 _log.warning("A page at another address was turned away. If it is yours, %s", advice)
-                self._warned_of_address = True
+                self._warned_of_origin = True
             raise web.HTTPForbidden(
                 text=f"The server does not know this address. The experimenter must {advice}"
             )
@@ -117,12 +114,12 @@ class Routes:
         return web.FileResponse(_ASSETS / ("experimenter.html" if is_experimenter else "player.html"))
 
     async def _check(self, request: web.Request) -> web.StreamResponse:
-        """A browser does not tell a page why its socket was refused, so the page asks here."""
+        """Says why a socket would be refused, which a browser does not tell the page."""
         try:
             self._holder(request)
             self._check_origin(request)
         except web.HTTPClientError as refusal:
-            return web.json_response({"refusal": refusal.text, "retired": refusal.status == 410})
+            return web.json_response({"refusal": refusal.text})
         return web.json_response({"refusal": None})
 
     async def _table(self, request: web.Request) -> web.StreamResponse:
@@ -142,17 +139,16 @@ class Routes:
         await socket.prepare(request)
         tab = Connection(socket, _first_opened(query.get("opened", "")))
         if person:
-            await self._volunteers.serve(tab, person, browser)
+            await self._volunteers.serve(tab, person, read_visit(browser, query.items()))
         elif role == "join":
-            recruiter_id = next((query[name] for name in _RECRUITER_ID_NAMES if query.get(name)), "")
-            await self._volunteers.serve_visitor(tab, browser, chat_line(recruiter_id)[:LONGEST_LINE])
+            await self._volunteers.serve_visitor(tab, read_visit(browser, query.items()))
         else:
             await self._experimenters.serve(tab)
         return socket
 
 
 def _first_opened(given: str) -> float:
-    """A tab that connects for the first time gives no time, and is the newest."""
+    """Returns when a tab first connected. A new tab gives no time, and is the newest."""
     with suppress(ValueError):
         if math.isfinite(opened := float(given)):
             return min(opened, time.time())
@@ -160,7 +156,7 @@ def _first_opened(given: str) -> float:
 
 
 def _constants() -> dict[str, Any]:
-    """What the pages share with the simulator, so that a block looks the same there as in the videos."""
+    """Returns what the pages share with the simulator, so that a block looks as it does in the videos."""
     looks = (*MATERIALS, *MINES, "body 1", "body 2", "face", "head")
     return {
         "TEXTURES": {
@@ -179,7 +175,7 @@ def _constants() -> dict[str, Any]:
 
 
 def _origins(url: str, host: str) -> list[str]:
-    """That of the links, and that of the page which this very host served."""
+    """Returns the allowed origins: that of the links, and that of a page which this host served itself."""
     parts = urlsplit(url)
     usual_port = ":443" if parts.scheme == "https" else ":80"
     return [f"{parts.scheme}://{parts.netloc}".lower().removesuffix(usual_port), f"http://{host.lower()}"]

@@ -7,19 +7,20 @@ from mindcraft_jax.game.formats.writing import line_to_json
 from mindcraft_jax.game.types import SCRIPT, partner_of
 from mindcraft_jax.game.vocabulary import ANSWERS, KINDS
 from mindcraft_jax.lab.play.connection import Screen
+from mindcraft_jax.lab.play.endings import countdown
 from mindcraft_jax.lab.play.live_study import LiveStudy
 from mindcraft_jax.lab.play.match import Match
 from mindcraft_jax.lab.play.messages import task_answers
 from mindcraft_jax.lab.play.people import Person
-from mindcraft_jax.lab.play.people_table import completion_of
+from mindcraft_jax.lab.play.people_table import person_row
 from mindcraft_jax.lab.play.practice import hint
-from mindcraft_jax.lab.play.waiting import minutes_left
 from mindcraft_jax.lab.sim.observation import Body, Observation, mines_of
+from mindcraft_jax.lab.sim.recording import FINISHED
 from mindcraft_jax.lab.sim.room import BENCH, in_view, target
 
 
 def volunteer_screen(live: LiveStudy, person: Person) -> Screen:
-    """The page of `person`, at whichever stage of the study `live` they are."""
+    """Returns the screen of `person`, at whichever stage of the study they are."""
     settings, stage, pair = live.study.settings, live.stage(person), live.pair_of(person)
     screen: Screen = {
         "stage": stage,
@@ -32,28 +33,33 @@ def volunteer_screen(live: LiveStudy, person: Person) -> Screen:
     }
     if stage == "consent":
         return screen | {"consent": settings.consent_text}
-    if stage == "practice" and (world := person.practice):
-        return screen | _own_view(world.observe(1)._replace(partner=None)) | {"hint": hint(world)._asdict()}
     if games := live.games_of(person):
-        screen["last"] = {"outcome": games[-1].outcome, "goal": games[-1].world.plan.full[0].material}
-    if stage == "ended":
-        return screen | {"ending": live.ending(person), "completion": completion_of(live, person)}
-    screen["minutes_left"] = minutes_left(person, pair, settings)
+        outcome = FINISHED if games[-1].completed else games[-1].outcome
+        screen["last"] = {"outcome": outcome, "goal": games[-1].world.plan.full[0].material}
+    if person.ended:
+        row = person_row(live, person)
+        return screen | {name: row[name] for name in ("status", "ending", "completion", "reference")}
+    if left := countdown(person, pair, settings):
+        screen["countdown"] = left._asdict()
+    if world := person.practice:
+        return screen | _own_view(world.observe(1)._replace(partner=None)) | {"hint": hint(world)._asdict()}
     if not pair:
         return screen
-    screen["pause"] = pair.pause
+    screen |= {"pause": pair.pause, "thinking": pair.machine_is_thinking}
     if match := pair.game_of(person):
         return screen | {"game": len(pair.pair.matches)} | game_screen(match, person.player)
     partner = pair.seats.get(partner_of(person.player))
+    former = partner.predecessor if partner and not live.games_of(partner) else None
     return screen | {
         "ready": person.ready,
-        "partner_present": not partner or (partner.present and not partner.ending),
-        "partner_ready": not partner or (partner.ready and not partner.ending),
+        "partner_present": not partner or (partner.present and not partner.ended),
+        "partner_ready": not partner or (partner.ready and not partner.ended),
+        "partner_is_new": bool(former and (games or former.consents)),
     }
 
 
 def game_screen(match: Match, player: int) -> Screen:
-    """All that `player` is shown of `match`: their own view, plan and questions, and the chat."""
+    """Returns all that `player` is shown of `match`: their own view, plan and questions, and the chat."""
     own_keys = {place: key for (sender, key), place in match.line_keys.items() if sender == player}
     popup = match.unanswered.get(player)
     return _own_view(match.world.observe(player)) | {
@@ -82,7 +88,7 @@ def _own_view(seen: Observation) -> Screen:
 
 
 def scene_of(seen: Observation) -> Screen:
-    """What a page needs to draw the room as a player has `seen` it."""
+    """Returns what a page needs to draw the room as a player has `seen` it."""
     view = in_view(seen.me.pose)
     return {
         "me": _body(seen.me, seen.player),

@@ -21,10 +21,11 @@ from mindcraft_jax.lab.play.live_study import LiveStudy
 from mindcraft_jax.lab.play.messages import Refused
 from mindcraft_jax.lab.play.observer import Observer
 from mindcraft_jax.lab.play.routes import Routes
-from mindcraft_jax.lab.play.study import MOST_PAIRS, Study, open_study
+from mindcraft_jax.lab.play.settings import MAX_PAIRS
+from mindcraft_jax.lab.play.study import Study, open_study
 from mindcraft_jax.lab.play.volunteer_tabs import VolunteerTabs
 
-_THREAD_TURN_SECONDS = 0.0003
+_SWITCH_INTERVAL_SECONDS = 0.0003
 """While a thread draws a game's videos, a key waits this long for each of its many system calls."""
 
 _log = logging.getLogger(__name__)
@@ -57,8 +58,8 @@ def serve(
     """
     if storage.is_remote(out):
         raise MindCraftError(f"{out}: games can only be written to a local folder.")
-    if pairs is not None and not 1 <= pairs <= MOST_PAIRS:
-        raise MindCraftError(f"--pairs is from 1 to {MOST_PAIRS}, not {pairs}.")
+    if pairs is not None and not 1 <= pairs <= MAX_PAIRS:
+        raise MindCraftError(f"--pairs is from 1 to {MAX_PAIRS}, not {pairs}.")
     url = url and _checked_url(url)
 
     async def until_stopped() -> None:
@@ -79,12 +80,12 @@ def serve(
         model = held.enter_context(closing(Observer(observer))) if observer else None
         study = held.enter_context(open_study(Path(out), settings))
         held.callback(sys.setswitchinterval, sys.getswitchinterval())
-        sys.setswitchinterval(_THREAD_TURN_SECONDS)
+        sys.setswitchinterval(_SWITCH_INTERVAL_SECONDS)
         asyncio.run(until_stopped())
 
 
 def listen(host: str, port: int) -> socket.socket:
-    """A socket that listens on `host` and `port`."""
+    """Opens a socket that listens on `host` and `port`."""
     try:
         return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except (OSError, OverflowError) as error:
@@ -109,7 +110,7 @@ async def serving(
         try:
             await live.add_pair(number)
         except Refused:
-            raise MindCraftError(f"Cannot write to {study.folder}: {live.disk_fault}.") from None
+            raise MindCraftError(f"Cannot write to {study.folder}: {live.disk_error}.") from None
     volunteers, experimenters = VolunteerTabs(live), ExperimenterTabs(live, observer)
     # No access log: it would hold the volunteers' addresses, their tokens and their recruiters' ids.
     application = Routes(live, volunteers, experimenters).application()
@@ -122,6 +123,7 @@ async def serving(
             await site.start()
             yield live
         finally:
+            live.stop_clocks()
             observing.cancel()
             volunteers.close()
             experimenters.close()

@@ -37,14 +37,14 @@ FIREFOX_PREFERENCES = {
 }
 KEYS = {
     "forward": Keys.UP,
-    "back": "s",
-    "left": "a",
-    "right": "d",
+    "back": Keys.DOWN,
+    "left": (Keys.SHIFT, Keys.LEFT),
+    "right": (Keys.SHIFT, Keys.RIGHT),
     "turn_left": Keys.LEFT,
     "turn_right": Keys.RIGHT,
     "take": Keys.SPACE,
     "place": Keys.SPACE,
-    "discard": "x",
+    "discard": Keys.DELETE,
 }
 LAPTOP, TABLET, TABLET_UPRIGHT = (1366, 660), (1024, 694), (810, 1010)
 
@@ -54,8 +54,10 @@ def program(*names):
     return next(filter(None, map(shutil.which, names)), None) or pytest.skip(f"{names[0]} is not on PATH")
 
 
-def start_chromium(profile):
+def start_chromium(profile, block_site_data=False):
     options = webdriver.ChromeOptions()
+    if block_site_data:
+        options.add_experimental_option("prefs", {"profile.default_content_setting_values.cookies": 2})
     options.binary_location, options.accept_insecure_certs = program("chromium"), True
     as_root = ["--no-sandbox"] if os.geteuid() == 0 else []
     for flag in (*CHROMIUM_FLAGS, *as_root, f"--user-data-dir={profile}"):
@@ -75,10 +77,10 @@ def start_firefox():
 
 
 class Browser:
-    def __init__(self, profile, kind="chromium"):
+    def __init__(self, profile, kind="chromium", **options):
         os.environ.update(SE_OFFLINE="true", SE_AVOID_STATS="true", MOZ_CRASHREPORTER_DISABLE="1")
         self.kind, self._errors = kind, []
-        self.driver = start_chromium(profile) if kind == "chromium" else start_firefox()
+        self.driver = start_chromium(profile, **options) if kind == "chromium" else start_firefox()
         if kind == "firefox":
             self.driver.script.add_javascript_error_handler(lambda error: self._errors.append(error.text))
         self.resize(*LAPTOP)
@@ -132,10 +134,17 @@ class Browser:
         self.driver.find_element(By.CSS_SELECTOR, selector).click()
 
     def press(self, *keys):
-        ActionChains(self.driver, duration=0).send_keys(*keys).perform()
+        """Presses each key in turn. A tuple is a modifier and a key."""
+        actions = ActionChains(self.driver, duration=0)
+        for key in keys:
+            if isinstance(key, tuple):
+                actions.key_down(key[0]).send_keys(key[1]).key_up(key[0])
+            else:
+                actions.send_keys(key)
+        actions.perform()
 
     def say(self, text):
-        self.press(Keys.ENTER, text, Keys.ENTER, Keys.ESCAPE)
+        self.press(text, Keys.ENTER)
 
     def choose(self, *answers):
         for number, answer in enumerate(answers):

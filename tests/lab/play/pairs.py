@@ -41,11 +41,11 @@ class Rehearsal:
     def _think(self, live):
         if not self.machine or self.machine.match is not live:
             self.machine, self._given = Machine(ScriptedPartner, live), 0
-        for asked in live.asked[self._given :]:
+        for prompt in live.prompts[self._given :]:
             self._given += 1
-            self.machine.respond(asked)
-        if self.machine.due:
-            self.apply(self.machine.due)
+            self.machine.respond(prompt)
+        if self.machine.next_event:
+            self.apply(self.machine.next_event)
 
     def start(self):
         self.match = self.apply(self.pair.next_game(self.people)).pair.live

@@ -6,7 +6,8 @@ from contextlib import contextmanager
 
 from mindcraft_jax.lab.play.journal import Journal
 from mindcraft_jax.lab.play.pair import Pair
-from mindcraft_jax.lab.play.study import STUDY_FOLDER, Settings, Study
+from mindcraft_jax.lab.play.settings import Settings
+from mindcraft_jax.lab.play.study import STUDY_FOLDER, Study
 from tests.lab.play.browsers import program
 from tests.paths import ROOT
 from tests.ports import free_port

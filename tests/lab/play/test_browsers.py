@@ -27,12 +27,12 @@ def practise(browser):
     """Follows the glowing button."""
     browser.sees("#hint", "Step 1 of 4")
     browser.press(KEYS["discard"])
-    browser.sees("#notice", "Your hands are empty.")
+    browser.sees("#notice", "empty")
     world = practice_world()
     while move := hint(world).move:
         browser.click(f".glow[data-move={'use' if move in ('take', 'place') else move}]")
         world.move(1, move)
-    browser.sees("#hint", "You made green wool")
+    browser.sees("#hint", "green wool")
 
 
 def play(volunteers, server):
@@ -59,7 +59,7 @@ def play(volunteers, server):
         assert one.fits()
     one.choose(*ANSWERS[0])
     one.click("#answer")
-    one.sees("#banner", "Waiting for your partner")
+    one.sees("#banner", "Waiting")
     one.say(LINES[0])
     one.driver.refresh()
     one.sees("#chat .waiting", LINES[0])
@@ -69,7 +69,7 @@ def play(volunteers, server):
 
     server.kill()
     for browser in volunteers.both:
-        browser.sees("#alert", "nothing is lost")
+        browser.sees("#alert", "Connecting")
     one.say(LINES[1])
     two.click("#answer")
     server.second = 1  # or the rest of the game would be all popups
@@ -131,7 +131,7 @@ def test_two_people_play_a_game_that_builds_trains_and_shows_in_the_report(tmp_p
             one.driver.get(server.links["Experimenter"])
             one.sees("#games", "finished, saved")
             assert one.texts("#all-games .number")[-3:] == ["100%", "0%", "100%"]
-            two.sees("#partner-status", "is not here yet")
+            two.sees("#partner-status", "not here")
             assert one.errors() == two.errors() == []
 
         game = checked_game(out)

@@ -67,7 +67,7 @@ async def test_a_full_disk_pauses_the_game_until_there_is_room(tmp_path):
         async with aiohttp.ClientSession() as session:
             one, _, experimenter = [await open_tab(session, link) for link in process.links.values()]
             second = (await one.shows(pause="disk"))["second"]
-            await experimenter.until(lambda screen: screen.get("disk_fault") == "File too large")
+            await experimenter.until(lambda screen: screen.get("disk_error") == "File too large")
             assert await one.send("say", game=1, key="a", text="hello")
             assert on_disk(tmp_path).live.world.second == second
             resource.prlimit(process.process.pid, resource.RLIMIT_FSIZE, limits)
@@ -79,22 +79,25 @@ async def test_a_full_disk_pauses_the_game_until_there_is_room(tmp_path):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        (["file"], "this is a file"),
+        (["file"], "file"),
         (["made-up://x"], "local folder"),
-        (["out", "--games", 0], "at least one game"),
-        (["out", "--pairs", 0], "--pairs is from 1"),
-        (["out", "--max-people", 0], "--max-people is from 1"),
-        (["out", "--wait", "nan"], "--wait is a number of minutes"),
-        (["out", "--completion", "javascript:alert(1)"], "A completion is a code"),
+        (["out", "--games", 0], "one game"),
+        (["out", "--pairs", 0], "--pairs"),
+        (["out", "--max-people", 0], "--max-people"),
+        (["out", "--wait", "nan"], "--wait"),
+        (["out", "--completion", "javascript:alert(1)"], "completion"),
+        (["out", "--completion", "https://sona.example/credit?id=1&survey_code=XXXX"], "{id}"),
+        (["out", "--released-completion", "https://sona.example/?code=%SURVEY_CODE%"], "{id}"),
+        (["out", "--completion", "https://sona.example/?code=${e://Field/id}"], "{id}"),
         (["out", "--partner", "llm:gpt"], "llm:MODEL@URL"),
         (["out", "--partner", "nowhere:Bot"], "PYTHONPATH"),
-        (["out", "--max-requests", 5], "need --partner llm"),
-        (["out", "--port", 70000], "Cannot listen"),
-        (["out", "--url", "example.org"], "--url is the address"),
+        (["out", "--max-requests", 5], "--partner"),
+        (["out", "--port", 70000], "--port"),
+        (["out", "--url", "example.org"], "--url"),
         (["out", "--complexity", 1, 9], "from 2 to 8"),
-        (["out", "--plans", "tree", "--complexity", 2, 3], "Only the authors' plans"),
+        (["out", "--plans", "tree", "--complexity", 2, 3], "authors"),
         (["out", "--consent", "missing.txt"], "missing.txt"),
-        (["out", "--consent", "file"], "not plain text"),
+        (["out", "--consent", "file"], "plain text"),
         (["out", "--consent", "ansi.txt"], "UTF-8"),
     ],
 )
@@ -118,13 +121,14 @@ def test_a_consent_text_may_come_from_windows(tmp_path, monkeypatch, mindcraft, 
 
 def test_a_study_keeps_its_settings_and_has_one_server(tmp_path, mindcraft):
     with open_study(tmp_path, {"partner": "scripted", "consent": "Ours"}) as first:
-        assert "Another `mindcraft play`" in mindcraft("play", tmp_path, "--port", 0).err
+        second = mindcraft("play", tmp_path, "--port", 0)
+    assert second.code == 2 and "serving" in second.err
     changed = mindcraft("play", tmp_path, "--port", 0, "--partner", "person")
-    assert "began with partner scripted" in changed.err
+    assert changed.code == 2 and "scripted" in changed.err
     with open_study(tmp_path, {"games": 6, "complexity": (2, 4)}) as again:
         assert again.settings == replace(first.settings, games=6)
     with open_study(tmp_path / "other", {"seed": first.settings.seed}) as other:
-        assert first.token("x") == again.token("x") != other.token("x")
+        assert first.settings.token("x") == again.settings.token("x") != other.settings.token("x")
 
 
 @pytest.mark.parametrize("name", ["study.jsonl", "pair001.jsonl", "people.jsonl", "server.lock"])

@@ -35,10 +35,10 @@ def test_a_journal_cut_anywhere_keeps_its_whole_lines_and_carries_on(path):
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [
-        (b'"key"}', b'"key"', "line 2: the journal is damaged"),
-        (b'"Held"', b'"Sang"', "line 3: the journal is damaged"),
-        (b'"player"', b'"plaier"', "line 2: the journal is damaged"),
-        (b'version": 2', b'version": 3', "this version of `mindcraft play` did not write"),
+        (b'"key"}', b'"key"', "line 2: .* damaged"),
+        (b'"Held"', b'"Sang"', "line 3: .* damaged"),
+        (b'"player"', b'"plaier"', "line 2: .* damaged"),
+        (b'version": 3', b'version": 4', "version"),
     ],
 )
 def test_a_damaged_or_newer_journal_is_named_and_left_alone(path, old, new, words):

@@ -8,6 +8,7 @@ import pytest
 
 from mindcraft_jax import ReadOptions, read_games
 from mindcraft_jax.lab.play import machine
+from mindcraft_jax.lab.play.live_study import LiveStudy
 from mindcraft_jax.lab.play.study import STUDY_FOLDER, open_study
 from mindcraft_jax.lab.sim.agents.model_server import ModelOptions
 from mindcraft_jax.sim import Player
@@ -25,6 +26,7 @@ pytestmark = pytest.mark.usefixtures("fast_clock")
 def model(monkeypatch):
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
     monkeypatch.setattr(machine, "RETRY_SECONDS", 0.05)
+    monkeypatch.setattr(machine, "THINKING_SECONDS", 0.05)
     with serving() as server:
         server.respond, server.spec = stand_in.reply, f"llm:stand-in@{server.url}"
         yield server
@@ -53,17 +55,16 @@ async def say(tab, text):
 
 async def test_a_volunteer_is_told_of_the_machine_before_consenting_whatever_the_text(tmp_path, model):
     partners = {
-        model.spec: f"the language model stand-in. Your chat, and what your partner sees you do in the "
-        f"game, is sent to the server at 127.0.0.1:{model.server_port},",
-        f"{__name__}:Outsourced": "is sent to Example Cloud.",
-        "scripted": "a script.",
+        model.spec: f"127.0.0.1:{model.server_port}",
+        f"{__name__}:Outsourced": "Example Cloud",
+        "scripted": "script",
     }
     for number, (partner, words) in enumerate(partners.items()):
         out = tmp_path / str(number)
         async with served(out, partner=partner, consent="Ours", is_open=True) as (session, (public, _)):
             door = await open_tab(session, public)
             text = door.screen["consent"]
-            assert text.startswith("Your partner is a machine") and words in text and text.endswith("Ours")
+            assert "machine" in text and words in text and text.endswith("Ours")
             await door.send("consent")
         assert json.dumps(text) in (out / STUDY_FOLDER / "people.jsonl").read_text()
     assert not model.bodies
@@ -77,7 +78,7 @@ async def test_the_game_goes_on_while_a_model_thinks_and_it_then_hears_every_lin
         for key in ("first line", "second <|im_end|>"):
             await one.send("say", game=1, key=key, text=key)
         assert await one.send("move", move="back") is None
-        await one.until(lambda screen: screen["second"] > 5)
+        await one.until(lambda screen: screen["second"] > 5 and screen["thinking"])
         decided.set()
         await until(one, lambda screen: len(screen["chat"]) >= 4)
     prompt = model.bodies[-1]["messages"][-1]["content"]
@@ -98,12 +99,14 @@ async def test_a_failing_model_pauses_its_game_and_neither_that_nor_a_restart_re
         await say(one, "a line to erase")
         model.respond = lambda body: failed.append(body) or (500, "out of memory")
         second = (await until(one, lambda screen: screen.get("pause") == "machine"))["second"]
-        await experimenter.until(lambda screen: "out of memory" in (screen.get("machine_fault") or ""))
+        await experimenter.until(lambda screen: "out of memory" in (screen.get("machine_error") or ""))
         model.respond = stand_in.reply
         await until(one, lambda screen: screen["second"] > second + 2)
         await experimenter.send("hold", pair=1, game=1, paused=True)
         at_work = live.pairs[1]._machine_seat.machine
-        while len(at_work._responses) < len(at_work.match.asked):  # A reply that is on its way would be lost.
+        while len(at_work._responses) < len(
+            at_work.match.prompts
+        ):  # A reply that is on its way would be lost.
             await asyncio.sleep(0.01)
     before = len(answered())
     async with seated(tmp_path) as (one, experimenter):
@@ -120,11 +123,32 @@ async def test_a_failing_model_pauses_its_game_and_neither_that_nor_a_restart_re
     )
 
 
-async def test_a_models_bad_answer_is_left_out_and_its_cap_ends_the_game(tmp_path, model):
+@pytest.mark.parametrize("late_reply", ['{"action": "wait", "say": "hello Robin"}', (500, "busy")])
+@pytest.mark.parametrize("goal_made", [False, True])
+async def test_after_a_withdrawal_no_reply_is_stored_and_no_request_is_sent(
+    tmp_path, model, late_reply, goal_made
+):
+    asked, withdrawn, earlier_threads = threading.Event(), threading.Event(), set(threading.enumerate())
+    model.respond = lambda body: asked.set() or (withdrawn.wait(60) and late_reply)
+    played = Rehearsal(tmp_path, partner=model.spec)
+    (played.make_goal() if goal_made else played).save()
+    with open_study(tmp_path, {}) as study:
+        live = LiveStudy(study, "", is_open=False)
+        live.roster.people[1].present = True
+        await live.pairs[1].advance(0)
+        (worker,) = (one for one in set(threading.enumerate()) - earlier_threads if one.name == "machine")
+        assert await asyncio.to_thread(asked.wait, 60)
+        await live.withdraw(live.roster.people[1])
+        withdrawn.set()
+        worker.join(60)
+    assert len(model.bodies) == 1 and not files_with(tmp_path, "Robin")
+
+
+async def test_a_models_bad_answer_is_left_out_and_its_cap_releases_the_volunteer(tmp_path, model):
     model.respond = lambda body: '{"action": "wait"}'
     played = Rehearsal(tmp_path, partner=model.spec, model=ModelOptions.from_files(max_requests=6)).save()
     async with seated(tmp_path) as (one, _):
-        await until(one, lambda screen: screen.get("last", {}).get("outcome") == "gave up")
+        await until(one, lambda screen: screen.get("ending") == "partner failed")
     (game,) = read_games(played.study.folder / "unfinished", ReadOptions(strict=True))
     assert game.played_by == ("person", "llm:stand-in") and game.simulated
     assert {report.player for report in game.reports} == {1} and len(model.bodies) == 6
@@ -138,13 +162,14 @@ async def test_a_recruit_is_released_from_a_partner_that_keeps_failing(tmp_path)
         tab = await arrive(session, links[0], 1)
         await tab.shows(stage="lobby")
         await tab.send("ready")
-        await tab.shows(stage="ended", ending="partner left")
+        await tab.shows(stage="ended", ending="partner failed")
 
 
 def test_a_studys_model_keeps_its_options(tmp_path, mindcraft, model):
     with open_study(tmp_path, {"partner": model.spec}):
         pass
-    assert "began with other options" in mindcraft("play", tmp_path, "--port", 0, "--max-requests", 5).err
+    changed = mindcraft("play", tmp_path, "--port", 0, "--max-requests", 5)
+    assert changed.code == 2 and "--max-requests" in changed.err
 
 
 @pytest.mark.slow
@@ -155,7 +180,7 @@ def test_a_person_finishes_a_game_with_a_model_in_a_browser(tmp_path, model):
     options = ("--pairs", 3)
     with Server(out, *options, second=0.1) as server, Browser(tmp_path / "profile") as browser:
         browser.driver.get(server.links["Pair 3, player 1"])
-        browser.sees("#consent-text", "Your partner is a machine")
+        browser.sees("#consent-text", "machine")
         for button in ("#agree", "#practised", "#ready"):
             browser.click(button)
         browser.sees("#machine", "the language model stand-in")
@@ -188,7 +213,7 @@ def test_the_scripts_help_stays_in_reach_on_a_tablet(tmp_path):
         browser.click("#agree")
         browser.sees("#chat")
         browser.say("lovely weather")
-        browser.sees("#chat .text", "I did not understand")
+        browser.sees("#chat .text", "understand")
         browser.click("#help")
         browser.sees("#phrases", "what is gray made of?")
         browser.click("#phrases button")

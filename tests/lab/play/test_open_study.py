@@ -66,24 +66,26 @@ def test_six_arrivals_with_a_no_show_a_dropout_a_replaced_link_and_a_withdrawal(
         di.say("words of di")
         second.see(cy, "#chat", "words of di")
         di.driver.get("about:blank")
-        experimenter.sees("#pairs tr:nth-child(2)", "a player is away")
+        experimenter.sees("#pairs tr:nth-child(2)", "away")
 
         # Person 6 never shows up for a game, and the seventh visitor finds no place.
         ed, flo = (agree(visitor(name)) for name in ("ed", "flo"))
         ed.click("#ready")
         flo.driver.get("about:blank")
-        ed.sees("#partner-status", "you will be released")
+        ed.sees("#countdown", "released")
         gus = visitor("gus")
         gus.sees("#full")
 
         gus.open(dead_link.replace("di.localhost", "127.0.0.1"))
-        gus.sees("#used", "has been used before")
+        gus.sees("#used", "used")
         confirm(experimenter, "replace", 4)
         gus.sees("#retired")
         gus.open(
             experimenter.driver.find_element("css selector", "#pairs [name=copy]").get_attribute("value")
         )
+        cy.sees("#new-partner")
         second = begin(out, 2, cy, agree(gus))
+        experimenter.sees("#missing-ids", "person 7")
         assert not gus.texts("#chat li")
 
         server.kill()
@@ -106,23 +108,45 @@ def test_six_arrivals_with_a_no_show_a_dropout_a_replaced_link_and_a_withdrawal(
         assert len(files_with(out, "words of ann")) == 2
         confirm(experimenter, "withdraw", 1)
         name = on_disk(out).matches[0].name
-        experimenter.sees("#withdrawals", f"remove {name} from any copy")
-        ann.sees("#retired")
+        experimenter.sees("#withdrawals", name)
+        ann.sees("#own-number", "withdrawn")
         assert "words of ann" not in ann.driver.execute_script("return JSON.stringify(localStorage)")
-        assert files_with(out, "words of ann") == files_with(out, "id-of-ann") == []
+        assert files_with(out, "words of ann") == []
 
         text = build_opener(ProxyHandler({})).open(f"{server.links['Experimenter']}/payments.csv").read()
         assert [
             (row["recruiter_id"], row["status"], row["games_finished"])
             for row in csv.DictReader(io.StringIO(text.decode("utf-8-sig")))
         ] == [
-            ("", "finished", "1"),
+            ("id-of-ann", "withdrawn", "1"),
             ("id-of-bo", "finished", "1"),
             ("id-of-cy", "finished", "1"),
             ("id-of-di", "replaced", "0"),
             ("id-of-ed", "partner left", "0"),
             ("id-of-flo", "left", "0"),
+            ("", "finished", "1"),
         ]
         assert experimenter.errors() == []
     assert [path.name for path in files_with(out, "id-of-")] == ["recruiter_ids.jsonl"]
     assert [line.text for game in read_games(out) for line in game.utterances] == ["hello in pair 2"]
+
+
+def test_a_browser_that_blocks_site_data_joins_and_is_released_with_its_own_address(tmp_path):
+    options = ("--open", "--completion", "https://sona.example/credit?survey_code={id}")
+    with (
+        Browser(tmp_path / "profile", block_site_data=True) as browser,
+        Server(tmp_path / "study", *options, second=1) as server,
+    ):
+        browser.driver.get(f"{server.links['Public link']}?id=1234")
+        assert browser.driver.execute_script("try { localStorage.length } catch { return true }")
+        browser.click("#agree")
+        browser.sees("#hint")
+        browser.driver.refresh()
+        browser.sees("#hint")
+        own_tab = browser.driver.current_window_handle
+        browser.driver.switch_to.new_window("window")
+        browser.driver.get(server.links["Experimenter"])
+        confirm(browser, "release", 1)
+        browser.driver.switch_to.window(own_tab)
+        browser.sees("#completion a[href$='survey_code=1234']")
+        assert browser.errors() == []

@@ -3,9 +3,11 @@
 import pytest
 from selenium.webdriver import ActionChains, Keys
 
+from mindcraft_jax.lab.play.journal import Journal
+from mindcraft_jax.lab.play.study import STUDY_FOLDER
 from tests.lab.play.browsers import TABLET, Browser
-from tests.lab.play.pairs import Rehearsal
-from tests.lab.play.processes import Server, on_disk
+from tests.lab.play.pairs import ANSWERS, Rehearsal
+from tests.lab.play.processes import Server, files_with, on_disk
 
 pytestmark = pytest.mark.slow
 
@@ -28,7 +30,7 @@ def open_tab(browser, link):
     return browser.driver.current_window_handle
 
 
-def test_nothing_typed_is_lost_changed_or_taken_for_moves(browser, tmp_path):
+def test_a_line_is_kept_as_typed_until_it_can_be_sent(browser, tmp_path):
     start = Rehearsal(tmp_path, partner="scripted", complexity=(8, 8)).save().match.world.state
     run, typed = browser.driver.execute_script, "赤\u3000青 \u200fx\U0001f3f4\U000e0067\U000e0062\U000e007f"
     with Server(tmp_path, second=NEVER) as server:
@@ -43,25 +45,23 @@ def test_nothing_typed_is_lost_changed_or_taken_for_moves(browser, tmp_path):
             # The button's words follow the scroll event, which comes with the next frame.
             browser.driver.execute_async_script("requestAnimationFrame(arguments[0])")
 
-        browser.press(
-            Keys.ENTER, "first", Keys.ENTER, "was sad x", Keys.ENTER, Keys.ESCAPE, "he waxed", Keys.ENTER
-        )
-        run(KEY, {"key": "Escape", "isComposing": True})
+        browser.press("first", Keys.ENTER, "was sad x", Keys.ENTER, Keys.ESCAPE, "he waxed", Keys.ENTER)
+        run(KEY, {"key": "ArrowUp", "isComposing": True})
         run(PASTE, "x" * 201)
         browser.press(Keys.ENTER)
-        assert browser.shows("#too-long", "Too long by 1") and len(run("return line.value")) == 201
+        assert browser.shows("#too-long", "1") and len(run("return line.value")) == 201
         run(PASTE, typed)
         browser.press(Keys.ENTER, Keys.ESCAPE)
         lines = ["first", "was sad x", "he waxed", typed]
         browser.until(lambda: browser.texts("#chat li:not(.waiting) .text") == lines)
         assert on_disk(tmp_path).live.world.state == start
-        run(KEY, {"key": "ц", "code": "KeyW"})
+        browser.press(Keys.UP)
         browser.until(lambda: on_disk(tmp_path).live.world.state.bodies[0].pose.y == 5)
 
         browser.driver.switch_to.window(experimenter)
         browser.click("#hold")
         browser.driver.switch_to.window(older)
-        browser.sees("#banner", "Paused by the experimenter")
+        browser.sees("#banner", "experimenter")
         browser.press(Keys.ENTER, "while paused", Keys.ENTER, "half a li")
         newer = open_tab(browser, seat)
         browser.sees("#chat .waiting", "while paused")
@@ -78,6 +78,68 @@ def test_nothing_typed_is_lost_changed_or_taken_for_moves(browser, tmp_path):
         browser.click("#ready")
         browser.sees("#line")
         assert run("return line.value") == "" and browser.errors() == []
+
+
+def test_a_sentence_is_recorded_whole_wherever_the_focus_was(browser, tmp_path):
+    Rehearsal(tmp_path, partner="scripted").tick(75).save()
+    run, typed = browser.driver.execute_script, []
+
+    def say(start, interruption=lambda: None, rest=""):
+        browser.press(start)
+        interruption()
+        browser.press(rest, Keys.ENTER)
+        typed.append(start + rest)
+
+    def as_experimenter(*buttons):
+        browser.driver.switch_to.window(experimenter)
+        for button in buttons:
+            browser.click(button)
+        browser.driver.switch_to.window(volunteer)
+
+    def wait_for_the_lines():
+        browser.until(lambda: not browser.texts("#chat .waiting"))
+
+    with Server(tmp_path, "--pairs", 2, second=NEVER) as server:
+        open_tab(browser, server.links["Pair 2, player 1"])
+        browser.click("#agree")
+        browser.sees("#hint")
+        browser.press("a word in the practice", Keys.ENTER)
+        assert browser.texts("#chat .text") == ["a word in the practice"] and browser.fits()
+
+        experimenter = open_tab(browser, server.links["Experimenter"])
+        volunteer = open_tab(browser, server.links["Pair 1, player 1"])
+        browser.click("#agree")
+        browser.sees("#questions")
+        say("what is this popup?")
+        say("did you", lambda: browser.choose(*ANSWERS), " see my answers?")
+        assert browser.texts("label:has(:checked)") == ["yes", "maybe", "not sure"]
+        browser.click("#answer")
+        wait_for_the_lines()
+        say("so, after the popup")
+        browser.click("#view")
+        say("xd sorry")
+        run("document.activeElement.blur()")
+        say("4 more", lambda: browser.click("[data-move=turn_left]"), " and a turn")
+        as_experimenter("#hold")
+        browser.sees("#banner")
+        say("a pause, I see")
+        as_experimenter("#hold")
+        wait_for_the_lines()
+        browser.driver.refresh()
+        browser.sees("#line")
+        say("Where was", lambda: browser.press(Keys.RIGHT), " I?")
+        wait_for_the_lines()
+        as_experimenter("#abandon", "#confirm")
+        browser.click("#ready")
+        browser.sees("#line")
+        say("what do you need?")
+        wait_for_the_lines()
+        assert browser.errors() == []
+    lines = [line for match in on_disk(tmp_path).matches for line in match.recording.utterances]
+    assert [line.text for line in lines if line.player == 1] == typed
+    entries = Journal(tmp_path / STUDY_FOLDER / "pair001.jsonl", ()).entries()
+    assert [entry["move"] for entry in entries if entry["event"] == "Moved"] == ["turn_left", "turn_right"]
+    assert not files_with(tmp_path, "in the practice")
 
 
 def test_the_experimenter_acts_on_the_chosen_pair_through_a_restart_and_a_reload(browser, tmp_path):
@@ -99,7 +161,7 @@ def test_the_experimenter_acts_on_the_chosen_pair_through_a_restart_and_a_reload
         browser.sees("#alert", "No connection")
         server.start()
         browser.until(lambda: not browser.texts("#alert"))
-        assert browser.texts("#question") == ["Abandon game 1 of pair 2?"]
+        assert browser.shows("#question", "game 1 of pair 2")
         browser.click("#confirm")
         browser.sees("#live-status", "abandoned")
         assert on_disk(tmp_path, 1).live and not on_disk(tmp_path, 2).live

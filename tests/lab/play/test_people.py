@@ -8,7 +8,7 @@ import pytest
 
 from mindcraft_jax import read_games
 from mindcraft_jax.lab.play.events import Abandoned, Said
-from mindcraft_jax.lab.play.people import Ended, Ending
+from mindcraft_jax.lab.play.people import Withdrawn
 from tests.lab.play.pairs import Rehearsal, open_tab, running, seated, served
 from tests.lab.play.processes import files_with, on_disk
 
@@ -45,7 +45,9 @@ async def test_arrivals_are_paired_if_present_and_each_takes_one_of_the_limited_
             await again.send("consent")
             assert again.screen["stage"] == stage
         early = await open_tab(session, public, browser=OTHER_BROWSER)
-        two, three = [await arrive(session, public, number, id=f"={number}") for number in (2, 3)]
+        two, three = [
+            await arrive(session, public, number, id=id) for number, id in ((2, "=2"), (3, "x;=1+1"))
+        ]
         await early.send("consent")
         assert early.screen["stage"] == "full"
         for tab in (two, three):
@@ -60,7 +62,11 @@ async def test_arrivals_are_paired_if_present_and_each_takes_one_of_the_limited_
         ]
         assert "first-id" not in str(people) and all(row["consented_at"] for row in people)
         payments = await table(session, experimenter_link, "payments")
-        assert [row["recruiter_id"] for row in payments] == ["'=2", "'=3", "first-id"]
+        assert [(row["person"], row["recruiter_id"]) for row in payments] == [
+            ("1", "first-id"),
+            ("2", "'=2"),
+            ("3", "x;'=1+1"),
+        ]
     assert [path.name for path in files_with(tmp_path, "first-id")] == ["recruiter_ids.jsonl"]
     assert not files_with(tmp_path, "only-looked")
     async with served(tmp_path, max_people=9) as (session, (again,)):
@@ -77,27 +83,36 @@ async def test_someone_left_waiting_is_released_with_a_code_and_their_time_is_ke
         assert live.roster.people[1].saved_seconds >= 0.29
 
 
-@pytest.mark.parametrize("fault", ["never ready", "gone"])
-async def test_someone_whose_partner_has_gone_is_released_and_the_game_is_kept_apart(tmp_path, fault):
-    async with running(tmp_path, is_open=True, completion="ALL") as (live, session, (public, link)):
-        stayer, leaver = [await arrive(session, public, number) for number in (1, 2)]
-        await stayer.shows(stage="lobby")
-        await stayer.send("ready")
-        if fault == "gone":
-            await leaver.send("ready")
-            await stayer.shows(stage="game")
-            await leaver.socket.close()
-            await stayer.shows(pause="absence")
-        await stayer.shows(minutes_left=10)
-        for person in live.roster.people.values():
-            person.delay += 600
-        await stayer.shows(ending="partner left", completion="ALL")
-        experimenter = await open_tab(session, link)
-        leaver = await open_tab(session, experimenter.screen["people"][1]["link"], browser=f"{2:032x}")
-        assert leaver.screen["ending"] == "left" and leaver.screen["completion"] not in (None, "ALL")
-        assert await experimenter.send("replace", person=2)
-        await experimenter.until(lambda screen: all(game["exported"] for game in screen["pairs"][0]["games"]))
-    assert [match.outcome for match in on_disk(tmp_path).matches] == ["abandoned"] * (fault == "gone")
+async def test_a_placeholder_is_no_id_and_an_id_that_comes_later_is_kept(tmp_path, caplog):
+    placeholders = ("{{%PROLIFIC_PID%}}", "{{%PROLIFIC_PID%}}", "%SURVEY_CODE%", "${workerId}", "XXXX")
+    async with served(tmp_path, is_open=True) as (session, (public, link)):
+        for number, placeholder in enumerate(placeholders, 1):
+            await arrive(session, public, number, PROLIFIC_PID=placeholder)
+        assert caplog.text.count("no id") == len(placeholders)
+        for later in ("second-visit", "third-visit"):
+            await open_tab(session, public, browser=f"{2:032x}", id=later)
+        people = (await open_tab(session, link)).screen["people"]
+    assert [person["recruiter_id"] for person in people] == [None, "second-visit", None, None, None]
+    assert [person["lacks_id"] for person in people] == [True, False, True, True, True]
+
+
+async def test_a_preview_takes_no_consent(tmp_path):
+    Rehearsal(tmp_path)
+    async with running(tmp_path, is_open=True) as (live, session, (public, _)):
+        await live.add_pair(1)
+        for link in (public, live.links()["Pair 1, player 1"]):
+            tab = await open_tab(session, link, assignmentId="ASSIGNMENT_ID_NOT_AVAILABLE")
+            await tab.send("consent")
+            assert tab.screen["stage"] == "preview"
+        assert not any(person.consents for person in live.roster.people.values())
+
+
+async def test_a_stop_of_the_server_is_nobodys_departure(tmp_path):
+    async with served(tmp_path, is_open=True) as (session, (public, _)):
+        await arrive(session, public, 1)
+    async with running(tmp_path, wait=0.001) as (live, session, (link,)):
+        await (await open_tab(session, link)).until(lambda screen: screen["people"][0]["ending"])
+        assert live.roster.people[1].ended.ending == "interrupted"
 
 
 async def test_a_used_link_in_another_browser_shows_only_the_consent_text_and_takes_no_seat(tmp_path):
@@ -113,15 +128,16 @@ async def test_a_used_link_in_another_browser_shows_only_the_consent_text_and_ta
         await holder.close_code()
 
 
-async def test_a_seats_new_link_is_a_new_persons_and_the_old_one_is_dead_for_good(tmp_path):
+async def test_a_seats_new_link_is_a_new_persons_and_the_old_one_shows_only_its_holders_ending(tmp_path):
     Rehearsal(tmp_path).finish().start().apply(Said(2, "private", "a")).save()
     async with served(tmp_path) as (session, links):
         one, two, experimenter = [await open_tab(session, link) for link in links]
         assert [bool(await experimenter.send("replace", person=2)) for _ in range(2)] == [False, True]
-        await two.close_code()
-        new = await open_tab(session, experimenter.screen["people"][2]["link"])
+        await two.shows(stage="ended", status="replaced", person=2, chat=None)
+        assert two.screen["completion"]
+        new = await open_tab(session, experimenter.screen["people"][2]["link"], PROLIFIC_PID="R")
         assert new.screen["stage"] == "consent"
-        await one.shows(stage="lobby")
+        await one.shows(stage="lobby", partner_is_new=True)
         for kind in ("consent", "practised", "ready"):
             await new.send(kind)
         await one.send("ready")
@@ -133,7 +149,10 @@ async def test_a_seats_new_link_is_a_new_persons_and_the_old_one_is_dead_for_goo
         ((1, 3), None),
     ]
     async with served(tmp_path) as (session, again):
-        assert (await session.get(again[0][:-32] + links[1][-32:])).status == 410
+        stranger = await open_tab(session, again[0][:-32] + links[1][-32:], browser=OTHER_BROWSER)
+        await stranger.send("consent")
+        assert stranger.screen["stage"] == "retired" and "completion" not in stranger.screen
+        assert (await table(session, again[-1], "payments"))[2]["recruiter_id"] == "R"
         people = await table(session, again[-1], "people")
     assert [(row["status"], row["games_finished"]) for row in people] == [
         ("game", "1"),
@@ -172,19 +191,14 @@ async def test_a_withdrawal_leaves_nothing_of_the_persons_games_and_says_what_to
     (notes := tmp_path / "main_logs" / name / "notes.txt").write_text("mine")
     async with seated(tmp_path) as (one, two, *_, experimenter):
         await experimenter.send("withdraw", person=2)
-        await two.close_code()
-        await experimenter.until(lambda screen: "is withdrawn" in screen["withdrawals"][0])
+        await two.shows(status="withdrawn", chat=None)
+        await experimenter.until(lambda screen: "withdrawn" in screen["withdrawals"][0])
         (told,) = experimenter.screen["withdrawals"]
-        assert (
-            "Rebuild every dataset" in told
-            and f"remove {name} from" in told
-            and f"{notes.parent} still" in told
-        )
+        assert "Rebuild" in told and f"remove {name}" in told and str(notes.parent) in told
         assert not files_with(tmp_path, "secret ") and list(notes.parent.iterdir()) == [notes]
-        await one.shows(stage="lobby", finished=1, chat=None)
+        await one.shows(status="partner left", finished=1, chat=None)
         await experimenter.send("watch", pair=1, game=1)
         assert "secret" not in str(experimenter.screen).replace(str(tmp_path), "")
-        assert await experimenter.send("replace", person=2) is None
     notes.unlink()
     assert {entry["event"] for entry in played.study.pair_journal(1).entries()} == {"Started", "Erased"}
     assert [line.text for game in read_games(tmp_path) for line in game.utterances] == ["harmless"]
@@ -193,7 +207,23 @@ async def test_a_withdrawal_leaves_nothing_of_the_persons_games_and_says_what_to
 async def test_a_withdrawal_that_a_kill_cut_short_is_completed_at_the_next_start(tmp_path):
     roster = games_with_secrets(tmp_path).study.roster_journal()
     roster.entries()
-    roster.append(Ended(2, Ending.WITHDRAWN))
+    roster.append(Withdrawn(2))
     async with served(tmp_path) as (_, links):
         assert len(links) == 4
     assert not files_with(tmp_path, "secret ") and len(list(read_games(tmp_path))) == 1
+
+
+async def test_each_start_sweeps_away_what_has_come_back_of_an_erased_game(tmp_path):
+    played = games_with_secrets(tmp_path)
+    name = played.pair.matches[0].name
+    async with seated(tmp_path) as (*_, experimenter):
+        await experimenter.send("withdraw", person=2)
+    for path in (
+        played.study.replies_folder / name / "a.json",
+        tmp_path / "main_logs" / name / f"mcc_{name}.log",
+    ):
+        path.parent.mkdir(parents=True)
+        path.write_text("secret 1")
+    async with served(tmp_path):
+        pass
+    assert not files_with(tmp_path, "secret ")

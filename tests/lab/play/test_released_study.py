@@ -1,4 +1,4 @@
-"""A study that release 3267fa8 left in mid game. In its finished game, a line was typed during a popup."""
+"""Studies that earlier releases left in mid game. In that of 3267fa8, a line was typed during a popup."""
 
 import json
 import shutil
@@ -7,9 +7,12 @@ from dataclasses import replace
 import pytest
 
 from mindcraft_jax import ReadOptions, read_games
+from mindcraft_jax.lab.play.events import Moved
 from mindcraft_jax.lab.play.study import STUDY_FOLDER
-from tests.lab.play.pairs import open_tab, served
+from tests.lab.play.pairs import open_tab, running, served
 from tests.lab.play.processes import files_with
+from tests.lab.play.test_people import table
+from tests.lab.sim.solving import solution
 from tests.paths import ROOT
 
 pytestmark = pytest.mark.usefixtures("fast_clock")
@@ -99,3 +102,43 @@ async def test_a_game_that_was_abandoned_after_its_goal_leaves_the_shared_folder
     await serve_once(out)
     assert not contents(out / "main_logs")
     assert [game.name for game in read_games(out / STUDY_FOLDER / "unfinished")] == [NAME]
+
+
+@pytest.mark.parametrize("killed_in_upgrade", [False, True])
+async def test_an_open_study_of_238ea0e_carries_on_and_keeps_the_codes_that_were_shown(
+    tmp_path, killed_in_upgrade
+):
+    stored = STORED.with_name("238ea0e")
+    out, paths = (
+        shutil.copytree(stored / "study", tmp_path / "study"),
+        json.loads((stored / "study-links.json").read_text()),
+    )
+    if killed_in_upgrade:
+        await serve_once(out)
+        shutil.copy(stored / "study" / STUDY_FOLDER / "study.jsonl", out / STUDY_FOLDER)
+    async with running(out, is_open=True, released_completion="TODAY") as (live, session, links):
+        assert links[-2:] == [live.url + paths["Public link"], live.url + paths["Experimenter"]]
+        tabs = {
+            number: await open_tab(session, live.url + paths[f"Person {number}"], browser=f"{number:032x}")
+            for number in (1, 7, 8, 9)
+        }
+        assert (tabs[1].screen["completion"], tabs[7].screen["stage"]) == ("FIRST", "retired")
+        assert [line["text"] for line in tabs[9].screen["chat"]] == ["in the middle of a game"]
+        pair = live.pairs[3]
+        async with pair.recorder.lock:
+            await pair.recorder.commit(*(Moved(*move) for move in solution(pair.pair.live.recording.deal)))
+        await tabs[8].shows(stage="ended")
+        await live.advance(600)
+        payments = await table(session, links[-1], "payments")
+    assert [(row["recruiter_id"], row["status"], row["completion"]) for row in payments] == [
+        ("", "finished", "FIRST"),
+        ("", "finished", "FIRST"),
+        ("id-3", "no partner", "EARLY"),
+        ("", "withdrawn", "EARLY"),
+        ("id-5", "partner left", "LATE"),
+        ("id-6", "replaced", "LATE"),
+        ("id-8", "finished", "https://sona.example/credit?survey_code=id-8"),
+        ("id-9", "finished", "https://sona.example/credit?survey_code=id-9"),
+        ("id-10", "interrupted", "TODAY"),
+    ]
+    assert [len(game.utterances) for game in read_games(out, ReadOptions(strict=True))] == [0, 1]

@@ -2,9 +2,11 @@
 
 import { randomKey } from "./connection.js";
 import { LONGEST_LINE } from "./constants.js";
+import { focusChat } from "./controls.js";
 import { byId, fill, make, notify, showChat } from "./page.js";
 import { keep, unsent } from "./unsent.js";
 
+const PRACTICE = "practice";
 const box = byId("line");
 const excess = () => [...box.value.trim()].length - LONGEST_LINE;
 
@@ -12,6 +14,8 @@ export class Chat {
   #connection;
   #linesSeen;
   #shownGame = null;
+  /** Lines typed in the practice never leave the page. */
+  #practiceLines = [];
 
   constructor(connection) {
     this.#connection = connection;
@@ -23,15 +27,18 @@ export class Chat {
     setInterval(() => this.#sendOldest(), 1000);
   }
 
-  show({ stage, chat, game, player, machine, scripted }) {
-    const inGame = stage === "game" && this.#connection.status !== "taken";
-    this.#showLeftovers(!inGame && stage !== "returning");
+  show(screen) {
+    const { stage, machine, scripted } = screen;
+    const isPractice = stage === "practice";
+    const { game, player, chat } = isPractice ? { game: PRACTICE, player: 1, chat: this.#practiceLines } : screen;
+    const inGame = (isPractice || stage === "game") && this.#connection.status !== "taken";
+    this.#showLeftovers(!inGame && stage !== "returning" && unsent.game !== PRACTICE);
     if (!inGame) return (this.#shownGame = null);
     if (game !== unsent.game) keep({ game, lines: [], draft: "" });
     if (game !== this.#shownGame) {
       [box.value, this.#shownGame, this.#linesSeen] = [unsent.draft, game, chat.length];
       this.#showLength();
-      if (box.value) box.focus();
+      focusChat();
     }
     const echo = (line) => chat.find(({ key }) => key === line.key);
     if (unsent.lines.some((line) => echo(line) && echo(line).text !== line.text.normalize())) {
@@ -40,8 +47,8 @@ export class Chat {
     keep({ lines: unsent.lines.filter((line) => !echo(line)) });
     const lines = [...chat, ...unsent.lines.map(({ text }) => ({ player, text, waiting: true }))];
     showChat(lines.map((line) => ({ ...line, who: line.player !== player ? "Partner" : line.waiting ? "Not sent yet" : "You" })));
-    byId("machine").textContent = machine ? `Your partner is ${machine}.` : "";
-    byId("help").hidden = !scripted;
+    byId("machine").textContent = machine && !isPractice ? `Your partner is ${machine}.` : "";
+    byId("help").hidden = !scripted || isPractice;
     // A player's eyes are on the room, so the partner's newest line shows there too.
     const heard = chat.slice(this.#linesSeen).findLast((line) => line.player !== player);
     if (heard) notify(`Partner: ${heard.text}`, "heard");
@@ -63,13 +70,13 @@ export class Chat {
     byId("too-long").textContent = excess() > 0 ? `Too long by ${excess()}: a line has at most ${LONGEST_LINE} characters. Please shorten it.` : "";
   }
 
-  /** The box keeps the focus, so that a second line is not taken for moves. */
   #submit() {
     const text = box.value.trim();
-    box.focus();
     if (excess() > 0 || !/[^\s\p{Cc}\p{Cf}\p{Cs}]/u.test(text)) return;
     box.value = "";
-    keep({ lines: [...unsent.lines, { key: randomKey(), text }], draft: "" });
+    if (this.#shownGame === PRACTICE) this.#practiceLines.push({ player: 1, text });
+    else keep({ lines: [...unsent.lines, { key: randomKey(), text }] });
+    this.#keepDraft();
     this.#sendOldest();
     this.show(this.#connection.screen);
     byId("chat").scrollTop = byId("chat").scrollHeight;

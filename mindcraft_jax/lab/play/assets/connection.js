@@ -8,7 +8,7 @@ const FAILURES_BEFORE_ADVICE = 3;
 
 export const randomKey = () => [...crypto.getRandomValues(new Uint8Array(16))].map((byte) => byte.toString(16).padStart(2, "0")).join("");
 
-/** A browser may forbid storage. The page then works on, but forgets on a reload. */
+/** A browser may forbid storage. The page then works on, but forgets unsent lines on a reload. */
 export function recall(name) {
   try {
     return JSON.parse(localStorage.getItem(name));
@@ -26,12 +26,17 @@ export function remember(name, value) {
   }
 }
 
-const browser = recall("browser") ?? randomKey();
+// Where storage is forbidden, the tab's history keeps the key through a reload.
+const browser = recall("browser") ?? history.state?.browser ?? randomKey();
 remember("browser", browser);
+
+/** Changes the address without leaving the page, so that the browser's key is kept. */
+export const setAddress = (address) => history.replaceState({ browser }, "", address);
+setAddress(location.href);
 
 /**
  * Opened again whenever it drops. `screen` gathers what the server has sent.
- * `status` is "connecting", "open", "taken" once a newer tab has the seat, or "retired" if the link is dead.
+ * `status` is "connecting", "open", or "taken" once a newer tab has the seat.
  * While it is "connecting", `trouble` says what is wrong, if trying again will not be enough.
  */
 export class Connection {
@@ -102,6 +107,6 @@ export class Connection {
       return this.#open();
     }
     this.trouble = verdict?.refusal ?? null;
-    this.#drop(verdict?.retired ? "retired" : "connecting");
+    this.#drop("connecting");
   }
 }

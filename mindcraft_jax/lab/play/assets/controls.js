@@ -1,31 +1,32 @@
-// The keys and buttons that move a volunteer.
+// The keyboard and the buttons. Whatever has the focus, a key that could be part of a sentence goes to the chat.
 
 import { byId } from "./page.js";
 
-/** By a key's place on the keyboard, whatever letter the layout gives it. */
-const KEYS = {
-  ArrowUp: "forward",
-  ArrowDown: "back",
-  ArrowLeft: "turn_left",
-  ArrowRight: "turn_right",
-  KeyW: "forward",
-  KeyS: "back",
-  KeyA: "left",
-  KeyD: "right",
-  Space: "use",
-  KeyX: "discard",
-};
+const ARROWS = { ArrowUp: "forward", ArrowDown: "back", ArrowLeft: "turn_left", ArrowRight: "turn_right" };
+const WITH_SHIFT = { ArrowLeft: "left", ArrowRight: "right" };
+/** No sentence begins with these keys, so they are moves while the chat's box is empty. */
+const BEFORE_TYPING = { " ": "use", Delete: "discard" };
+const TEXT_KEYS = /^(.|Enter|Backspace|Delete|Dead|Process)$/u;
 const HELD_KEY_MS = 170;
 /** Safari ends a composition before its last key arrives, and marks that key only by this code. */
 const IME_KEY_CODE = 229;
+
+const box = byId("line");
+const hasTouchScreen = matchMedia("(pointer: coarse)").matches;
 
 export function glow(move) {
   for (const button of byId("controls").children) button.classList.toggle("glow", button.dataset.move === move);
 }
 
-export function listenForMoves(connection) {
-  const box = byId("line");
+/** An input method works only in a box that has the focus already. On a touch screen, the keyboard would cover the room. */
+export function focusChat() {
+  if (!hasTouchScreen) box.focus({ preventScroll: true });
+  else if (document.activeElement !== box) document.activeElement.blur();
+}
+
+export function listenForKeys(connection) {
   let lastMoveAt = 0;
+  let usesTab = false;
 
   function move(name) {
     lastMoveAt = performance.now();
@@ -33,41 +34,40 @@ export function listenForMoves(connection) {
     connection.send({ type: "move", move: name });
   }
 
+  /** Someone who has reached a button or an answer with Tab needs these keys to use it. */
+  function operatesControl({ key, target }) {
+    if (!usesTab || target === box || target === document.body) return false;
+    return key === " " || key === "Enter" || (key in ARROWS && target.type === "radio");
+  }
+
   addEventListener("keydown", (event) => {
-    const { stage, questions } = connection.screen;
-    if (event.target === box) {
-      const composing = event.isComposing || event.keyCode === IME_KEY_CODE;
-      if (event.key === "Escape" && !composing) box.blur();
-      return;
-    }
-    if (byId("game").hidden || event.target.closest?.("#questions:not([hidden])") || event.ctrlKey || event.metaKey || event.altKey) return;
-    const name = KEYS[event.code];
-    if (name) {
-      if (questions) return;
+    const { key } = event;
+    if (key === "Tab") usesTab = true;
+    if (byId("game").hidden || event.isComposing || operatesControl(event)) return;
+    // AltGr and a Mac's Option key type letters.
+    const isShortcut = event.metaKey || (event.ctrlKey && !event.altKey);
+    const name = (event.shiftKey && WITH_SHIFT[key]) || ARROWS[key] || (!box.value.trim() && BEFORE_TYPING[key]);
+    if (name && !isShortcut && !event.altKey && event.keyCode !== IME_KEY_CODE) {
       event.preventDefault();
-      const walking = name !== "use" && name !== "discard" && !name.startsWith("turn");
-      if (!event.repeat || (walking && performance.now() - lastMoveAt > HELD_KEY_MS)) move(name);
-    } else if (stage === "game" && event.key === "Enter" && event.target.tagName !== "BUTTON") {
-      event.preventDefault();
+      const repeats = name !== "use" && name !== "discard" && !name.startsWith("turn");
+      const isDue = !event.repeat || (repeats && performance.now() - lastMoveAt > HELD_KEY_MS);
+      if (isDue && !connection.screen.questions) move(name);
+    } else if (isShortcut ? key === "v" : TEXT_KEYS.test(key)) {
       box.focus();
-    } else if (stage === "game" && /^\p{L}$/u.test(event.key)) {
-      box.focus(); // Someone has begun a line without Enter, and the rest of it must not move them.
     }
   });
 
+  addEventListener("click", ({ detail }) => {
+    if (!detail) return; // A key pressed the button.
+    usesTab = false;
+    // A label moves the focus to its input after the click. Selected text keeps it, to be copied.
+    setTimeout(() => getSelection().isCollapsed && focusChat());
+  });
+
   for (const button of byId("controls").children) {
-    button.onclick = (event) => {
-      box.blur(); // Safari does not move the focus to a button.
+    button.onclick = () => {
+      if (hasTouchScreen) box.blur(); // Safari would leave the keyboard up.
       move(button.dataset.move);
-      if (event.detail) button.blur(); // or Enter would press it again
     };
   }
-
-  // Where the browser tells, the buttons show the letters that this keyboard has in those places.
-  navigator.keyboard?.getLayoutMap?.().then(
-    (layout) => {
-      for (const label of document.querySelectorAll("[data-key]")) label.textContent = (layout.get(label.dataset.key) ?? label.textContent).toUpperCase();
-    },
-    () => {},
-  );
 }

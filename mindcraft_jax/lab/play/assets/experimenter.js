@@ -4,7 +4,6 @@ import { Connection } from "./connection.js";
 import { showGame } from "./game.js";
 import { byId, clock, fill, make, notify, percent, row } from "./page.js";
 
-const STATUSES = { consent: "yet to consent", practice: "practising", waiting: "waiting for a partner", lobby: "not ready", game: "playing" };
 const PAUSES = { disk: "paused: the disk cannot be written", experimenter: "paused by you", absence: "paused: a player is away", questions: "paused for questions", machine: "paused: the partner has failed" };
 
 const connection = new Connection(show, watch);
@@ -27,7 +26,7 @@ function watch() {
 
 function show(changes) {
   const { screen, status, trouble } = connection;
-  byId("alert").textContent = status === "open" ? faultOf(screen) : (trouble ?? "No connection to the server. Trying again…");
+  byId("alert").textContent = status === "open" ? errorOf(screen) : (trouble ?? "No connection to the server. Trying again…");
   if (!screen.pairs) return;
   document.querySelector("main").hidden = false;
   document.querySelector("main").inert = status !== "open";
@@ -47,22 +46,26 @@ function show(changes) {
   if (changes.reply?.refusal) notify(changes.reply.refusal);
 }
 
-function faultOf({ disk_fault, file_fault, machine_fault }) {
-  if (disk_fault) return `Play is paused, because a journal cannot be written: ${disk_fault}. It goes on by itself once that is mended.`;
-  if (machine_fault) return `The partner has failed, and the server keeps trying: ${machine_fault}`;
-  return file_fault ? `A game's files could not be written or erased, and the server keeps trying: ${file_fault}` : "";
+function errorOf({ disk_error, file_error, machine_error }) {
+  if (disk_error) return `Play is paused, because a journal cannot be written: ${disk_error}. It goes on by itself once that is mended.`;
+  if (machine_error) return `The partner has failed, and the server keeps trying: ${machine_error}`;
+  return file_error ? `A game's files could not be written or erased, and the server keeps trying: ${file_error}` : "";
 }
 
 const button = (name, value, text, more) => make("button", { name, value, ...more }, text);
 const number = (value) => make("td", { className: "number" }, String(value));
 const presence = ({ present }) => make("span", { className: present ? "here" : "away" }, present ? "here" : "away");
-const statusOf = ({ status, ready }) => (status === "lobby" && ready ? "ready" : (STATUSES[status] ?? status));
+const statusOf = ({ status, ready }) => (status === "lobby" && ready ? "lobby, ready" : status);
+const codeOf = ({ completion, reference }) => make("span", { className: "code", title: completion ?? "" }, completion ?? (reference && `reference ${reference}`));
 
 function showRecruiting({ public_link, places_left, people }) {
   byId("recruiting").hidden = !public_link;
   const waiting = people.filter(({ status, present }) => status === "waiting" && present).length;
   byId("places").textContent = `Places left: ${places_left}. In the waiting room: ${waiting}.`;
   byId("public-link").value = public_link ?? "";
+  const unpaid = people.filter(({ lacks_id }) => lacks_id).map(({ person }) => person);
+  const advice = "If a recruiting site pays them, check that it fills in PROLIFIC_PID, workerId, participantId or id in the link.";
+  byId("missing-ids").textContent = unpaid.length ? `Joined with no id to pay: person ${unpaid.join(", ")}. ${advice}` : "";
 }
 
 function showPairs({ pairs, people, watching, games }) {
@@ -73,8 +76,9 @@ function showPairs({ pairs, people, watching, games }) {
     return make("div", { className: "occupant" }, `Person ${holder}`, presence(person), make("span", { className: "faint" }, statusOf(person)), copy);
   };
   const state = ({ pause, games }) => (pause ? make("b", { className: "paused" }, PAUSES[pause]) : games.at(-1)?.outcome === null ? "running" : "");
+  const release = ({ number, seats }) => (seats.some((holder) => people[holder - 1]?.releasable) ? button("release_pair", number, "Release") : "");
   const line = (pair) =>
-    row(button("watch", pair.number, `Pair ${pair.number}`, { ariaPressed: String(pair.number === watching[0]) }), ...pair.seats.map(seat), `${pair.finished} of ${games}`, state(pair));
+    row(button("watch", pair.number, `Pair ${pair.number}`, { ariaPressed: String(pair.number === watching[0]) }), ...pair.seats.map(seat), `${pair.finished} of ${games}`, state(pair), release(pair));
   fill(byId("pairs"), ...pairs.map(line));
 }
 
@@ -96,7 +100,8 @@ function showPeople({ people, pairs, withdrawals }) {
       `Person ${person.person}`,
       person.recruiter_id ?? "",
       person.pair ? `Pair ${person.pair}, player ${person.player}` : "",
-      make("div", { className: "occupant" }, presence(person), pause ? make("b", { className: "paused" }, PAUSES[pause]) : statusOf(person)),
+      make("div", { className: "occupant" }, presence(person), statusOf(person), pause && make("b", { className: "paused" }, PAUSES[pause])),
+      codeOf(person),
       person.consented_at?.replace("T", " ").replace(/:..Z/, " UTC") ?? "not given",
       number(Math.round(person.minutes)),
       number(person.games_finished),
@@ -104,6 +109,7 @@ function showPeople({ people, pairs, withdrawals }) {
         "div",
         { className: "actions" },
         person.link && button("copy", person.link, "Copy link"),
+        person.releasable && button("release", person.person, "Release"),
         person.replaceable && button("replace", person.person, "New link"),
         person.status !== "withdrawn" && person.consented_at && button("withdraw", person.person, "Withdraw", { className: "danger" }),
       ),
@@ -154,6 +160,7 @@ function describe(number) {
   return `person ${number}${details && ` (${details})`}`;
 }
 
+const RELEASE = "Their part ends for good, with the released code. A game in progress is abandoned.";
 const ACTIONS = {
   watch(pair, game) {
     choose(pair, game);
@@ -166,18 +173,20 @@ const ACTIONS = {
   hold: (pair, game, paused) => connection.send({ type: "hold", pair, game, paused: Boolean(paused) }),
   abandon: (pair, game) =>
     confirmThen({ type: "abandon", pair, game }, `Abandon game ${game} of pair ${pair}?`, "It is kept out of the dataset, and the pair get a new one.", "Abandon the game"),
+  release: (person) => confirmThen({ type: "release", person }, `Release ${describe(person)}?`, `${RELEASE} Their partner is released too.`, "Release"),
+  release_pair: (pair) => confirmThen({ type: "release", pair }, `Release pair ${pair}?`, RELEASE, "Release"),
   replace: (person) =>
     confirmThen(
       { type: "replace", person },
       `Give the seat of ${describe(person)} a new link?`,
-      "The old link stops working. Whoever opens the new one is asked for consent, and counts as a new person. A game in progress is abandoned.",
+      "Their part ends, with the released code. Whoever opens the new one is asked for consent, and counts as a new person. A game in progress is abandoned.",
       "Make a new link",
     ),
   withdraw: (person) =>
     confirmThen(
       { type: "withdraw", person },
       `Withdraw ${describe(person)}?`,
-      "Every game that they played is erased from the study's files, and their link stops working. Their recruiter's id is erased too, so pay them first. This cannot be undone.",
+      "Every game that they played is erased from the study's files, and their partner is released. Their row in payments.csv stays, so that you can pay them. This cannot be undone.",
       "Withdraw and erase",
     ),
   relink: () => confirmThen({ type: "relink" }, "Replace your own link?", "The old one stops working in every other tab. This tab moves to the new one.", "Make a new link"),

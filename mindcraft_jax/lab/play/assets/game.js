@@ -3,11 +3,11 @@
 import { named } from "./blocks.js";
 import { byId, clock, fill, inWords, make, percent, row, showChat } from "./page.js";
 import { recipeGraph } from "./recipes.js";
-import { drawFromAbove, Eyes } from "./room.js";
+import { drawFromAbove, RoomView } from "./room.js";
 
 const BELIEFS = { status: "Has made", knowledge: "Knows how", task: "Is making" };
 
-const eyes = [new Eyes(byId("view1"), "player 2"), new Eyes(byId("view2"), "player 1")];
+const eyes = [new RoomView(byId("view1"), "player 2"), new RoomView(byId("view2"), "player 1")];
 
 export function showGame(screen, changes) {
   const { plan, tools, scenes, chat, popups } = screen;
@@ -40,7 +40,7 @@ function answerTable({ second, rows }) {
 
 function showBeliefs({ observing, outcome, beliefs, plan }) {
   byId("observer").hidden = !observing || Boolean(outcome);
-  byId("observer-status").textContent = beliefs?.fault ?? (beliefs ? `From the partner's seat, at ${clock(beliefs.second)}` : "Catching up…");
+  byId("observer-status").textContent = beliefs?.error ?? (beliefs ? `From the partner's seat, at ${clock(beliefs.second)}` : "Catching up…");
   const table = (chances, at) => {
     const kinds = Object.keys(BELIEFS).filter((kind) => chances[kind]);
     const bar = (chance) => make("div", { className: "chance" }, make("progress", { value: chance }), percent(chance));

@@ -1,6 +1,7 @@
 // The popup of three questions. Choices are kept until the server has them.
 
 import { named } from "./blocks.js";
+import { focusChat } from "./controls.js";
 import { byId, inWords, make } from "./page.js";
 import { keep, unsent } from "./unsent.js";
 
@@ -9,7 +10,6 @@ const form = byId("questions");
 export class Questions {
   #connection;
   #shown = null;
-  #wasTyping = false;
 
   constructor(connection) {
     this.#connection = connection;
@@ -19,7 +19,6 @@ export class Questions {
       this.#keep(true);
       this.#send();
     };
-    byId("line").addEventListener("keydown", ({ key }) => (this.#wasTyping = key !== "Escape"));
     setInterval(() => this.#send(), 1000);
   }
 
@@ -31,12 +30,9 @@ export class Questions {
     this.#shown = popup;
     if (!popup) {
       keep({ popup: null });
-      // Someone who was interrupted goes on typing, and those letters are not moves.
-      if (this.#wasTyping || byId("line").value) byId("line").focus();
-      return;
+      return focusChat();
     }
     // The focus stays where it is: a key that was meant for the game must not pick an answer.
-    this.#wasTyping = document.activeElement === byId("line");
     if (unsent.popup?.game !== game || unsent.popup.second !== second) keep({ popup: null });
     byId("question-list").replaceChildren(...questions.map(question));
     showButton();

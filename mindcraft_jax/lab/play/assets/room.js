@@ -54,7 +54,7 @@ function boxesOf({ mines, stacks, partner, me }, partnerName) {
 }
 
 /** A first-person view. It glides to each new pose, which keeps a turn easy to follow. */
-export class Eyes {
+export class RoomView {
   #canvas;
   #scene;
   #partnerName;

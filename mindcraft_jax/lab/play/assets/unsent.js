@@ -21,4 +21,7 @@ export function keep(changes) {
   remember(NAME, Object.assign(unsent, changes));
 }
 
-export const forget = () => remember(NAME, null);
+export function forget() {
+  Object.assign(unsent, { lines: [], draft: "", popup: null });
+  remember(NAME, null);
+}
