@@ -1,43 +1,14 @@
 import json
-import shutil
-import subprocess
-import sys
 
 import ml_dtypes
 import numpy as np
 import pytest
 from safetensors.numpy import load_file, save_file
 
-from mindcraft_jax.config.config import Config
 from mindcraft_jax.encoders import bert
 from mindcraft_jax.encoders.encoders import load_text_encoder
-from mindcraft_jax.encoders.model_files import ModelFiles
 from mindcraft_jax.errors import MindCraftError
-from tests.paths import TINY_BERT
-
-TEXTS = [
-    "",
-    "ok",
-    "do you have the blue wool ?",
-    "caf é 好 🙂",
-    "put gold on iron , then " * 5,
-    "wool " * 700,
-]
-SHORT = TEXTS[:2]
-
-
-@pytest.fixture(scope="module")
-def tiny():
-    return load_text_encoder(TINY_BERT)
-
-
-@pytest.fixture
-def folder(tiny, tmp_path):
-    """A copy of the tiny BERT that a test may change."""
-    source = ModelFiles(TINY_BERT).weight_files()[0].parent
-    for name in ("config.json", "model.safetensors", "vocab.txt"):
-        shutil.copyfile(source / name, tmp_path / name)
-    return tmp_path
+from tests.encoders.tiny_bert import SHORT, TEXTS, change_config
 
 
 def change_weights(folder, change):
@@ -45,39 +16,9 @@ def change_weights(folder, change):
     save_file(change({key: value.copy() for key, value in load_file(path).items()}), path)
 
 
-def change_config(folder, **changes):
-    path = folder / "config.json"
-    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
-
-
-def pytorch_pooled(name, texts):
-    torch = pytest.importorskip("torch")
-    from transformers import AutoTokenizer, BertModel
-
-    folder = ModelFiles(name).weight_files()[0].parent
-    tokenizer, model = AutoTokenizer.from_pretrained(folder), BertModel.from_pretrained(folder).eval()
-    rows = [tokenizer(text, truncation=True, max_length=512, return_tensors="pt").input_ids for text in texts]
-    with torch.no_grad():
-        return np.concatenate([model(row, token_type_ids=torch.ones_like(row)).pooler_output for row in rows])
-
-
-def test_pooled_output_matches_pytorch(tiny):
-    vectors = tiny.encode(TEXTS)
-    assert (vectors.shape, vectors.dtype, tiny.width) == ((len(TEXTS), 128), np.float32, 128)
-    np.testing.assert_allclose(vectors, pytorch_pooled(TINY_BERT, TEXTS), rtol=0, atol=1e-4)
-
-
-@pytest.mark.slow
-def test_bert_large_matches_pytorch():
-    vectors = load_text_encoder(Config.text_encoder).encode(TEXTS)
-    np.testing.assert_allclose(vectors, pytorch_pooled(Config.text_encoder, TEXTS), rtol=0, atol=1e-4)
-
-
-@pytest.mark.parametrize("activation", ["relu", "gelu_new"])
-def test_other_activations_match_pytorch(folder, activation):
-    change_config(folder, hidden_act=activation)
-    vectors = load_text_encoder(str(folder)).encode(SHORT)
-    np.testing.assert_allclose(vectors, pytorch_pooled(str(folder), SHORT), rtol=0, atol=1e-5)
+def test_each_text_gets_one_float32_vector(tiny):
+    vectors = tiny.encode(TEXTS[:3])
+    assert (vectors.shape, vectors.dtype, tiny.width) == ((3, 128), np.float32, 128)
 
 
 @pytest.mark.parametrize(
@@ -179,18 +120,6 @@ def test_a_model_that_the_hub_cannot_give_is_named(monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     with pytest.raises(MindCraftError, match=r"nobody/nothing.*Check the name"):
         load_text_encoder("nobody/nothing")
-
-
-def test_a_downloaded_model_needs_neither_pytorch_nor_the_network(tiny):
-    script = f"""
-import socket, sys
-socket.socket.connect = socket.getaddrinfo = lambda *_, **__: sys.exit("used the network")
-from mindcraft_jax.encoders.encoders import load_text_encoder
-load_text_encoder({TINY_BERT!r}).encode(["ok"])
-assert "torch" not in sys.modules
-"""
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
 
 
 @pytest.mark.parametrize("absent", ["model.safetensors", "vocab.txt", "config.json"])
