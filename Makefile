@@ -5,6 +5,7 @@ TFDS_VENV := .venv-tfds
 PIP_INSTALL := -m pip install --quiet --disable-pip-version-check
 # With UV=uv, environments are filled by uv, which is several times as fast as pip.
 INSTALL = $(if $(UV),$(UV) pip install --quiet --python $(@D)/bin/python,$(@D)/bin/python $(PIP_INSTALL))
+PYTEST := pytest -q --numprocesses 2
 
 .PHONY: install demo test test-slow test-parity test-tfds test-compilers test-gpu-compiler test-tpu-compiler test-install lint torch benchmark lock
 
@@ -37,18 +38,19 @@ demo: install
 	$(BIN)/mindcraft demo
 
 test: install
-	$(BIN)/pytest -q --numprocesses 2 --dist loadfile
+	$(BIN)/$(PYTEST) --dist loadfile
 
 test-slow: install
-	$(BIN)/pytest -q --numprocesses 2 --dist loadfile -m slow --ignore tests/dataset/test_stock_command.py
+	$(BIN)/$(PYTEST) --dist loadfile -m slow --ignore tests/dataset/test_stock_command.py
 
 # The checks against the authors' numbers, and every file of tests that needs PyTorch.
+# Keep such tests in files of their own, or their neighbours run twice.
 test-parity: torch
-	$(BIN)/pytest -q --numprocesses 2 --dist loadfile -m 'slow or not slow' tests/models/test_parity.py \
+	$(BIN)/$(PYTEST) --dist loadfile -m 'slow or not slow' tests/models/test_parity.py \
 		$(shell grep -rl --include='*.py' 'importorskip("torch")' tests)
 
 test-tfds: $(TFDS_VENV)/.installed
-	$(TFDS_VENV)/bin/pytest -q -m slow tests/dataset/test_stock_command.py
+	$(TFDS_VENV)/bin/$(PYTEST) -m slow tests/dataset/test_stock_command.py
 
 test-compilers: test-gpu-compiler test-tpu-compiler
 
@@ -56,7 +58,7 @@ test-gpu-compiler test-tpu-compiler: test-%-compiler: .venv-%-compiler/.installe
 	MINDCRAFT_TEST_COMPILER=$* $(<D)/bin/pytest -q -m slow tests/experiments/estimation
 
 test-install:
-	PYTHON=$(PYTHON) .ci/check-install wheel
+	PYTHON=$(PYTHON) UV=$(UV) .ci/check-install wheel
 
 lint: install
 	$(BIN)/ruff check .

@@ -61,9 +61,10 @@ def test_a_type_checker_sees_the_public_api(tmp_path):
     assert 'no attribute "trian"' in found and 'incompatible type "str"; expected "int"' in found, found
 
 
-def test_tasks_and_features_can_be_defined_without_jax():
-    modules = [
-        f"mindcraft_jax.tasks.{path.stem}" for path in (ROOT / "mindcraft_jax" / "tasks").glob("[a-z]*.py")
-    ]
-    code = f"import sys, mindcraft_jax.encoders.inputs, {', '.join(modules)}; sys.exit('jax' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=False).returncode == 0
+def test_the_lowest_folders_import_no_heavy_library():
+    """Commands that only read stored results start in about a second because of this."""
+    lowest = [name for name, _ in modules() if name.split(".")[1] in ("game", "tasks", "encoders", "config")]
+    lowest.remove("mindcraft_jax.encoders.bert")  # It is a Flax model, and is imported when it is loaded.
+    code = f"import sys, {', '.join(lowest)}; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True).split()
+    assert not {"jax", "scipy", "tensorflow_datasets", "grain", "transformers", "torch"} & set(loaded)
