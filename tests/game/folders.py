@@ -11,6 +11,7 @@ from tests.paths import SAMPLES
 
 CHATTY = SAMPLES / "main_logs" / "10_0_0_7_20210405_102000"
 NO_VIDEO = ReadOptions(video=False)
+LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n"
 
 
 def read_one(path, **options):

@@ -5,6 +5,7 @@ import pytest
 
 from mindcraft_jax import MindCraftError, ReadOptions, read_games
 from mindcraft_jax.game.formats.textfiles import TextFile, parse_json
+from tests.game.folders import CHATTY, LFS_POINTER, refusal
 from tests.paths import SAMPLES
 
 SHORT = ["a", "{}", "a: 1", "Café?", "name: é\n", "don\u2019t", "5 € \u2013 über", "+AGE- ~{ab~}", "§ahi§r"]
@@ -40,6 +41,22 @@ def test_a_log_that_a_crash_filled_with_nuls_gives_the_same_game(tmp_path):
     assert list(read_games(crashed, ReadOptions(video=False))) == list(
         read_games(whole, ReadOptions(video=False))
     )
+
+
+@pytest.mark.parametrize("name", ["main_logs.zip", "games.json", "games.jsonl"])
+def test_games_that_git_lfs_has_not_fetched_are_named(tmp_path, name):
+    (tmp_path / name).write_bytes(LFS_POINTER)
+    for given in (tmp_path, tmp_path / name):
+        message = refusal(given)
+        assert name in message and "git lfs pull" in message
+
+
+def test_a_gzipped_log_that_git_lfs_has_not_fetched_is_named(tmp_path):
+    game = shutil.copytree(CHATTY, tmp_path / CHATTY.name)
+    log = next(game.glob("mcc*"))
+    log.rename(f"{log}.gz").write_bytes(LFS_POINTER)
+    message = refusal(game, video=False)
+    assert f"{log.name}.gz" in message and "git lfs pull" in message
 
 
 @pytest.mark.parametrize("indent", [None, 2])

@@ -13,12 +13,13 @@ import pytest
 from mindcraft_jax.game.formats.video import stride_for
 from mindcraft_jax.game.formats.writing import write_release_game
 from mindcraft_jax.game.frames import to_frame
-from tests.game.folders import clean_game, read_one, read_with_warning, refusal
+from tests.game.folders import LFS_POINTER, clean_game, read_one, read_with_warning, refusal
 from tests.game.videos import numbered, save_gif, save_movie, save_npz
+
+pytestmark = pytest.mark.filterwarnings("error::DeprecationWarning")
 
 SECONDS = 4
 RECORDINGS = Path(__file__).parents[1] / "data" / "recordings"
-LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n"
 
 
 def short_game(root, collection="main_logs"):

@@ -28,7 +28,8 @@ def save_movie(pictures, path, rate):
         codec, pixels = "libvpx-vp9", "yuv420p"
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, rate=rate)
-        stream.height, stream.width, stream.pix_fmt = *pictures.shape[1:3], pixels
+        context = stream.codec_context
+        context.height, context.width, context.pix_fmt = *pictures.shape[1:3], pixels
         for picture in pictures:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, format="rgb24")))
         container.mux(stream.encode())

@@ -10,6 +10,7 @@ from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.formats.fields import shown
 from mindcraft_jax.game.formats.options import TEXT_BYTES, UNPACKED_BYTES, ReadOptions
 from mindcraft_jax.game.formats.release import CAMERA_FILES, PLAN, SERVER_LOG, WEB_LOG, matching
+from mindcraft_jax.game.formats.textfiles import refuse_lfs_pointer
 from mindcraft_jax.game.formats.video import VIDEO_SUFFIXES
 
 _TEXT_FILES = (PLAN, SERVER_LOG, WEB_LOG, "*.jsonl")
@@ -30,6 +31,7 @@ def unpack(archive: Path, label: str, target: Path, options: ReadOptions, growth
     `growth` is the bytes that earlier zips have counted against the limit. Returns the new count.
     """
     try:
+        refuse_lfs_pointer(archive, label)
         with zipfile.ZipFile(archive) as opened:
             members = _wanted_members(opened, label, options)
             size = sum(member.file_size for member in members.values())

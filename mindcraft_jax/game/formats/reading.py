@@ -28,6 +28,7 @@ from mindcraft_jax.game.formats.release import (
     matching,
     read_release_game,
 )
+from mindcraft_jax.game.formats.textfiles import LFS_POINTER
 from mindcraft_jax.game.formats.transcript import list_entries, read_entry
 from mindcraft_jax.game.types import Game
 
@@ -227,13 +228,18 @@ def _release_source(folder: Path, files: list[Path], root: _Root) -> GameSource:
 
 
 def _is_transcript(path: Path) -> bool:
-    """Any `.jsonl` file that is not a run's, and a `.json` file that has reports."""
+    """Recognises any `.jsonl` file that is not a run's, and a `.json` file that has reports.
+
+    A `.json` file that Git LFS has not fetched may hold games. It counts, so that reading it names the cause.
+    """
     if path.name in _RUN_FILES and path.with_name(_RUN_FILES[path.name]).is_file():
         return False
     if not matching([path], "*.json"):
         return bool(matching([path], "*.jsonl"))
     with path.open("rb") as file:
         head = file.read(_SNIFFED_BYTES).replace(b"\0", b"")
+    if head.startswith(LFS_POINTER):
+        return not matching([path], SPLIT_FILE, *GAME_FILES, MOVES_FILE)
     return re.search(rb'"reports"\s*:\s*\[', head) is not None
 
 

@@ -1,12 +1,12 @@
 """Text and JSON files in UTF-8, UTF-16 or UTF-32, with any line ends."""
 
 import gzip
+import io
 import json
 import re
 import zlib
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -176,17 +176,30 @@ def _depth(value: Any) -> int:
     return depth
 
 
+def refuse_lfs_pointer(path: Path | epath.Path, label: str) -> None:
+    """Raises an error if the file is the stub that a clone without Git LFS has in place of a large file."""
+    with path.open("rb") as file:
+        _check_not_lfs_pointer(file.read(len(LFS_POINTER)), label)
+
+
+def _check_not_lfs_pointer(content: bytes | bytearray, label: str) -> None:
+    if content.startswith(LFS_POINTER):
+        raise MindCraftError(f"{label}: is a Git LFS pointer. Fetch the file with `git lfs pull`.")
+
+
 def _read_bytes(path: Path | epath.Path, label: str, options: ReadOptions) -> bytearray:
-    data = bytearray()
-    inflate: Any = gzip.open if path.suffix.lower() == ".gz" else nullcontext
+    def read_within_limit(file: Any) -> bytearray:
+        data = bytearray()
+        while chunk := file.read(_CHUNK_BYTES):
+            data += chunk
+            options.enforce(TEXT_BYTES, len(data), label)
+        return data
+
     try:
-        with path.open("rb") as stored, inflate(stored) as file:
-            while chunk := file.read(_CHUNK_BYTES):
-                data += chunk
-                options.enforce(TEXT_BYTES, len(data), label)
+        with path.open("rb") as file:
+            data = read_within_limit(file)
+        _check_not_lfs_pointer(data, label)
+        return read_within_limit(gzip.open(io.BytesIO(data))) if path.suffix.lower() == ".gz" else data
     except (OSError, EOFError, zlib.error) as error:
         cause = getattr(error, "strerror", None) or error
         raise MindCraftError(f"{label}: cannot be read ({cause}).") from None
-    if data.startswith(LFS_POINTER):
-        raise MindCraftError(f"{label}: is a Git LFS pointer. Fetch the file with `git lfs pull`.")
-    return data

@@ -225,7 +225,8 @@ class _Decoder:
             if not container.streams.video:
                 raise MindCraftError("it has no video stream")
             stream = container.streams.video[0]
-            self.options.enforce(FRAME_PIXELS, stream.width * stream.height, self.label)
+            codec = stream.codec_context
+            self.options.enforce(FRAME_PIXELS, codec.width * codec.height, self.label)
             yield container, stream
 
 
