@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 
 class MindCraftError(ValueError):
-    """Bad input. The message names the cause; the command line prints it and exits with 2."""
+    """The input is bad. The message names the cause; the command line prints it and exits with 2."""
 
 
 class TrainingFailed(RuntimeError):
@@ -20,7 +20,7 @@ class Preempted(SystemExit):
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:
-    """A sentence naming the known name that `name` misspells or shortens. Empty if none is close."""
+    """Suggests the known name that `name` misspells or shortens. Returns "" if none is close."""
     spellings, name = {one.lower(): one for one in known}, name[:100].lower()
     close = difflib.get_close_matches(name, spellings, n=1, cutoff=0.65)
     close += [one for one in spellings if len(name) >= 3 and name in one]
@@ -28,6 +28,6 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
-    """A sentence for the end of an error message: the known name that is close, or else all of them."""
+    """Returns a sentence for an error message, with the known name that is close, or else all of them."""
     names = list(known)
     return did_you_mean(name, names) or (f"Use one of {', '.join(names)}." if names else "")

@@ -14,13 +14,13 @@ def is_import_path(name: str) -> bool:
 
 
 def listed_names(given: str | Sequence[str]) -> list[str]:
-    """The names in a setting that takes several, joined by commas or plus signs."""
+    """Splits a setting that takes several names, which are joined by commas or plus signs."""
     words = given.replace("+", ",").split(",") if isinstance(given, str) else given
     return [word.strip() for word in words]
 
 
 def instantiate(setting: str, name: str, cls: type) -> Any:
-    """For the parts that are made with no arguments."""
+    """Creates a part that takes no arguments, and names the setting if its class needs some."""
     try:
         inspect.signature(cls).bind()
     except TypeError as error:
@@ -29,6 +29,7 @@ def instantiate(setting: str, name: str, cls: type) -> Any:
 
 
 def find_class(setting: str, name: str, built_in: Mapping[str, Any], base: type) -> Any:
+    """Returns the built-in class called `name`, or imports a `module:Class` that subclasses `base`."""
     if name in built_in:
         return built_in[name]
     if not is_import_path(name):

@@ -70,7 +70,7 @@ class DataSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class ModelSettings:
-    """Those that several models share. A model's `Settings.ignores` lists the ones that it does not read."""
+    """The settings that several models share. A model's `Settings.ignores` lists those it does not read."""
 
     model: str = setting(
         "standard",
@@ -202,18 +202,19 @@ class Config(TrainerSettings, OptimizerSettings, ModelSettings, DataSettings):
             raise MindCraftError(f"options must be plain JSON values: {error}.") from error
         if self.predicts_agreement:
             object.__setattr__(self, "camera", "third")
-        self._settle_moves()
+        self._add_moves_inputs()
         if self.beliefs != NONE:
-            self._settle_beliefs()
+            self._add_beliefs_feature()
 
-    def _settle_beliefs(self) -> None:
+    def _add_beliefs_feature(self) -> None:
+        """Checks that beliefs may be an input to this run, and adds their feature."""
         if asked := [task for task in self.task if task in TASKS]:
             raise MindCraftError(f"beliefs is an input to the plan tasks, and would give away {asked[0]}.")
         if self.protocol != "causal":
             raise MindCraftError("beliefs needs protocol=causal.")
         object.__setattr__(self, "features", feature_names([*self.features, "beliefs"]))
 
-    def _settle_moves(self) -> None:
+    def _add_moves_inputs(self) -> None:
         """Adds the task and the feature that dialogue moves call for."""
         if self.moves == "labelled" and "move" in self.task:
             raise MindCraftError("moves=labelled would give the task move its own answers.")
@@ -232,7 +233,7 @@ class Config(TrainerSettings, OptimizerSettings, ModelSettings, DataSettings):
 
     @classmethod
     def from_stored(cls, settings: dict[str, Any]) -> "Config":
-        """Before `text_pooling` was a setting, every pretrained text encoder gave BERT's pooler."""
+        """Reads a run's stored settings. Runs from before `text_pooling` existed used BERT's pooler."""
         config = cls(**settings)
         pooled = (
             "text_pooling" not in settings and config.uses_dialogue and is_pretrained(config.text_encoder)
@@ -240,7 +241,7 @@ class Config(TrainerSettings, OptimizerSettings, ModelSettings, DataSettings):
         return dataclasses.replace(config, text_pooling=POOLER) if pooled else config
 
     def settings_of(self, part: Any) -> Any:
-        """An instance of the `Settings` class that `part` declares, filled from this config's `options`."""
+        """Returns an instance of the `Settings` class that `part` declares, filled from `options`."""
         for kind, declared in self.built_in_parts.items():
             if declared is part.Settings:  # its options are kept apart, as `core.layers`
                 own = {key.removeprefix(f"{kind}."): one for key, one in self.options.items() if "." in key}
@@ -249,13 +250,13 @@ class Config(TrainerSettings, OptimizerSettings, ModelSettings, DataSettings):
 
     @property
     def _model_settings(self) -> type[PartSettings]:
-        """An outside model has the defaults here, so that a stored config is read without importing it."""
+        """The model's `Settings`. An outside model gets the defaults, so that it need not be imported."""
         built_in = BUILT_IN_PARTS["model"].get(self.model)
         return built_in.settings if built_in else PartSettings
 
     @property
     def model_name(self) -> str:
-        """What tables call the model."""
+        """The name that tables give the model."""
         return self.core if self._model_settings.named_by_core else self.model
 
     @property
@@ -266,7 +267,7 @@ class Config(TrainerSettings, OptimizerSettings, ModelSettings, DataSettings):
 
     @property
     def outside_parts(self) -> dict[str, str]:
-        """Each `module:Class` that may take options, by its setting."""
+        """Each `module:Class` that may take options, keyed by the setting that chooses it."""
         return {kind: getattr(self, kind) for kind in BUILT_IN_PARTS if is_import_path(getattr(self, kind))}
 
     @property
@@ -302,8 +303,8 @@ class Config(TrainerSettings, OptimizerSettings, ModelSettings, DataSettings):
     @property
     def frame_model(self) -> str | None:
         """The pretrained model whose vectors take the place of frames, if there is one."""
-        heeded = self.uses_video and "frame_encoder" not in self._model_settings.ignores
-        return self.frame_encoder if heeded and self.names_frame_model else None
+        used = self.uses_video and "frame_encoder" not in self._model_settings.ignores
+        return self.frame_encoder if used and self.names_frame_model else None
 
     @property
     def predicts_agreement(self) -> bool:

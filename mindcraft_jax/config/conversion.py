@@ -19,15 +19,16 @@ _IN_WORDS = {bool: "true or false", int: "a whole number", float: "a number", st
 
 
 def typed(key: str, value: Any, kind: Any) -> Any:
-    """`value` as a `kind`, whether it was given as one or as text."""
+    """Converts `value` to the type `kind`, whether it was given as that type or as text."""
     converter = _converter()
     try:
         return converter.structure(value, kind)
     except Exception as error:  # cattrs has no one type, and passes on whatever a hook raises
-        raise MindCraftError(f"{key} must be {_in_words(kind)}, not {value!r}.") from error
+        raise MindCraftError(f"{key} must be {_describe_type(kind)}, not {value!r}.") from error
 
 
 def declared_types(settings_class: type) -> dict[str, Any]:
+    """Returns the type of each field of a dataclass or an attrs class."""
     import attrs
 
     if not (dataclasses.is_dataclass(settings_class) or attrs.has(settings_class)):
@@ -38,7 +39,7 @@ def declared_types(settings_class: type) -> dict[str, Any]:
 
 
 def typed_instance(settings_class: type, values: Mapping[str, Any], *, prefix: str) -> Any:
-    """A dataclass or attrs class, made from those of `values` that it declares."""
+    """Creates a dataclass or an attrs class from those of `values` that it declares."""
     kinds = declared_types(settings_class)
     arguments = {key: typed(prefix + key, values[key], kinds[key]) for key in kinds if key in values}
     try:
@@ -55,13 +56,13 @@ def as_json(value: Any) -> Any:
 
 
 def is_null(value: Any) -> bool:
-    """Nothing, as YAML or Python writes it."""
+    """Tells whether a value means "nothing", in any spelling that YAML or Python has."""
     return value is None or (isinstance(value, str) and value.lower() in ("", "~", "null", "none"))
 
 
 @functools.cache
 def _converter() -> "cattrs.Converter":
-    """Stricter than the stock one, which takes "false" for true, 2.5 for 2 and "1,2" for three items."""
+    """Builds a strict converter. The stock one reads "false" as true, 2.5 as 2 and "1,2" as three items."""
     from cattrs.preconf.json import make_converter
 
     converter = make_converter(forbid_extra_keys=True)
@@ -81,24 +82,24 @@ def _converter() -> "cattrs.Converter":
         return container(converter.structure(*pair) for pair in zip(value, kinds, strict=True))
 
     converter.register_structure_hook(bool, lambda value, _: _BOOLEANS[str(value).lower()])
-    converter.register_structure_hook(int, _number)
-    converter.register_structure_hook(float, _number)
+    converter.register_structure_hook(int, _parse_number)
+    converter.register_structure_hook(float, _parse_number)
     converter.register_structure_hook(str, lambda value, _: str(os.fspath(value)))
     converter.register_structure_hook_func(lambda kind: kind is dict, lambda value, _: {**value})
     converter.register_structure_hook_func(_is_optional, optional)
     converter.register_structure_hook_func(lambda kind: get_origin(kind) in (list, tuple, Sequence), sequence)
-    converter.register_structure_hook_func(lambda kind: get_origin(kind) is Literal, _choice)
+    converter.register_structure_hook_func(lambda kind: get_origin(kind) is Literal, _parse_choice)
     return converter
 
 
-def _number(value: Any, kind: Any) -> Any:
+def _parse_number(value: Any, kind: Any) -> Any:
     number = float(value)
     if isinstance(value, bool) or not math.isfinite(number) or kind(number) != number:
         raise ValueError
     return kind(number)
 
 
-def _choice(value: Any, kind: Any) -> Any:
+def _parse_choice(value: Any, kind: Any) -> Any:
     return {str(choice): choice for choice in get_args(kind)}[str(value)]
 
 
@@ -106,9 +107,9 @@ def _is_optional(kind: Any) -> bool:
     return get_origin(kind) in (Union, UnionType) and NoneType in get_args(kind)
 
 
-def _in_words(kind: Any) -> str:
+def _describe_type(kind: Any) -> str:
     if get_origin(kind) is Literal:
         return f"one of {', '.join(map(str, get_args(kind)))}"
     if _is_optional(kind):
-        return " or ".join("null" if one is NoneType else _in_words(one) for one in get_args(kind))
+        return " or ".join("null" if one is NoneType else _describe_type(one) for one in get_args(kind))
     return _IN_WORDS.get(kind) or f"of the type {kind.__name__ if isinstance(kind, type) else kind}"

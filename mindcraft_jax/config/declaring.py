@@ -11,7 +11,7 @@ from mindcraft_jax.errors import MindCraftError
 
 @dataclasses.dataclass(frozen=True)
 class Declaration:
-    """What a setting's field says besides its type and default."""
+    """A setting's help and allowed values, which are kept in its field's metadata."""
 
     help: str
     choices: Sequence[str] = ()
@@ -35,6 +35,7 @@ class Declaration:
 
 
 def setting(default: Any, help: str, **allowed: Any) -> Any:
+    """Declares a dataclass field as a setting. `allowed` may give `choices`, `least` and `most`."""
     return dataclasses.field(default=default, metadata={"declaration": Declaration(help, **allowed)})
 
 
@@ -45,7 +46,7 @@ def check_settings(settings: Any) -> None:
 
 
 def describe(declared: dataclasses.Field) -> tuple[str, str]:
-    """A setting's default, as a user would write it, and its meaning, for `--help` and the manual."""
+    """Returns a setting's default, as a user would write it, and its meaning, for `--help` and the docs."""
     default, declaration = declared.default, declared.metadata["declaration"]
     if isinstance(default, tuple):
         default = ",".join(map(str, default))

@@ -1,4 +1,4 @@
-"""Configs from presets, YAML files and `key=value` overrides.
+"""Builds configs from presets, YAML files and `key=value` overrides.
 
 A setting may be written flat (`width`), dotted (`model.width`) or nested in its section. Each source
 becomes a layer of flat keys, and later layers win.
@@ -16,7 +16,7 @@ import yaml
 from mindcraft_jax.config.config import FIELDS, INPUTS, SECTIONS, Config
 from mindcraft_jax.config.conversion import is_null, typed
 from mindcraft_jax.config.options import BUILT_IN_OPTIONS, OPTION, with_part_options
-from mindcraft_jax.config.unused import contested, why_unused
+from mindcraft_jax.config.unused import why_shadowed, why_unused
 from mindcraft_jax.errors import MindCraftError, did_you_mean
 from mindcraft_jax.game.formats.textfiles import read_text
 
@@ -26,7 +26,7 @@ PRESETS = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.
 
 _SECTION_OF = {field.name: name for name, of in SECTIONS.items() for field in dataclasses.fields(of)}
 _INPUT_SPELLINGS = {name.lower(): name for name in INPUTS} | {"v+d": "D+V"}
-_OF_EXPERIMENTS = {
+_EXPERIMENT_KEYS = {
     "grid": "`mindcraft sweep`",
     "shard": "`mindcraft sweep`",
     "together": "`mindcraft sweep`",
@@ -51,16 +51,16 @@ def load_config(source: str | os.PathLike[str], /, **overrides: Any) -> Config:
 
 
 def make_config(*layers: Mapping[str, Any]) -> Config:
-    """A config from settings in any spelling that a file or command line has. Later layers win."""
-    given = _merged(layers)
+    """Builds a config from settings in any spelling that a file or command line allows. Later layers win."""
+    given = _merge_layers(layers)
     options = {key.removeprefix(OPTION): given.pop(key) for key in list(given) if key.startswith(OPTION)}
     config = Config(**{key: _typed_setting(key, value) for key, value in given.items()})
     return with_part_options(config, options)
 
 
 def _typed_setting(key: str, value: Any) -> Any:
-    if key in _OF_EXPERIMENTS:
-        raise MindCraftError(f"`{key}` is for {_OF_EXPERIMENTS[key]}.")
+    if key in _EXPERIMENT_KEYS:
+        raise MindCraftError(f"`{key}` is for {_EXPERIMENT_KEYS[key]}.")
     if key not in FIELDS:
         advice = did_you_mean(key, [*FIELDS, *SECTIONS, *BUILT_IN_OPTIONS]) or (
             f"`mindcraft train --help` lists them. One of your own part is written model.{key}."
@@ -84,9 +84,9 @@ def _typed_setting(key: str, value: Any) -> Any:
 
 
 def flattened(layer: Mapping[str, Any]) -> dict[str, Any]:
-    """The layer under flat keys: `width` for a built-in setting, and `options.KEY` for a part's own."""
+    """Rewrites a layer with flat keys: `width` for a shared setting, and `options.KEY` for a part's own."""
     flat: dict[str, Any] = {}
-    for written, value in _dotted(layer):
+    for written, value in _dotted_items(layer):
         key = _flat_key(written)
         if key in flat:
             raise MindCraftError(f"{key!r} is set twice, the second time as {written}.")
@@ -94,14 +94,15 @@ def flattened(layer: Mapping[str, Any]) -> dict[str, Any]:
     return flat
 
 
-def _dotted(layer: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def _dotted_items(layer: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Yields a layer's settings with each nested section turned into a prefix, as in `model.width`."""
     for name, value in layer.items():
         key = f"{prefix}{name}"
         # `model` and `optimizer` are both sections and, flat, the settings that name them.
         if key in (*SECTIONS, "options", "model.options") and (
             key not in FIELDS or key == "options" or isinstance(value, Mapping)
         ):
-            yield from _dotted({} if is_null(value) else typed(key, value, dict), f"{key}.")
+            yield from _dotted_items({} if is_null(value) else typed(key, value, dict), f"{key}.")
         else:
             yield key, value
 
@@ -122,16 +123,16 @@ def _flat_key(written: str) -> str:
     raise MindCraftError(f"Unknown setting {written!r}. {advice}")
 
 
-def _merged(layers: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
+def _merge_layers(layers: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
     return {key: value for layer in layers for key, value in flattened(layer).items()}
 
 
 def warn_of_unused(layers: Iterable[Mapping[str, Any]], configs: Sequence[Config]) -> None:
-    """Warns of each setting that the user gave and none of `configs` heeds. A preset's are let be."""
-    for key, value in _merged(layers).items():
+    """Warns of each setting that the user gave and none of `configs` uses. A preset's values are exempt."""
+    for key, value in _merge_layers(layers).items():
         if not isinstance(value, _PresetText) and (reason := why_unused(key, value, configs)):
             _log.warning("%s=%s %s.", key.replace(OPTION, "model."), value, reason)
-        elif advice := contested(key, configs[0]):
+        elif advice := why_shadowed(key, configs[0]):
             _log.warning("%s=%s %s.", key.replace(OPTION, "model."), value, advice)
 
 
@@ -139,7 +140,7 @@ def warn_of_unused(layers: Iterable[Mapping[str, Any]], configs: Sequence[Config
 
 
 def read_settings(source: str | os.PathLike[str], _children: tuple[Path, ...] = ()) -> dict[str, Any]:
-    """A file's settings, on top of those of the preset or file that its `base` names."""
+    """Reads a preset's or a file's settings, on top of those of the one that its `base` names."""
     path = _locate(source, _children[-1].parent if _children else Path())
     if path in _children:
         raise MindCraftError(f"{path}: its `base` leads back to itself.")
@@ -162,7 +163,7 @@ def read_settings(source: str | os.PathLike[str], _children: tuple[Path, ...] = 
 
 
 class _PresetText(str):
-    """A value that a preset chose, and not the user."""
+    """Marks a value that came from a preset, and not from the user."""
 
 
 def parse_overrides(words: Iterable[str]) -> dict[str, str]:
@@ -189,7 +190,7 @@ def _locate(source: str | os.PathLike[str], folder: Path) -> Path:
 
 
 class _TextLoader(yaml.SafeLoader):
-    """Leaves every value as text for `typed`, since YAML 1.1 takes `1e-3` for text and `010` for 8."""
+    """Leaves every value as text for `typed`, since YAML 1.1 reads `1e-3` as text and `010` as 8."""
 
     yaml_implicit_resolvers = {"<": yaml.SafeLoader.yaml_implicit_resolvers["<"]}  # noqa: RUF012 (the merge key)
 

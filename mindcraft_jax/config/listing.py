@@ -8,8 +8,8 @@ from mindcraft_jax.config.parts import BUILT_IN_PARTS
 
 
 def settings_table() -> dict[str, list[tuple[str, str, str]]]:
-    """By section, each setting's name, default and meaning."""
-    table = {section: list(map(_shared, dataclasses.fields(of))) for section, of in SECTIONS.items()}
+    """Returns each setting's name, default and meaning, grouped by section."""
+    table = {section: list(map(_shared_row, dataclasses.fields(of))) for section, of in SECTIONS.items()}
     for kind, parts in BUILT_IN_PARTS.items():
         owners: dict[dataclasses.Field, list[str]] = {}
         for name, part in parts.items():
@@ -22,7 +22,7 @@ def settings_table() -> dict[str, list[tuple[str, str, str]]]:
     return table
 
 
-def _shared(field: dataclasses.Field) -> tuple[str, str, str]:
+def _shared_row(field: dataclasses.Field) -> tuple[str, str, str]:
     default, meaning = describe(field)
     models = BUILT_IN_PARTS["model"].items()
     if ignoring := [f"`{name}`" for name, model in models if field.name in model.settings.ignores]:

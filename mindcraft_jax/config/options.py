@@ -26,7 +26,7 @@ BUILT_IN_OPTIONS = {
 
 
 def with_part_options(config: Config, given: Mapping[str, Any]) -> Config:
-    """The config with these options, converted and checked by the parts that declare them."""
+    """Returns the config with these options, converted and checked by the parts that declare them."""
     if not given:
         return config
     options = {full_name(config, key): given[key] for key in sorted(given, key=len)}  # a full name wins
@@ -37,7 +37,10 @@ def with_part_options(config: Config, given: Mapping[str, Any]) -> Config:
 
 
 def full_name(config: Config, key: str) -> str:
-    """A short name goes to an outside part that declares it, or that declares nothing and so may read any."""
+    """Returns the name under which an option is stored, such as `core.layers` for `layers`.
+
+    The short name stays if an outside part declares it, or declares nothing and so may read any option.
+    """
     if key not in BUILT_IN_OPTIONS:
         return key
     outside = (outside_settings(kind, name) for kind, name in config.outside_parts.items())
@@ -45,13 +48,13 @@ def full_name(config: Config, key: str) -> str:
 
 
 def ignored_by_model(config: Config) -> tuple[str, ...]:
-    """The shared settings that the model does not read. One that declares no `Settings` may read any."""
+    """Lists the shared settings that the model does not read. A model with no `Settings` may read any."""
     settings = config.built_in_parts.get("model") or outside_settings("model", config.model)
     return getattr(settings, "ignores", PartSettings.ignores) if settings else ()
 
 
 def outside_settings(kind: str, name: str) -> type | None:
-    """The `Settings` class of an outside part, if it has one."""
+    """Returns the `Settings` class of an outside part, or None if it has none."""
     settings = None
     with suppress(MindCraftError):  # a part that cannot be loaded is reported when the model is made
         settings = getattr(find_class(kind, name, {}, object), "Settings", None)
@@ -75,7 +78,7 @@ def _built_in_options(config: Config, given: Mapping[str, Any]) -> dict[str, Any
 
 
 def _outside_options(config: Config, given: Mapping[str, Any]) -> dict[str, Any]:
-    """Those that no part declares stay as they were given, if some part declares nothing."""
+    """Converts the outside parts' options. Undeclared ones stay as given if some part has no `Settings`."""
     classes = [outside_settings(kind, name) for kind, name in config.outside_parts.items()]
     declared: dict[str, Any] = {}
     for one in filter(None, classes):

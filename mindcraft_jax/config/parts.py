@@ -11,14 +11,14 @@ from mindcraft_jax.config.declaring import check_settings, setting
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.plugins import find_class
 
-_OF_THE_PAPERS_MODEL = ("core", "blank_cnn", "fast_forms", "logit_dropout")
+_PAPER_MODEL_SETTINGS = ("core", "blank_cnn", "fast_forms", "logit_dropout")
 
 
 @dataclass(frozen=True)
 class PartSettings:
     """The base of a built-in part's settings. Its class attributes are the defaults for outside parts too."""
 
-    ignores: ClassVar[tuple[str, ...]] = _OF_THE_PAPERS_MODEL
+    ignores: ClassVar[tuple[str, ...]] = _PAPER_MODEL_SETTINGS
     """The shared settings, such as `width`, that have no effect on this model."""
     reads_moves: ClassVar[bool] = False
     """Whether the model reads dialogue moves from each line's words."""
@@ -43,7 +43,7 @@ class GroundedSettings(PartSettings):
 
 
 class GraphSettings(PartSettings):
-    ignores = (*_OF_THE_PAPERS_MODEL, "frame_encoder", "precision")
+    ignores = (*_PAPER_MODEL_SETTINGS, "frame_encoder", "precision")
 
 
 class ReaderSettings(PartSettings):
@@ -95,11 +95,11 @@ BUILT_IN_PARTS = {
     },
     "frame_encoder": {"cnn": BuiltInPart("paper:Cnn", CnnSettings)},
 }
-"""By the setting that chooses the part, and then by name. Paths are within `mindcraft_jax.models`."""
+"""The parts, by the setting that chooses them and then by name. Paths are within `mindcraft_jax.models`."""
 
 
 def find_part(kind: str, name: str, base: type) -> Any:
-    """The class that `name` stands for, where `kind` is `model`, `core` or `frame_encoder`."""
+    """Imports the class that `name` stands for. `kind` is `model`, `core` or `frame_encoder`."""
     built_in = BUILT_IN_PARTS[kind]
     path = f"mindcraft_jax.models.{built_in[name].path}" if name in built_in else name
     return find_class(kind, path, built_in, base)

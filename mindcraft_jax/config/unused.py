@@ -9,26 +9,26 @@ from mindcraft_jax.config.options import BUILT_IN_OPTIONS, OPTION, full_name, ig
 
 
 def why_unused(key: str, value: Any, configs: Sequence[Config]) -> str | None:
-    """The end of a sentence about `key=value`, if none of `configs` heeds it."""
-    reasons = [_reason(key, value, config) for config in configs]
+    """Explains why none of `configs` uses `key=value`, as the end of a sentence. Returns None if one does."""
+    reasons = [_why_unused_by(key, value, config) for config in configs]
     return reasons[0] if all(reasons) else None
 
 
-def contested(key: str, config: Config) -> str | None:
-    """The end of a sentence about `key`, if an outside part gets it where a built-in one could have."""
+def why_shadowed(key: str, config: Config) -> str | None:
+    """Explains, as the end of a sentence, that an outside part takes a `key` that a built-in one also has."""
     short = key.removeprefix(OPTION)
     if short not in BUILT_IN_OPTIONS or full_name(config, short) != short or "model" in config.outside_parts:
         return None
-    if _of_a_part(built_in := BUILT_IN_OPTIONS[short], config):
+    if _why_option_is_unused(built_in := BUILT_IN_OPTIONS[short], config):
         return None
     owners = " and ".join(config.outside_parts.values())
     return f"goes only to {owners}: for the built-in part, write model.{built_in}"
 
 
-def _reason(key: str, value: Any, config: Config) -> str | None:
+def _why_unused_by(key: str, value: Any, config: Config) -> str | None:
     ignored = ignored_by_model(config)
     if key.startswith(OPTION):
-        return _of_a_part(full_name(config, key.removeprefix(OPTION)), config)
+        return _why_option_is_unused(full_name(config, key.removeprefix(OPTION)), config)
     if key in ignored:
         return f"is ignored: the model {config.model} has no such setting"
     if key in ("text_encoder", "text_pooling") and not config.uses_dialogue:
@@ -48,11 +48,11 @@ def _reason(key: str, value: Any, config: Config) -> str | None:
     return None
 
 
-def _of_a_part(option: str, config: Config) -> str | None:
+def _why_option_is_unused(option: str, config: Config) -> str | None:
     if option not in BUILT_IN_OPTIONS.values():
         return None
     kind, key = option.split(".")
-    if reason := _reason(kind, getattr(config, kind), config):
+    if reason := _why_unused_by(kind, getattr(config, kind), config):
         return reason
     if kind not in config.built_in_parts or key not in declared_types(config.built_in_parts[kind]):
         return f"is ignored: {kind}={getattr(config, kind)} has no such setting"

@@ -30,7 +30,7 @@ Rows = Float[np.ndarray, "question 28"]
 
 
 class Beliefs(Feature):
-    """Zero at a step with no popup. A view that `with_beliefs` has given none gets noise."""
+    """The beliefs at each popup's step, and zero elsewhere. A view that has been given none gets noise."""
 
     name, width = "beliefs", _ENDS[-1]
 
@@ -42,7 +42,7 @@ class Beliefs(Feature):
 
 
 def with_beliefs(views: Sequence[View], source: str) -> Sequence[View]:
-    """The views, with what the setting `beliefs` says of each of their popups."""
+    """Attaches a row of beliefs for each popup to the views. `source` is the setting `beliefs`."""
     if source in (NONE, NOISE):
         return views
     rows = (
@@ -63,7 +63,7 @@ def _true_answers(view: View) -> Rows:
 
 
 def _noise(view: View) -> Rows:
-    """Uniform over each question's distributions, and fixed for a view, as a run's predictions are."""
+    """Draws each question's distribution uniformly. The draw is fixed for a view, as predictions are."""
     random = np.random.RandomState(zlib.crc32(f"{view.game.name} {view.observer}".encode(errors="replace")))
     rows = random.exponential(size=(len(view.questions), Beliefs.width))
     return np.hstack([rows[:, part] / rows[:, part].sum(1, keepdims=True) for part in COLUMNS.values()])

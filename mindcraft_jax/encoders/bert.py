@@ -34,7 +34,7 @@ _Mask = Bool[Array, "text token"]
 
 @dataclass(frozen=True)
 class BertConfig:
-    """The names and defaults are those of transformers' config.json."""
+    """BERT's sizes, with the names and defaults of transformers' config.json."""
 
     vocab_size: int = 30522
     hidden_size: int = 768
@@ -78,7 +78,7 @@ class BertLayer(nnx.Module):
 
 
 class Bert(nnx.Module):
-    """The layers' weights are stacked and scanned over, so that one layer is compiled and not 24."""
+    """BERT with its layers' weights stacked and scanned over, so that one layer is compiled and not 24."""
 
     def __init__(self, config: BertConfig, rngs: nnx.Rngs) -> None:
         width = config.hidden_size
@@ -91,7 +91,7 @@ class Bert(nnx.Module):
         self.pooler = nnx.Linear(width, width, rngs=rngs)
 
     def __call__(self, tokens: Int[Array, "text token"], mask: _Mask) -> Float[Array, "text width"]:
-        """Every token has type 1, as in the authors' code, unless the model has only type 0."""
+        """Returns the pooled output. Tokens have type 1, as in the authors' code, if the model has two."""
         token_type = jnp.array(min(1, self.token_types.num_embeddings - 1))
         embedded = self.words(tokens) + self.token_types(token_type)
         hidden = self.embedding_norm(embedded + self.positions(jnp.arange(tokens.shape[1])))
@@ -117,6 +117,7 @@ _MODULES = {
 
 
 def read_config(files: ModelFiles) -> BertConfig:
+    """Reads a model's config.json, and refuses a model that this BERT cannot run."""
     given = files.config
     if files.model_type != "bert":
         raise files.error(f"it is a {files.model_type!r} model, not a BERT. {_ADVICE}")
@@ -134,18 +135,18 @@ def load_bert(files: ModelFiles, config: BertConfig) -> Bert:
     try:
         with ExitStack() as stack:
             opened = [stack.enter_context(safe_open(path, "np")) for path in files.weight_files()]
-            weights = _Weights(files, opened)
+            weights = _WeightReader(files, opened)
             state = jax.tree.map_with_path(weights.parameter, nnx.to_pure_dict(shapes))
     except SafetensorError as error:
         raise files.error(f"its weights are damaged, or are Git LFS pointers ({error}).") from error
     return nnx.merge(graph, state)
 
 
-class _Weights:
+class _WeightReader:
     def __init__(self, files: ModelFiles, opened: list[Any]) -> None:
         self._files = files
-        self._places = {_plain_name(key): (file, key) for file in opened for key in file.keys()}  # noqa: SIM118
-        if "pooler.dense.weight" not in self._places:
+        self._locations = {_normalise_weight_name(key): (file, key) for file in opened for key in file.keys()}  # noqa: SIM118
+        if "pooler.dense.weight" not in self._locations:
             raise files.error(
                 f"it was saved without its pooler, whose output is the text's vector. {_ADVICE}"
             )
@@ -161,9 +162,9 @@ class _Weights:
         )
 
     def _read(self, name: str, kind: str, shape: tuple[int, ...]) -> np.ndarray:
-        if name not in self._places:
+        if name not in self._locations:
             raise self._files.error(f"its weights lack {name}.")
-        file, key = self._places[name]
+        file, key = self._locations[name]
         tensor = file.get_tensor(key).astype(np.float32, copy=False)
         tensor = tensor.T if kind == "kernel" else tensor
         if tensor.shape != shape:
@@ -171,17 +172,17 @@ class _Weights:
         return tensor
 
 
-def _plain_name(key: str) -> str:
-    """Models with a head prefix `bert.`, and older ones call a layer norm's weights gamma and beta."""
+def _normalise_weight_name(key: str) -> str:
+    """Normalises a weight's name. Models with a head prefix `bert.`, and old ones say gamma and beta."""
     return key.removeprefix("bert.").replace("Norm.gamma", "Norm.weight").replace("Norm.beta", "Norm.bias")
 
 
 _SHORTEST_PADDING = 8
-_TOKENS_A_BATCH = 512
+_TOKENS_PER_BATCH = 512
 
 
 class BertEncoder(TextEncoder):
-    """Text longer than the model's positions is cut short."""
+    """Encodes each text as BERT's pooled output. Text longer than the model's positions is truncated."""
 
     def __init__(self, name: str) -> None:
         files = ModelFiles(name)
@@ -203,7 +204,7 @@ class BertEncoder(TextEncoder):
             for length, indices in by_length.items():
                 # One shape a length, so a vector does not depend on its neighbours. A lone text, as in
                 # a live game, should not wait for a whole batch of padding.
-                rows = 1 if len(texts) == 1 else max(1, _TOKENS_A_BATCH // length)
+                rows = 1 if len(texts) == 1 else max(1, _TOKENS_PER_BATCH // length)
                 for start in range(0, len(indices), rows):
                     batch = indices[start : start + rows]
                     vectors[batch] = self._run([tokens[index] for index in batch], (rows, length))

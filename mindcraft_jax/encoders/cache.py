@@ -1,4 +1,4 @@
-"""Text vectors, each computed once."""
+"""The cache of text vectors, through which each text is encoded only once."""
 
 import hashlib
 import itertools
@@ -28,7 +28,7 @@ SAMPLE = (
 """Runs pin an encoder by its vectors for these lines, so they must never change."""
 
 _CHUNK_NAME = re.compile(r"[0-9a-f]{32}")
-_TEXTS_A_CHUNK = 4096  # A killed job loses at most this much work.
+_TEXTS_PER_CHUNK = 4096  # A killed job loses at most this much work.
 _TEXTS_CHECKED = 32
 
 _log = logging.getLogger(__name__)
@@ -40,10 +40,10 @@ class TextVectors:
 
     width: int
     _by_text: Mapping[str, np.ndarray]
-    _as_encoded: Callable[[str], str]
+    _normalise: Callable[[str], str]
 
     def __getitem__(self, text: str) -> Float32[np.ndarray, " width"]:
-        return self._by_text[self._as_encoded(text)]
+        return self._by_text[self._normalise(text)]
 
     def __len__(self) -> int:
         return len(self._by_text)
@@ -52,12 +52,12 @@ class TextVectors:
 def text_vectors(
     encoder_name: str, texts: Iterable[str], cache_dir: epath.PathLike | None, pooling: str = encoders.AUTO
 ) -> TextVectors:
-    """The vectors of `texts`, which are as typed."""
+    """Returns the vectors of `texts`, given as they were typed, and adds the new ones to the cache."""
     return TextMemory(encoder_name, cache_dir, pooling, read_only=False).vectors(texts)
 
 
 class TextMemory:
-    """Starts from a cache. A pretrained encoder is loaded at the first text that is not in it."""
+    """Serves text vectors from a cache. A pretrained encoder is loaded only when a text is missing."""
 
     def __init__(
         self,
@@ -68,8 +68,8 @@ class TextMemory:
         read_only: bool = True,
     ) -> None:
         self._name, self._read_only = encoder_name, read_only
-        self._pooling = self._remembered_pooling(pooling, cache_dir)
-        self._as_encoded = str if encoders.takes_raw_text(encoder_name, self._pooling) else normalise_text
+        self._pooling = self._cached_pooling(pooling, cache_dir)
+        self._normalise = str if encoders.takes_raw_text(encoder_name, self._pooling) else normalise_text
         self._encoder: encoders.TextEncoder | None = None
         self._pretrained: ModelChunks | None = None
         if encoders.is_pretrained(encoder_name):
@@ -81,7 +81,7 @@ class TextMemory:
 
     @property
     def identity(self) -> str:
-        """Stands for a pretrained encoder's files or revision. It is empty for a class."""
+        """The hash of a pretrained encoder's files, or its Hub revision. It is empty for a class."""
         return self._pretrained.identity if self._pretrained else ""
 
     @property
@@ -94,25 +94,25 @@ class TextMemory:
         return self._encoder
 
     def vectors(self, texts: Iterable[str]) -> TextVectors:
-        wanted = set(map(self._as_encoded, texts))
+        wanted = set(map(self._normalise, texts))
         missing = sorted(wanted - self._known.keys())
         if missing and not self._read_only:
             _log.info("Encoding %d texts with %s", len(missing), self._name)
-        for start in range(0, len(missing), _TEXTS_A_CHUNK):
-            chunk = missing[start : start + _TEXTS_A_CHUNK]
-            self._keep(chunk, self.encoder.encode(chunk))
+        for start in range(0, len(missing), _TEXTS_PER_CHUNK):
+            chunk = missing[start : start + _TEXTS_PER_CHUNK]
+            self._store(chunk, self.encoder.encode(chunk))
         if self._width is None:  # With no text at all, an empty chunk still records the width.
-            self._keep([], np.empty((0, self.encoder.width), np.float32))
+            self._store([], np.empty((0, self.encoder.width), np.float32))
         assert self._width is not None
-        return TextVectors(self._width, {text: self._known[text] for text in wanted}, self._as_encoded)
+        return TextVectors(self._width, {text: self._known[text] for text in wanted}, self._normalise)
 
     def sample(self, *, load: bool = True) -> np.ndarray | None:
-        """The vectors of SAMPLE. None if they need a pretrained encoder that is not to be loaded."""
-        if self._pretrained and (noted := self._pretrained.read("sample", "vectors")):
-            return noted[0]
+        """Returns the vectors of SAMPLE, or None if they are not cached and `load` is false."""
+        if self._pretrained and (cached := self._pretrained.read("sample", "vectors")):
+            return cached[0]
         if self._encoder is None and not load:
             return None
-        vectors = np.asarray(self.encoder.encode(list(map(self._as_encoded, SAMPLE))))
+        vectors = np.asarray(self.encoder.encode(list(map(self._normalise, SAMPLE))))
         if self._pretrained:
             self._pretrained.write("sample", vectors=vectors)
         return vectors
@@ -123,10 +123,10 @@ class TextMemory:
         self._known: dict[str, np.ndarray] = {}
         for name in filter(_CHUNK_NAME.fullmatch, chunks.names()):
             if chunk := chunks.read(name, "texts", "vectors"):
-                self._learn(json.loads(chunk[0].tobytes()), chunk[1])
+                self._add_to_memory(json.loads(chunk[0].tobytes()), chunk[1])
 
     def _open_for_class(self, cache_dir: epath.PathLike | None) -> None:
-        """Its source does not show all that a class depends on, so some cached texts are encoded again."""
+        """Opens a class's cache. Its source may not show a change, so some texts are encoded to check."""
         source = source_digest(type(self.encoder))
         for generation in itertools.count():
             key = hashlib.sha256(f"{self._name} {source} {generation}".encode()).hexdigest()
@@ -139,25 +139,25 @@ class TextMemory:
             if cached.shape == np.shape(fresh) and np.allclose(cached, fresh, atol=1e-4 * abs(cached).max()):
                 return
 
-    def _keep(self, texts: list[str], vectors: np.ndarray) -> None:
-        self._learn(texts, vectors := np.asarray(vectors))
+    def _store(self, texts: list[str], vectors: np.ndarray) -> None:
+        self._add_to_memory(texts, vectors := np.asarray(vectors))
         if self._pretrained and not self._read_only:
             self.sample()  # now, while the encoder is loaded
         listing = json.dumps(texts).encode()
         name = hashlib.sha256(listing).hexdigest()[:32]
         self._chunks.write(name, texts=np.frombuffer(listing, np.uint8), vectors=vectors)
 
-    def _learn(self, texts: list[str], vectors: np.ndarray) -> None:
+    def _add_to_memory(self, texts: list[str], vectors: np.ndarray) -> None:
         self._width = vectors.shape[1]
         self._known.update(zip(texts, vectors, strict=True))
 
-    def _remembered_pooling(self, pooling: str, cache_dir: epath.PathLike | None) -> str:
-        """The cache notes what `auto` came to, so that a filled one serves without the model's files."""
-        if not encoders.needs_looking_up(self._name, pooling) or Path(self._name).expanduser().is_dir():
+    def _cached_pooling(self, pooling: str, cache_dir: epath.PathLike | None) -> str:
+        """Resolves `auto` and caches the result, so that a filled cache works without the model's files."""
+        if not encoders.pooling_needs_files(self._name, pooling) or Path(self._name).expanduser().is_dir():
             return encoders.settled_pooling(self._name, pooling)
         notes = Chunks(cache_dir, encoders.cache_key(self._name, encoders.OWN), read_only=self._read_only)
-        if noted := notes.read("auto", "pooling"):
-            return str(noted[0])
+        if cached := notes.read("auto", "pooling"):
+            return str(cached[0])
         try:
             pooling = encoders.settled_pooling(self._name, pooling)
         except MindCraftError as error:

@@ -1,4 +1,4 @@
-"""The files of the caches. Each is written whole and never changed, so jobs need no lock."""
+"""The files of the caches. Each is written atomically and never changed, so jobs need no lock."""
 
 import hashlib
 import io
@@ -19,7 +19,7 @@ _log = logging.getLogger(__name__)
 
 
 class Chunks:
-    """One encoder's folder. With no cache, it holds nothing and forgets what it is given."""
+    """One encoder's folder of `.npz` files. Without a `cache_dir`, it reads and writes nothing."""
 
     def __init__(self, cache_dir: epath.PathLike | None, key: str, *, read_only: bool = False) -> None:
         self._folder = None if cache_dir is None else epath.Path(cache_dir) / _FORMAT / key[:32]
@@ -30,7 +30,7 @@ class Chunks:
         return [path.stem for path in files if path.suffix == ".npz"]
 
     def read(self, name: str, *keys: str) -> list[np.ndarray] | None:
-        """None if the chunk is absent or damaged."""
+        """Returns the chunk's arrays called `keys`, or None if the chunk is absent or damaged."""
         path = self._folder and self._folder / f"{name}.npz"
         if not path or (content := storage.read_if_present(path)) is None:
             return None
@@ -66,16 +66,16 @@ class ModelChunks(Chunks):
         self.identity = key
         if self._hub_name:
             # The note says which revision filled the cache, so that it serves without the model's files.
-            noted = self.read("revision", "revision")
-            self.identity = cached_revision(name) or (str(noted[0]) if noted else "")
-            if noted and self.identity != str(noted[0]):
+            recorded = self.read("revision", "revision")
+            self.identity = cached_revision(name) or (str(recorded[0]) if recorded else "")
+            if recorded and self.identity != str(recorded[0]):
                 key = hashlib.sha256(f"{key} {self.identity}".encode()).hexdigest()
                 super().__init__(cache_dir, key, read_only=read_only)
-            elif not noted and self.names():
+            elif not recorded and self.names():
                 self.confirm_revision()
 
     def confirm_revision(self) -> None:
-        """Call it once the model is loaded, which may have downloaded another revision."""
+        """Records the Hub revision. Call it after loading the model, which may download another one."""
         if not (self._hub_name and (revision := cached_revision(self._hub_name))):
             return
         if self.identity not in ("", revision):

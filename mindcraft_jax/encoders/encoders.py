@@ -18,7 +18,7 @@ _log = logging.getLogger(__name__)
 
 
 def load_text_encoder(name: str, pooling: str = AUTO) -> TextEncoder:
-    """`mentions`, `module:Class`, or a pretrained model: a folder, or a name on the Hugging Face Hub."""
+    """Loads `mentions`, a `module:Class`, or a pretrained model from a folder or the Hugging Face Hub."""
     if found := _encoder_class(name):
         return found()
     if settled_pooling(name, pooling) == OWN:
@@ -34,15 +34,15 @@ def is_pretrained(name: str) -> bool:
     return not is_import_path(_BUILT_IN.get(name, name))
 
 
-def needs_looking_up(name: str, pooling: str) -> bool:
-    """Whether only the model's files can say what this pooling is."""
+def pooling_needs_files(name: str, pooling: str) -> bool:
+    """Tells whether the pooling can be resolved only by reading the model's files."""
     original = name.startswith(_ORIGINAL_BERTS) and not Path(name).is_dir()
     return pooling == AUTO and is_pretrained(name) and not original
 
 
 def settled_pooling(name: str, pooling: str) -> str:
-    """`auto` is the pooler for a plain BERT, and `own` for any other model."""
-    if not needs_looking_up(name, pooling):
+    """Resolves `auto` to `pooler` for a plain BERT, and to `own` for any other model."""
+    if not pooling_needs_files(name, pooling):
         return POOLER if pooling == AUTO else pooling
     files = ModelFiles(name)
     if not files.has("config.json") and files.has(SENTENCE_MODULES):  # static embeddings, for one
@@ -51,13 +51,13 @@ def settled_pooling(name: str, pooling: str) -> str:
 
 
 def _is_sentence_bert(files: ModelFiles) -> bool:
-    """Most are saved with no head, so the Hub is not asked about a downloaded BERT that has one."""
+    """Tells whether a BERT is a sentence encoder. Few have a head, so with one the Hub is not asked."""
     has_head = files.config.get("architectures") and not _is_headless(files)
-    return files.came_with(SENTENCE_MODULES) if has_head else files.has(SENTENCE_MODULES)
+    return files.has_beside_config(SENTENCE_MODULES) if has_head else files.has(SENTENCE_MODULES)
 
 
 def was_taken_for_plain_bert(name: str, pooling: str) -> bool:
-    """Whether runs without pins got this sentence encoder's pooler from `auto`, and must keep it."""
+    """Tells whether `auto` gave this sentence encoder's pooler to runs without pins, which must keep it."""
     if pooling != AUTO or not Path(name, "config.json").is_file():
         return False
     files = ModelFiles(name)
@@ -69,7 +69,7 @@ def _is_headless(files: ModelFiles) -> bool:
 
 
 def warn_of_untrained_pooler(name: str, pooling: str) -> None:
-    if pooling == OWN or not needs_looking_up(name, AUTO):
+    if pooling == OWN or not pooling_needs_files(name, AUTO):
         return
     with suppress(MindCraftError):  # A filled cache needs no model, so its files may be out of reach.
         files = ModelFiles(name)
@@ -88,12 +88,12 @@ def warn_of_untrained_pooler(name: str, pooling: str) -> None:
             )
 
 
-def takes_raw_text(name: str, settled: str) -> bool:
-    return found.raw_text if (found := _encoder_class(name)) else settled == OWN
+def takes_raw_text(name: str, pooling: str) -> bool:
+    return found.raw_text if (found := _encoder_class(name)) else pooling == OWN
 
 
-def cache_key(name: str, settled: str = POOLER) -> str:
-    return model_key(name) if settled == OWN else bert_key(name)
+def cache_key(name: str, pooling: str = POOLER) -> str:
+    return model_key(name) if pooling == OWN else bert_key(name)
 
 
 def _encoder_class(name: str) -> type[TextEncoder] | None:

@@ -38,11 +38,16 @@ class Feature:
     live: bool = False
 
     def encode(self, view: View) -> ArrayLike:
-        """(`view.steps`, width) or (`len(view.utterances)`, width). A row must not depend on later steps."""
+        """Returns a row of `width` numbers for each step, or for each utterance, of the view.
+
+        The shape is (`view.steps`, width) or (`len(view.utterances)`, width).
+        A row must not depend on later steps.
+        """
         raise MindCraftError(f"The feature {self.name} needs a method encode(): see docs/extending.md.")
 
 
 def feature_rows(feature: Feature, view: View) -> Float[np.ndarray, "row width"]:
+    """Runs a feature on a view, and checks the shape and the values of its rows."""
     shape = (view.steps if feature.per == "step" else len(view.utterances), feature.width)
     rows = np.asarray(feature.encode(view), np.float32)
     where = f"for player {view.observer} in {view.game.name}"
@@ -57,7 +62,7 @@ def feature_rows(feature: Feature, view: View) -> Float[np.ndarray, "row width"]
 
 
 def feature_names(given: str | Sequence[str]) -> tuple[str, ...]:
-    """The setting `features`, checked and in order. It imports nothing, so any stored config can be read."""
+    """Checks and sorts the setting `features`. It imports nothing, so any stored config can be read."""
     names = sorted({name for name in listed_names(given) if name})
     for name in names:
         if name not in BUILT_IN and not is_import_path(name):

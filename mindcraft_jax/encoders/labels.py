@@ -1,4 +1,4 @@
-"""The true dialogue moves as an input, in the code of Bara et al. (2023)."""
+"""The true dialogue moves as an input, encoded as in Bara et al. (2023)."""
 
 import numpy as np
 from jaxtyping import Float32
@@ -13,7 +13,7 @@ _STARTS = len(PLAYERS) + np.array([0, *(len(MOVES) + slot * len(SLOT_VALUES) for
 
 
 class LabelledMoves(Feature):
-    """One-hots of the speaker (player 1 first), the move and each slot. An unlabelled line has the first."""
+    """Encodes the speaker, the move and each slot as one-hots. An unlabelled line has only its speaker."""
 
     name, per = "moves", "utterance"
     width = len(PLAYERS) + len(MoveTask.answers)

@@ -13,7 +13,7 @@ ROLES = ("named", "product", "ingredient")
 
 
 class MentionEncoder(TextEncoder):
-    """A vector has each material's ROLES, then the line's CUES."""
+    """Encodes a line as flags: one for each material in each of ROLES, and then one for each of CUES."""
 
     width = len(MATERIALS) * len(ROLES) + len(CUES)
 

@@ -20,17 +20,17 @@ _LARGE_FILE_BYTES = 2**24
 
 
 def model_key(name: str) -> str:
-    """A hash that stands for a model: of a folder's contents wherever it lies, else of the Hub name."""
+    """Hashes a model: a folder by its contents, wherever it lies, and a Hub model by its name."""
     folder = Path(name).expanduser()
     if not folder.is_dir():
         return hashlib.sha256(f"whole {name}".encode()).hexdigest()
     files = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
-    shown = (path for path in files if not any(part.startswith(".") for part in path.parts))
-    return _digest(folder, shown, b"whole")
+    visible = (path for path in files if not any(part.startswith(".") for part in path.parts))
+    return _digest(folder, visible, b"whole")
 
 
 def bert_key(name: str) -> str:
-    """The same for a BERT in Flax, of the files that it reads. Caches go by it, so it cannot change."""
+    """Hashes a BERT by the files that Flax reads. Caches are stored under this key, so it cannot change."""
     folder = Path(name).expanduser()
     if not folder.is_dir():
         return hashlib.sha256(name.encode()).hexdigest()
@@ -44,7 +44,7 @@ def _digest(folder: Path, files: Iterable[Path], start: bytes = b"") -> str:
     for path in sorted(files):
         stat = (folder / path).stat()
         # A large file is read again only if it has been written to, which always changes its ctime.
-        read = _remembered_digest if stat.st_size > _LARGE_FILE_BYTES else _file_digest
+        read = _cached_file_digest if stat.st_size > _LARGE_FILE_BYTES else _file_digest
         digest.update(path.as_posix().encode() + read(folder / path, stat.st_ino, stat.st_ctime_ns))
     return digest.hexdigest()
 
@@ -54,11 +54,11 @@ def _file_digest(path: Path, *_: int) -> bytes:
         return hashlib.file_digest(file, "sha256").digest()
 
 
-_remembered_digest = cache(_file_digest)
+_cached_file_digest = cache(_file_digest)
 
 
 def cached_revision(name: str) -> str | None:
-    """The commit of a Hub model that this machine has downloaded. It uses no network."""
+    """Returns the commit of a Hub model that this machine has downloaded. It uses no network."""
     from huggingface_hub import errors, try_to_load_from_cache
 
     for filename in ("config.json", SENTENCE_MODULES):
@@ -73,7 +73,7 @@ def first_line(error: Exception) -> str:
 
 
 class ModelFiles:
-    """Only the config is fetched at first, so that the wrong kind of model costs no large download."""
+    """Fetches a model's files on demand, so that the wrong kind of model costs no large download."""
 
     def __init__(self, name: str, role: str = "text encoder") -> None:
         self.name, self._role = name, role
@@ -97,17 +97,17 @@ class ModelFiles:
         return MindCraftError(f"Cannot load the {self._role} {self.name!r}: {cause}")
 
     def has(self, filename: str) -> bool:
-        """The Hub is asked unless its cache has the file."""
+        """Tells whether the model has a file. The Hub is asked unless the file has been downloaded."""
         if self._local:
             return (self._local / filename).is_file()
         from huggingface_hub import list_repo_files, try_to_load_from_cache
 
-        with self._asking_the_hub():
+        with self._explain_hub_errors():
             cached = try_to_load_from_cache(self.name, filename)
             return isinstance(cached, str) or filename in list_repo_files(self.name)
 
-    def came_with(self, filename: str) -> bool:
-        """Whether the file lies beside the config, so that a downloaded model needs no network."""
+    def has_beside_config(self, filename: str) -> bool:
+        """Tells whether the file lies beside the config. For a downloaded model this needs no network."""
         return (self._config_folder() / filename).is_file()
 
     def _config_folder(self) -> Path:
@@ -145,15 +145,15 @@ class ModelFiles:
             raise self.error(f"its tokenizer does not load ({error}).") from error
 
     def _folder_with(self, *needs: Sequence[str], optional: Sequence[str] = ()) -> Path:
-        """A folder with those of the files that the model has.
+        """Returns a folder with those of the named files that the model has, downloading them if needed.
 
-        Any one of its files meets a need. The Hub is asked only if its cache leaves a need unmet.
+        Each of `needs` lists alternatives. The Hub is asked only if no alternative has been downloaded.
         """
         if self._local:
             return self._local
         from huggingface_hub import hf_hub_download, list_repo_files, try_to_load_from_cache
 
-        with self._asking_the_hub():
+        with self._explain_hub_errors():
             if isinstance(config := try_to_load_from_cache(self.name, "config.json"), str):
                 folder = Path(config).parent
                 if all(any((folder / name).is_file() for name in need) for need in needs):
@@ -165,7 +165,7 @@ class ModelFiles:
             return folder
 
     @contextmanager
-    def _asking_the_hub(self) -> Iterator[None]:
+    def _explain_hub_errors(self) -> Iterator[None]:
         from huggingface_hub import errors
 
         try:

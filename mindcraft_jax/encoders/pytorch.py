@@ -11,11 +11,11 @@ from mindcraft_jax.encoders.text_encoder import TextEncoder
 from mindcraft_jax.game.types import Frames
 
 NO_FRAME_VECTOR = "it has neither a pooler nor a class token, so no one vector stands for a whole frame."
-_FRAMES_A_BATCH = 16
+_FRAMES_PER_BATCH = 16
 
 
 class SentenceEncoder(TextEncoder):
-    """A model with no pooling of its own gets the library's: the mean of its tokens, or a decoder's last."""
+    """Runs sentence-transformers. Its default pooling is the mean of the tokens, or a decoder's last one."""
 
     raw_text = True
 
@@ -35,7 +35,7 @@ class SentenceEncoder(TextEncoder):
 
 
 class ImageEncoder:
-    """CLIP's image embedding, or else a model's pooled output, or its first token if it has no pooler."""
+    """Encodes a frame as CLIP's image embedding, or else as the pooled output, or else as the first token."""
 
     def __init__(self, files: ModelFiles) -> None:
         with _loading(files):
@@ -54,12 +54,12 @@ class ImageEncoder:
         self._model = model.to(torch.accelerator.current_accelerator(check_available=True) or "cpu")
 
     def encode(self, frames: Frames) -> Iterator[Float32[np.ndarray, "frame width"]]:
-        """A batch at a time."""
+        """Yields the frames' vectors, one batch at a time."""
         import torch
 
         run = getattr(self._model, "get_image_features", self._model)
-        for start in range(0, len(frames), _FRAMES_A_BATCH):
-            pixels = self._processor(list(frames[start : start + _FRAMES_A_BATCH]), return_tensors="pt")
+        for start in range(0, len(frames), _FRAMES_PER_BATCH):
+            pixels = self._processor(list(frames[start : start + _FRAMES_PER_BATCH]), return_tensors="pt")
             with torch.inference_mode():
                 output = run(**pixels.to(self._model.device))
             pooled = output.get("pooler_output") if self._has_pooler else None

@@ -27,7 +27,7 @@ _log = logging.getLogger(__name__)
 
 
 def frame_width(name: str) -> int:
-    """From the model's config alone, so that a run can be opened without PyTorch."""
+    """Reads the length of a frame's vector from the model's config, so that a run opens without PyTorch."""
     files = _files(name)
     tower = files.config.get("vision_config", files.config)
     if not {"image_size", "patch_size", "num_channels"} & tower.keys() and tower is files.config:
@@ -48,7 +48,7 @@ def _files(name: str) -> ModelFiles:
 
 
 class FrameMemory:
-    """Starts from a dataset's cache, and loads the model at the first video that is not in it."""
+    """Serves frame vectors from a dataset's cache. The model is loaded only when a video is missing."""
 
     def __init__(self, name: str, data_dir: epath.PathLike | None, *, read_only: bool = True) -> None:
         self._name, self.width = name, frame_width(name)
@@ -60,7 +60,7 @@ class FrameMemory:
 
     @property
     def identity(self) -> str:
-        """Stands for the model's files or revision."""
+        """The hash of the model's files, or its Hub revision."""
         return self._chunks.identity
 
     def load_model(self) -> ImageEncoder:
@@ -71,13 +71,13 @@ class FrameMemory:
         return self._model
 
     def sample(self, *, load: bool = True) -> np.ndarray | None:
-        """The vector of a made-up frame. None if it needs the model, and that is not to be loaded."""
-        return self._whole(_SAMPLE) if load or self._recall(_name(_SAMPLE)) else None
+        """Returns the vector of a fixed made-up frame, or None if it is not cached and `load` is false."""
+        return self._vectors_of(_SAMPLE) if load or self._load_cached(_video_key(_SAMPLE)) else None
 
     def prepare(self, videos: Iterable[Video]) -> None:
-        """Encodes those that the cache lacks. A killed job loses one video's work at most."""
-        by_name = {_name(video): video for video in (_BLACK, *videos) if video.steps}
-        missing = {name: video for name, video in by_name.items() if not self._recall(name)}
+        """Encodes the videos that the cache lacks. A killed job loses one video's work at most."""
+        by_name = {_video_key(video): video for video in (_BLACK, *videos) if video.steps}
+        missing = {name: video for name, video in by_name.items() if not self._load_cached(name)}
         if frames := sum(video.steps for video in missing.values()):
             _log.info("Encoding %d frames with %s", frames, self._name)
             with tqdm(total=frames, desc="Encoding", unit="frame", disable=None, leave=False) as bar:
@@ -86,17 +86,18 @@ class FrameMemory:
             self.sample()  # now, while the model is loaded
 
     def vectors(self, video: Video | None, steps: int) -> Float32[np.ndarray, "step width"]:
-        """Where there is no video, the model sees black."""
-        seen = self._whole(video)[:steps] if video and video.steps else np.empty((0, self.width), np.float32)
-        return np.concatenate([seen, self._whole(_BLACK).repeat(steps - len(seen), 0)])
+        """Returns a vector for each of `steps` steps. Steps without video get that of a black frame."""
+        black = self._vectors_of(_BLACK)
+        seen = self._vectors_of(video)[:steps] if video and video.steps else black[:0]
+        return np.concatenate([seen, black.repeat(steps - len(seen), 0)])
 
-    def _whole(self, video: Video) -> np.ndarray:
+    def _vectors_of(self, video: Video) -> np.ndarray:
         with self._lock:
-            if not self._recall(name := _name(video)):
+            if not self._load_cached(name := _video_key(video)):
                 self._encode(name, video, lambda frames: None)
         return self._known[name]
 
-    def _recall(self, name: str) -> bool:
+    def _load_cached(self, name: str) -> bool:
         if name not in self._known and (chunk := self._chunks.read(name, "vectors")):
             self._known[name] = chunk[0]
         return name in self._known
@@ -118,5 +119,5 @@ class FrameMemory:
         self._chunks.write(name, vectors=self._known[name])
 
 
-def _name(video: Video) -> str:
+def _video_key(video: Video) -> str:
     return (video.sha256 or hashlib.sha256(np.ascontiguousarray(video.load()).data).hexdigest())[:32]

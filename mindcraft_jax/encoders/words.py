@@ -1,4 +1,4 @@
-"""What the reader of dialogue moves is given of a line: its words, and facts about each item.
+"""The input of the reader of dialogue moves: each line's words, and facts about each item.
 
 The rules find names, usual phrases and counts. How much each of them means is learnt.
 """
@@ -51,12 +51,12 @@ _COUNTS = 5
 
 BUCKETS = 2048
 LINE_FACTS = len(PHRASED_MOVES) + len(CUES) + _COUNTS + 3 + 10
-"""The phrases come first."""
+"""The number of facts about a whole line. Those of `PHRASED_MOVES` come first."""
 ITEM_FACTS = 2 * len(_LINKS) + 9 + 14
 
 
 class Words(Feature):
-    """`BUCKETS` of hashed words and letters, `LINE_FACTS`, and `ITEM_FACTS` for each of `ITEMS`."""
+    """Encodes a line as `BUCKETS` of hashed n-grams, `LINE_FACTS`, and `ITEM_FACTS` for each of `ITEMS`."""
 
     name, per, live = "words", "utterance", True
     width = BUCKETS + LINE_FACTS + len(ITEMS) * ITEM_FACTS
@@ -65,15 +65,15 @@ class Words(Feature):
         rows, history = np.zeros((len(view.utterances), self.width), np.float32), _History()
         recipes = stated_recipes(line.text for line in view.utterances)
         for row, line, recipe in zip(rows, view.utterances, recipes, strict=True):
-            read = _read(line.text)
-            items = np.concatenate([read.item_facts, history.item_facts(read.named)], 1)
-            row[:] = np.concatenate([read.hashed, read.facts, history.line_facts(line), items.ravel()])
+            parsed = _parse_line(line.text)
+            items = np.concatenate([parsed.item_facts, history.item_facts(parsed.named)], 1)
+            row[:] = np.concatenate([parsed.hashed, parsed.facts, history.line_facts(line), items.ravel()])
             history.add(line, recipe)
         return rows
 
 
 class _Line(NamedTuple):
-    """What a line's own text gives."""
+    """The features that depend only on a line's own text."""
 
     named: tuple[str, ...]
     hashed: np.ndarray
@@ -82,8 +82,8 @@ class _Line(NamedTuple):
 
 
 @lru_cache(maxsize=8192)
-def _read(text: str) -> _Line:
-    tokens, roles = _tokens(text), find_roles(text)
+def _parse_line(text: str) -> _Line:
+    tokens, roles = _tokenise(text), find_roles(text)
     named = tuple(dict.fromkeys(token for token in tokens if token in ITEMS))
     places = [-1, *map(tokens.index, named), len(tokens)]
     gaps = [" ".join(tokens[start + 1 : end]) for start, end in pairwise(places)]
@@ -108,11 +108,11 @@ def _read(text: str) -> _Line:
     words = [_KINDS.get(token, token) for token in tokens]  # so that all items are alike
     phrases = find_phrases(" ".join(words) + " *" * ("*" in text))  # a star marks a correction
     facts = [*phrases, *(cue in find_cues(text) for cue in CUES), *np.eye(_COUNTS)[count], *kinds]
-    return _Line(named, _hashed(words, text), np.array(facts, np.float32), items)
+    return _Line(named, _hash_ngrams(words, text), np.array(facts, np.float32), items)
 
 
-def _tokens(text: str) -> list[str]:
-    """The words, with each item under its own name."""
+def _tokenise(text: str) -> list[str]:
+    """Splits a line into words, and replaces each mention of an item with the item's name."""
     words, tokens = [word for word in split_words(text) if word not in _FILLERS], [""]
     for before, word in pairwise(["", *words]):
         if word in TOOL_WORDS and before in _METALS:
@@ -122,8 +122,8 @@ def _tokens(text: str) -> list[str]:
     return tokens[1:]
 
 
-def _hashed(words: Sequence[str], text: str) -> np.ndarray:
-    """Words and pairs of them, and runs of letters as they were spelt."""
+def _hash_ngrams(words: Sequence[str], text: str) -> np.ndarray:
+    """Hashes the line's words, word pairs and letter n-grams into `BUCKETS` signed counts."""
     pairs = [" ".join(pair) for pair in pairwise(["^", *words, "$"])]
     marks = [*re.findall(r"[^a-z\s]", text), f"{min(len(words), 6)} words"]
     spaced = [f" {word} " for word in text.split()]
@@ -149,7 +149,7 @@ class _History:
     """The materials of each line that named any."""
     wanted: set[str] = field(default_factory=set)
     recipes: dict[str, set[str]] = field(default_factory=dict)
-    """The latest comes last."""
+    """The ingredients stated for each product, with the latest recipe last."""
 
     def add(self, line: Utterance, recipe: tuple[str, str, str] | None) -> None:
         self.lines.append(line)
@@ -162,7 +162,7 @@ class _History:
             self.recipes[recipe[0]] = set(recipe[1:])
 
     def line_facts(self, line: Utterance) -> list[float]:
-        """What it replies to, where in the chat it stands, and whether it repeats a recipe."""
+        """Describes what the line replies to, where in the chat it stands, and if it repeats a recipe."""
         last, named = self.lines[-1] if self.lines else line, set(find_roles(line.text))
         replies, pause = last.player != line.player, line.second - last.second
         place = [np.exp(-len(self.lines) / 2), np.tanh(line.second / 300), np.exp(-pause / 10), replies]
@@ -173,6 +173,7 @@ class _History:
         return [*(replies and fact for fact in asked), *place, *echoes]
 
     def item_facts(self, named: Sequence[str]) -> np.ndarray:
+        """Describes how recently each material was named, and its place in the recipes stated so far."""
         now, recipes, facts = set(named), self.recipes, np.zeros((len(ITEMS), 14), np.float32)
         last, before = [*self.topics[::-1], set(), set()][:2]
         used, latest = set().union(*recipes.values()), list(recipes)[-1:]

@@ -1,1 +1,1 @@
-"""What a game is. Imports no JAX."""
+"""What a game is, and the formats that it is stored in. Nothing here imports JAX."""

@@ -39,8 +39,8 @@ _JOINS = re.compile(r"\+|&|\b(and|on|plus|with|top|under|over)\b")
 
 @lru_cache(maxsize=65536)
 def find_roles(text: str) -> Mapping[str, str]:
-    """Each material that the line names, with `product`, `ingredient` or just `named`."""
-    materials, gaps = _scan(split_words(text))
+    """Maps each material that the line names to its role: `product`, `ingredient` or just `named`."""
+    materials, gaps = _materials_and_gaps(split_words(text))
     roles = dict.fromkeys(materials, "named")
     joined = [at for at, gap in enumerate(gaps) if _JOINS.search(gap)]
     if len(materials) == 2 and joined:
@@ -58,13 +58,16 @@ def find_roles(text: str) -> Mapping[str, str]:
 
 @lru_cache(maxsize=65536)
 def find_cues(text: str) -> frozenset[str]:
-    """Which of `CUES` the line has."""
+    """Returns those of `CUES` that the line has."""
     plain = " ".join(split_words(text))
     return frozenset(cue for cue, pattern in _CUE_PATTERNS.items() if re.search(pattern, plain))
 
 
 def stated_recipes(texts: Iterable[str]) -> Iterator[tuple[str, str, str] | None]:
-    """Each line's product and ingredients. Two ingredients alone answer for the last material named."""
+    """Yields each line's recipe as (product, ingredient, ingredient), or None if it states none.
+
+    A line with only two ingredients is taken as the recipe of the material that was named last.
+    """
     topic: list[str] = []
     for roles in map(find_roles, texts):
         ingredients = [name for name, role in roles.items() if role == "ingredient"]
@@ -78,8 +81,8 @@ def split_words(text: str) -> list[str]:
     return re.findall(r"[a-z]+|[+&=<>:?]", re.sub(r"\bred\s+stone", "redstone", text.lower()))
 
 
-def _scan(words: list[str]) -> tuple[list[str], list[str]]:
-    """The materials in order, and the words between each and the next."""
+def _materials_and_gaps(words: list[str]) -> tuple[list[str], list[str]]:
+    """Returns the materials in order, and the words between each and the next."""
     materials: list[str] = []
     gaps: list[list[str]] = [[]]
     for word, following in zip(words, [*words[1:], ""], strict=False):
@@ -94,6 +97,7 @@ def _scan(words: list[str]) -> tuple[list[str], list[str]]:
 
 @lru_cache(maxsize=65536)
 def material_of(word: str) -> str | None:
+    """Returns the material that a word names, allowing for typos and short forms."""
     word = word.removesuffix("wool").removesuffix("block")
     if word in _NAMES or word in _NOT_NAMES or len(word) < 3:
         return _NAMES.get(word)

@@ -1,4 +1,4 @@
-"""A picture as the model's 96 x 96 frame."""
+"""Converts a picture to the model's 96 x 96 frame."""
 
 import numpy as np
 from jaxtyping import Float32, Int, UInt8
@@ -36,7 +36,7 @@ def to_frame(picture: Picture, crop: Crop = NO_CROP) -> Picture:
 def _neighbours(
     size: int,
 ) -> tuple[Int[np.ndarray, " 96"], Int[np.ndarray, " 96"], Float32[np.ndarray, " 96"]]:
-    """For each output pixel's centre: the input pixels on either side, and the second one's weight."""
+    """Finds the two input pixels on either side of each output pixel's centre, and the second's weight."""
     centres = np.clip((np.arange(FRAME_SIZE) + 0.5) * size / FRAME_SIZE - 0.5, 0, size - 1)
     before = centres.astype(int)
     return before, np.minimum(before + 1, size - 1), (centres - before).astype(np.float32)

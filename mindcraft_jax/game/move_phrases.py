@@ -38,5 +38,5 @@ PHRASED_MOVES = tuple(_PATTERNS)
 
 
 def find_phrases(words: str) -> list[bool]:
-    """Whether the line is worded as each of `PHRASED_MOVES`."""
+    """Tells, for each of `PHRASED_MOVES`, whether the line is worded like that move."""
     return [bool(re.search(pattern, words)) for pattern in _PATTERNS.values()]

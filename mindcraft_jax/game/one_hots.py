@@ -21,7 +21,7 @@ ROW_MINE, ROW_TOOL = slice(63, 69), slice(69, 81)
 
 
 def question_vector(own: Report, partner: Report) -> Float32[np.ndarray, "100"]:
-    """Who was asked, in which wording and about what. Never an answer."""
+    """Encodes who was asked, in which wording and about what. It never includes an answer."""
     values = _one_hot(own.player, PLAYERS) + _one_hot(partner.player, PLAYERS)
     for report in (own, partner):
         for kind in KINDS:
@@ -33,7 +33,7 @@ def question_vector(own: Report, partner: Report) -> Float32[np.ndarray, "100"]:
 
 
 def plan_rows(nodes: Sequence[PlanNode]) -> Float32[np.ndarray, "node 81"]:
-    """A row a node: material, lower and upper ingredient, mine, tool. Zeros where absent or unknown."""
+    """Encodes each node's material, lower and upper ingredient, mine and tool. Unknown parts are zeros."""
     rows = []
     for node in nodes:
         lower, upper = node.ingredients or (None, None)

@@ -1,4 +1,4 @@
-"""Which reports answer the same popup."""
+"""Finds the reports that answer the same popup."""
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
@@ -12,7 +12,7 @@ REPEAT_SECONDS = 30
 
 
 def reference_pairs(reports: Iterable[Report]) -> list[tuple[Report, Report]]:
-    """Pairs as the authors' parser makes them, each in log order. One player may have written both."""
+    """Pairs reports as the authors' parser does, each pair in log order. One player may have written both."""
     groups: dict[object, list[Report]] = defaultdict(list)
     for report in reports:
         groups[report.status.material, report.knowledge.material].append(report)
@@ -30,7 +30,7 @@ def reference_pairs(reports: Iterable[Report]) -> list[tuple[Report, Report]]:
 
 
 def without_repeats(reports: Iterable[Report]) -> list[Report]:
-    """Reports in time order, less those that a player sent again unchanged within 30 s."""
+    """Sorts reports by time, and drops those that a player sent again unchanged within 30 s."""
     kept = []
     counted_at: dict[object, int] = {}
     for report in sorted(reports, key=lambda report: report.second):
@@ -42,7 +42,7 @@ def without_repeats(reports: Iterable[Report]) -> list[Report]:
 
 
 def counterpart(report: Report, reports: Sequence[Report]) -> Report | None:
-    """The other player's answer to the same popup, if they gave one. `reports` are in time order."""
+    """Finds the other player's answer to the same popup, if there is one. `reports` are in time order."""
     mirrored, second = report.mirrored(), attrgetter("second")
     first = bisect_right(reports, report.second - POPUP_SECONDS, key=second)
     candidates = [

@@ -1,4 +1,4 @@
-"""Games with one input taken away or spoilt, to see whether a model uses it. Their popups stay the same."""
+"""Removes or scrambles one input of the games, to see whether a model uses it. The popups stay the same."""
 
 import random
 from bisect import bisect_left
@@ -12,7 +12,7 @@ Perturbation = Callable[[Sequence[Game]], list[Game]]
 
 
 def _shuffled_chat(game: Game) -> Game:
-    """Lines swap times only between one report and the next, so no question is shown a later line."""
+    """Shuffles the lines between each report and the next, so that no question is shown a later line."""
     reports, chance = sorted(report.second for report in game.reports), random.Random(game.name)
     in_order = sorted(
         (line for line in game.utterances if line.second < game.seconds), key=lambda line: line.second
@@ -26,7 +26,7 @@ def _shuffled_chat(game: Game) -> Game:
 
 
 def _other_chat(games: Sequence[Game]) -> list[Game]:
-    """Each game gets the chat of the next longer one, and the longest that of the next shorter."""
+    """Gives each game the chat of the next longer one. The longest gets that of the next shorter one."""
     by_length = sorted(games, key=lambda game: (game.seconds, game.name))
     donors = [*by_length[1:], *by_length[-2:-1]]
     return [replace(game, utterances=donor.utterances) for game, donor in zip(by_length, donors, strict=True)]

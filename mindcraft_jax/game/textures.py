@@ -68,6 +68,6 @@ WALL_COLOURS = ((140, 154, 168), (130, 144, 158))
 
 @cache
 def texture(look: str) -> Texture:
-    """`look` is a material, a mine, `body 1`, `body 2`, `face` or `head`."""
+    """Draws the texture of `look`, which is a material, a mine, `body 1`, `body 2`, `face` or `head`."""
     ground, pattern, ink = _LOOKS[look]
     return np.where(_PATTERNS[pattern][..., None], ink, ground).astype(np.uint8)

@@ -122,7 +122,7 @@ class Report:
         return {"status": self.status, "knowledge": self.knowledge, "task": self.task}[kind]
 
     def mirrored(self) -> "Report":
-        """The popup that the other player saw at the same time, unanswered."""
+        """Returns the popup that the other player saw at the same time, unanswered."""
 
         def mirror(belief: Belief) -> Belief:
             return Belief({"self": "other", "other": "self"}.get(belief.about, ""), belief.material)
@@ -196,11 +196,11 @@ class Game:
             object.__setattr__(self, "simulated", True)
 
     def unlabelled(self) -> "Game":
-        """The game without its dialogue moves."""
+        """Returns the game without its dialogue moves."""
         return replace(self, utterances=tuple(replace(line, move=None, items=()) for line in self.utterances))
 
     def until(self, seconds: int) -> "Game":
-        """The game as it stood after its first `seconds` seconds."""
+        """Returns the game as it stood after its first `seconds` seconds."""
 
         def cut(video: Video) -> Video:
             return Video(min(video.steps, seconds), lambda: video.load()[:seconds])

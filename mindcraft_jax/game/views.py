@@ -61,7 +61,7 @@ class View:
 
 
 def normalise_text(text: str) -> str:
-    """The authors' normalisation. Two passes leave some double spaces, as theirs do."""
+    """Lower-cases text and spaces out its punctuation, as the authors do, leaving the same double spaces."""
     spaced = re.sub(r"([^a-z])", r" \1 ", _COLOUR_CODE.sub("", text).lower())
     return spaced.strip().replace("  ", " ").replace("  ", " ")
 

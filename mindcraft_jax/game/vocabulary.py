@@ -60,7 +60,7 @@ SLOT_VALUES = (NO_ITEM, *ITEMS)
 
 
 def answer_class(kind: str, answer: str) -> int:
-    """The class number of an answer. A task answer that is no material counts as NOT_SURE."""
+    """Returns the class number of an answer. A task answer that is not a material counts as NOT_SURE."""
     if kind == "task" and answer not in MATERIALS:
         return 0
     return ANSWERS[kind].index(answer)

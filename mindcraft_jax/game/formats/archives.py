@@ -1,4 +1,4 @@
-"""Unpacks what games are read from, and nothing else, out of a zip."""
+"""Unpacks the files that games are read from out of a zip, and no other files."""
 
 import lzma
 import shutil
@@ -14,19 +14,25 @@ from mindcraft_jax.game.formats.textfiles import refuse_lfs_pointer
 from mindcraft_jax.game.formats.video import VIDEO_SUFFIXES
 
 _TEXT_FILES = (PLAN, SERVER_LOG, WEB_LOG, "*.jsonl")
-_OTHER_FILES = ("*.json", "*.zip", *CAMERA_FILES, *(f"*{suffix}" for suffix in VIDEO_SUFFIXES))
+_OTHER_FILES = (
+    "*.json",
+    "truth_*.json.gz",
+    "*.zip",
+    *CAMERA_FILES,
+    *(f"*{suffix}" for suffix in VIDEO_SUFFIXES),
+)
 # Videos are compressed already, so a real download grows little. This much growth is free of the limit.
 _FREE_GROWTH = 4
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError, ValueError)
 
 
-def is_litter(name: str) -> bool:
-    """Hidden files and folders, and what macOS adds to a zip."""
+def is_hidden(name: str) -> bool:
+    """Recognises hidden files and folders, and the folder that macOS adds to a zip."""
     return name.startswith(".") or name == "__MACOSX"
 
 
 def unpack(archive: Path, label: str, target: Path, options: ReadOptions, growth: int) -> int:
-    """Writes plain files, all under `target`. Messages call the zip `label`.
+    """Unpacks the games' files under `target`, as plain files. Messages call the zip `label`.
 
     `growth` is the bytes that earlier zips have counted against the limit. Returns the new count.
     """
@@ -62,7 +68,7 @@ def _wanted_members(
                 f"{label}: the path {shown(member.filename)} leads outside the zip's folder."
             )
         path = Path(*parts)
-        if member.filename.endswith(("/", "\\")) or any(map(is_litter, parts)):
+        if member.filename.endswith(("/", "\\")) or any(map(is_hidden, parts)):
             continue
         if matching([path], *_TEXT_FILES):
             options.enforce(TEXT_BYTES, member.file_size, f"{label}/{path}")

@@ -1,4 +1,4 @@
-"""What a game lacks, and what each protocol leaves out of it."""
+"""Finds what a game lacks, and what each protocol leaves out of it."""
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
@@ -25,14 +25,14 @@ class Audit:
     missing: tuple[str, ...] = ()
     video_seconds: dict[str, int] = field(default_factory=dict)
     dropped: dict[str, dict[str, int]] = field(default_factory=dict)
-    """By protocol, then by cause."""
+    """How many events are left out, by protocol and then by cause."""
     simulated: bool = False
     played_by: tuple[str, str] | None = None
     played_in: str | None = None
 
 
 def audit(source: GameSource, options: ReadOptions) -> tuple[Audit, Game | None]:
-    """Also gives the game, if it can be read, with its frames left out to save memory."""
+    """Reads and audits a game. Returns the game too, if it can be read, without its frames to save memory."""
     try:
         game = source.read(options)
     except MindCraftError as error:

@@ -1,4 +1,4 @@
-"""A game as the model sees it, as JSON and as text."""
+"""Shows a game as the model sees it, as JSON or as text."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -69,7 +69,7 @@ def _view_lines(view: View) -> Iterator[str]:
         yield f"    {node.material}: {_recipe(node)}, with {node.tool}"
     events = [(line.second, f"player {line.player}: {line.text}") for line in view.utterances]
     for question in view.questions:
-        events += [(question.step, _asked(kind, question.own, question.partner)) for kind in KINDS]
+        events += [(question.step, _question_line(kind, question.own, question.partner)) for kind in KINDS]
     for step, text in sorted(events, key=lambda event: event[0]):
         yield f"    {step:>5}  {text}"
 
@@ -80,7 +80,7 @@ def _recipe(node: PlanNode) -> str:
     return f"mined from {node.mine}" if node.mine else "not known"
 
 
-def _asked(kind: str, own: Report, partner: Report) -> str:
+def _question_line(kind: str, own: Report, partner: Report) -> str:
     belief = partner.belief(kind)
     question = QUESTIONS[kind, belief.about].format(belief.material)
     observer = own.belief(kind).answer or "no answer"

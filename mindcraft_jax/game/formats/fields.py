@@ -1,4 +1,4 @@
-"""Single values as people write them. `where` names the file and the line or key, for messages."""
+"""Parses single values as people write them. `where` names the file and the line or key, for messages."""
 
 import math
 import re
@@ -11,28 +11,28 @@ from mindcraft_jax.game.vocabulary import ANSWERS, NOT_SURE
 
 
 def shown(value: Any) -> str:
-    """A value, short and on one line, for a message."""
+    """Formats a value for a message, short and on one line."""
     text = repr(value)
     return text if len(text) <= 60 else text[:57] + "..."
 
 
 def printable(text: str) -> str:
-    """`text` with control characters spelled out, so that a terminal shows them instead of obeying."""
+    """Spells out control characters, so that a terminal shows them instead of obeying them."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def canonical(name: str) -> str:
-    """`Gray wool` as `GRAY_WOOL`."""
+    """Converts a name such as `Gray wool` to `GRAY_WOOL`."""
     return re.sub(r"[\s_-]+", "_", name.strip()).upper()
 
 
 def composed(text: str) -> str:
-    """One spelling of each accented letter, since `normalise_text` would cut a separate accent off."""
+    """Joins each accent to its letter (NFC), since `normalise_text` would split a separate accent off."""
     return unicodedata.normalize("NFC", text)
 
 
 def known_name(value: Any, known: Sequence[str], what: str, where: str) -> str:
-    """The one of `known` that `value` spells, in any letter case. `known` is all upper or all lower case."""
+    """Finds the name in `known` that `value` spells, in any case. `known` is all upper or all lower case."""
     if not isinstance(value, str):
         raise MindCraftError(f"{where}: expected the {what} as text, not {shown(value)}.")
     spelled = canonical(value) if known[0].isupper() else canonical(value).lower()
@@ -66,7 +66,7 @@ def integer(value: Any, where: str) -> int:
 
 
 def flag(value: Any, where: str) -> bool:
-    """True or false, as JSON, as text, or as the 1 or 0 of a table. Null is false."""
+    """Parses true or false, written as JSON, as text, or as the 1 or 0 of a table. Null is false."""
     if str(value) in ("0", "1", "0.0", "1.0"):
         return float(value) == 1
     return value is not None and known_name(str(value), ("true", "false"), "value", where) == "true"

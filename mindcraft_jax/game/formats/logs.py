@@ -1,4 +1,4 @@
-"""The consoles of the Minecraft server (joins, chat, the stop) and of the web server (reports)."""
+"""Parses the console logs of the Minecraft server (joins, chat, the stop) and of the web server (reports)."""
 
 import re
 from collections import Counter
@@ -20,19 +20,19 @@ COLOUR_CODE = re.compile("§[0-9a-fk-orxA-FK-ORX]")
 
 
 def log_lines(file: TextFile) -> Iterator[Line]:
-    """The lines without colour codes and `>` prompts."""
+    """Yields the file's lines without colour codes and `>` prompts."""
     for line in file.lines():
         text = COLOUR_CODE.sub("", _TERMINAL_CODE.sub("", line.text))
         yield line._replace(text=text.lstrip("> \t\b").rstrip())
 
 
 def single_spaced(text: str) -> str:
-    """Tabs, no-break spaces and runs of spaces as one space."""
+    """Replaces each run of spaces, tabs and no-break spaces with one space."""
     return " ".join(text.split())
 
 
-def time_near(clock: re.Match[str], near: int | None) -> int:
-    """A match of `CLOCK` in seconds, on the day that puts it nearest to `near`, so that midnight passes."""
+def clock_to_seconds(clock: re.Match[str], near: int | None) -> int:
+    """Converts a match of `CLOCK` to seconds, on the day nearest to `near`, as a game may pass midnight."""
     hours, minutes, seconds = (int(clock[part]) for part in ("hours", "minutes", "seconds"))
     time = 3600 * hours + 60 * minutes + seconds
     return time if near is None else time + DAY * round((near - time) / DAY)
@@ -55,11 +55,11 @@ _TIMED = re.compile(
     re.VERBOSE,
 )
 _TAGS = rf"(?:{_TAG}\s*){{0,8}}"
-"""Such as `[Not Secure]`, a channel and a rank."""
+"""Tags before a speaker, such as `[Not Secure]`, a channel and a rank."""
 _CHAT = re.compile(rf"{_TAGS}<{_TAGS}(?P<name>[^<>]+)>(?P<text>.*)")
 _PLUGIN_CHAT = re.compile(rf"{_TAGS}(?P<name>[\w.]+)\s?{_TAGS}(?::|»|>>?)\s(?P<text>.*)")
 # `/say`, `/me` and other commands also put what somebody typed into the log.
-_TYPED = re.compile(r"(?:\[Not Secure\] )?(?:\* |\[(?:Server|sledmcc\d+)\] )|\S+ issued server command:")
+_COMMAND = re.compile(r"(?:\[Not Secure\] )?(?:\* |\[(?:Server|sledmcc\d+)\] )|\S+ issued server command:")
 _STOP = re.compile(r"(?:\[\w+: |CONSOLE: )?Stopping(?: (?:the )?(?:\w+ )?server\b|\W*$)")
 _ROUTINE = re.compile(
     r"UUID of player|logged in with entity id|(?:joined|left) the game|lost connection|Disconnecting"
@@ -67,7 +67,7 @@ _ROUTINE = re.compile(
     r"|^\[\w+: .*\]$|^(?:Gave|Teleported|Set|Removed|Applied|Killed|Kicked|Opped) |players online"
     r"|^\S+ (?:died|drowned|fell|suffocated|starved|burned|hit the ground|was (?:slain|shot|killed)) ?"
 )
-"""What every server says of its players."""
+"""The messages that every server logs about its players."""
 _JOINED = re.compile(r"PLAYER (?P<name>.{1,100}) HAS JOINED")
 _ACCOUNTS = {f"sledmcc{number}": number for number in PLAYERS}
 _OPERATOR = 0
@@ -76,7 +76,7 @@ _LONGEST_SILENCE = 15 * 60
 
 @dataclass(frozen=True)
 class ServerLog:
-    """Times are in seconds since the midnight before the log began."""
+    """The content of a server log. Times are in seconds since the midnight before the log began."""
 
     joined: int
     """When the second player joined."""
@@ -87,23 +87,23 @@ class ServerLog:
     utterances: tuple[Utterance, ...]
 
 
-class _Unknown(NamedTuple):
-    """A line that names a player, and is none of the server's own."""
+class _UnknownLine(NamedTuple):
+    """A line that names a player, and is not one of the server's routine messages."""
 
     where: str
     message: str
     as_chat: tuple[int, str, str] | None = None
 
 
-def _said(time: int, chat: re.Match[str]) -> tuple[int, str, str]:
-    """The name may follow a rank, as in `<Admin alice>`."""
+def _chat_line(time: int, chat: re.Match[str]) -> tuple[int, str, str]:
+    """Returns a chat line's time, speaker and text. The speaker may follow a rank, as in `<Admin alice>`."""
     name = single_spaced(chat["name"]).rpartition(" ")[2]
     return time, name.lower(), composed(chat["text"].strip())
 
 
 @dataclass
 class _Events:
-    """What the lines so far have said."""
+    """Collects the joins, stops and chat of a server log, one line at a time."""
 
     warnings: list[str]
     last_time: int | None = None
@@ -112,12 +112,12 @@ class _Events:
     stops: list[int] = field(default_factory=list)
     roles: dict[str, int] = field(default_factory=dict)
     chat: list[tuple[int, str, str]] = field(default_factory=list)
-    others: list[_Unknown] = field(default_factory=list)
+    unknown: list[_UnknownLine] = field(default_factory=list)
 
     def add(self, line: str, where: str) -> None:
         timed = _TIMED.search(line)
         if timed:
-            self.last_time = time_near(timed, self.last_time)
+            self.last_time = clock_to_seconds(timed, self.last_time)
         message, time = timed["message"] if timed else line, self.last_time or 0
         in_chat_thread = "Chat Thread" in single_spaced(line)
         plugin_chat = _PLUGIN_CHAT.match(message) if timed else None
@@ -126,45 +126,45 @@ class _Events:
             single_spaced(message),
         )
         if chat and timed:
-            self.chat.append(_said(time, chat))
+            self.chat.append(_chat_line(time, chat))
         elif chat or in_chat_thread:
             self.warnings.append(
                 f"{where}: left out a chat line that has no {'speaker' if timed else 'time'}."
             )
-        elif _TYPED.match(message):
+        elif _COMMAND.match(message):
             pass
         elif plugin_chat and plugin_chat["name"].lower() in self.players():
-            self.others.append(_Unknown(where, message, _said(time, plugin_chat)))
+            self.unknown.append(_UnknownLine(where, message, _chat_line(time, plugin_chat)))
         elif joined := _JOINED.search(message):
             self.joining = joined["name"].lower()
         elif "THEY ARE AN OPERATOR" in message:
-            self._assign(_OPERATOR, where)
+            self._assign_role(_OPERATOR, where)
         elif "THEY ARE PLAYER" in message:
-            self._assign(2 if "PLAYER TWO" in message or "(2)" in message else 1, where)
+            self._assign_role(2 if "PLAYER TWO" in message or "(2)" in message else 1, where)
             self.joins.append(time)
             if not timed:
                 self.warnings.append(f"{where}: the join has no time, so it takes the last one before it.")
         elif timed and _STOP.match(message):
             self.stops.append(time)
         elif not _ROUTINE.search(message) and self.players() & set(re.findall(r"\w+", message.lower())):
-            self.others.append(_Unknown(where, message))
+            self.unknown.append(_UnknownLine(where, message))
 
     def players(self) -> set[str]:
         return {name for name, role in self.roles.items() if role != _OPERATOR} | _ACCOUNTS.keys()
 
-    def settle_others(self) -> None:
-        """`name: text` is chat only in a log with no other chat, since plugins also report in that form."""
+    def resolve_unknown_lines(self) -> None:
+        """Takes `name: text` lines for chat if the log has no other chat. Plugins also log in that form."""
         if not self.chat:
-            self.chat = [line.as_chat for line in self.others if line.as_chat]
-            self.others = [line for line in self.others if not line.as_chat]
-        if self.others:
-            first = self.others[0]
+            self.chat = [line.as_chat for line in self.unknown if line.as_chat]
+            self.unknown = [line for line in self.unknown if not line.as_chat]
+        if self.unknown:
+            first = self.unknown[0]
             self.warnings.append(
-                f"{first.where}: left out {len(self.others)} line(s) that name a player and are not "
+                f"{first.where}: left out {len(self.unknown)} line(s) that name a player and are not "
                 f"understood. The first is {shown(first.message)}."
             )
 
-    def _assign(self, role: int, where: str) -> None:
+    def _assign_role(self, role: int, where: str) -> None:
         name, self.joining = self.joining, None
         if name is not None and self.roles.setdefault(name, role) != role:
             self.warnings.append(f"{where}: {shown(name)} joins again in another role. The first is kept.")
@@ -181,7 +181,7 @@ def read_server_log(file: TextFile, warnings: list[str]) -> ServerLog:
         raise MindCraftError(
             f"{file.label}: the game never starts. That takes two 'THEY ARE PLAYER' lines with a time."
         )
-    events.settle_others()
+    events.resolve_unknown_lines()
     accounts = _accounts(events.roles)
     utterances = _utterances(events, accounts, file.label, warnings)
     if events.stops:
@@ -197,7 +197,7 @@ def read_server_log(file: TextFile, warnings: list[str]) -> ServerLog:
 
 
 def _accounts(roles: dict[str, int]) -> tuple[int, int]:
-    """By the first player with a numbered account. Players with other names are numbered as they join."""
+    """Infers both players' accounts from the first numbered one, or else from the order of joining."""
     for name, role in roles.items():
         if name in _ACCOUNTS and role != _OPERATOR:
             first = _ACCOUNTS[name] if role == 1 else partner_of(_ACCOUNTS[name])
@@ -235,7 +235,7 @@ _FIELD = re.compile(r"(QUESTION|ANSWER) ?:", re.IGNORECASE)
 
 
 def read_web_log(file: TextFile, near: int, warnings: list[str]) -> tuple[Report, ...]:
-    """The reports in log order. Their times are on the server log's day, of which `near` is one."""
+    """Reads the reports in log order. `near` is a time from the server log, which fixes their day."""
     warnings += file.warnings
     if not file.text.strip():
         warnings.append(f"{file.label}: the web log is empty, so the game has no reports.")
@@ -248,7 +248,7 @@ def read_web_log(file: TextFile, near: int, warnings: list[str]) -> tuple[Report
                 warnings.append(f"{where}: left out a report that does not start with '# ['.")
             continue
         try:
-            report = _report(text, near, line.number == unfinished_line, where, warnings)
+            report = _parse_report(text, near, line.number == unfinished_line, where, warnings)
         except MindCraftError as error:
             if not line.damaged:
                 raise
@@ -260,7 +260,7 @@ def read_web_log(file: TextFile, near: int, warnings: list[str]) -> tuple[Report
     return tuple(reports)
 
 
-def _report(text: str, near: int, unfinished: bool, where: str, warnings: list[str]) -> Report | None:
+def _parse_report(text: str, near: int, unfinished: bool, where: str, warnings: list[str]) -> Report | None:
     head, *rest = _FIELD.split(text)
     fields = [(tag.upper(), value.strip(" ;")) for tag, value in zip(rest[::2], rest[1::2], strict=True)]
     questions = [value for tag, value in fields if tag == "QUESTION"]
@@ -280,13 +280,13 @@ def _report(text: str, near: int, unfinished: bool, where: str, warnings: list[s
         raise MindCraftError(f"{where}: the report names no {'time' if author else 'player1 or player2'}.")
     beliefs = []
     for kind, question, answer in zip(KINDS, questions, answers, strict=False):
-        about, material = _question(kind, question, where, warnings)
+        about, material = _parse_question(kind, question, where, warnings)
         name = task_answer(answer, where, warnings) if kind == "task" else canonical(answer)
         if name not in ANSWERS[kind]:
             warnings.append(f"{where}: left out a report whose {kind} answer is {shown(answer)}.")
             return None
         beliefs.append(Belief(about, material, name))
-    return Report(time_near(clock, near), int(author[1]), *beliefs)
+    return Report(clock_to_seconds(clock, near), int(author[1]), *beliefs)
 
 
 def _is_start_of_answer(text: str) -> bool:
@@ -294,8 +294,8 @@ def _is_start_of_answer(text: str) -> bool:
     return any(name.startswith(start) and name != start for name in ANSWERS["task"])
 
 
-def _question(kind: str, text: str, where: str, warnings: list[str]) -> tuple[str, str | None]:
-    """The question's wording and material."""
+def _parse_question(kind: str, text: str, where: str, warnings: list[str]) -> tuple[str, str | None]:
+    """Parses a question into its wording and its material."""
     text = text.rstrip("? ")
     about = "other" if "other" in text.lower() else "self"
     if match := _PATTERNS[kind, about].fullmatch(text):

@@ -1,4 +1,4 @@
-"""Dialogue-move labels: in a transcript's line, beside a game's logs, and in the 2023 authors' one file."""
+"""Reads and writes dialogue-move labels: in a transcript, beside the logs, and in the 2023 authors' file."""
 
 import re
 from collections import defaultdict
@@ -9,7 +9,7 @@ from typing import Any
 
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.formats import fields
-from mindcraft_jax.game.formats.logs import CLOCK, DAY, clock_text, time_near
+from mindcraft_jax.game.formats.logs import CLOCK, DAY, clock_text, clock_to_seconds
 from mindcraft_jax.game.formats.textfiles import TextFile, parse_json, read_json
 from mindcraft_jax.game.types import Game, Utterance
 from mindcraft_jax.game.vocabulary import MOVES, NO_ITEM, SLOT_VALUES, SLOTS
@@ -22,7 +22,7 @@ Label = tuple[str, tuple[str, ...]]
 """A move and its items."""
 
 
-def checked_label(move: Any, items: Any, where: str) -> Label:
+def parse_label(move: Any, items: Any, where: str) -> Label:
     move = _MOVES[fields.known_name(move, tuple(_MOVES), "move", where)]
     names = [fields.known_name(item, SLOT_VALUES, "item", where) for item in fields.sequence(items, where)]
     names = [name for name in names if name != NO_ITEM]
@@ -31,12 +31,12 @@ def checked_label(move: Any, items: Any, where: str) -> Label:
     return move, tuple(names)
 
 
-def labelled(line: Utterance, entry: Mapping[str, Any], where: str, warnings: list[str]) -> Utterance:
-    """The line with the `move` and `items` of `entry`. A bad label is no reason to lose a game."""
+def with_label(line: Utterance, entry: Mapping[str, Any], where: str, warnings: list[str]) -> Utterance:
+    """Gives the line the `move` and `items` of `entry`. A bad label gets a warning, so the game is kept."""
     if not entry.get("move"):
         return line
     try:
-        move, items = checked_label(entry["move"], entry.get("items") or [], where)
+        move, items = parse_label(entry["move"], entry.get("items") or [], where)
     except MindCraftError as error:
         warnings.append(f"{error} The line is left unlabelled.")
         return line
@@ -55,7 +55,7 @@ def moves_to_json(lines: Sequence[Utterance]) -> dict[str, Any]:
 
 
 def read_game_moves(file: TextFile, lines: Sequence[Utterance], warnings: list[str]) -> tuple[Utterance, ...]:
-    """`lines` with the file's labels, of which there is one for each line of chat."""
+    """Labels `lines` from a game's own file, which has one entry for each line of chat."""
     try:
         stored = fields.mapping(parse_json(file.text, file.label), file.label, ("format_version", "lines"))
         if stored["format_version"] != FORMAT_VERSION:
@@ -69,7 +69,7 @@ def read_game_moves(file: TextFile, lines: Sequence[Utterance], warnings: list[s
         warnings.append(f"{error} The chat is left unlabelled.")
         return tuple(lines)
     return tuple(
-        labelled(line, entry, f"{file.label}, lines[{at}]", warnings)
+        with_label(line, entry, f"{file.label}, lines[{at}]", warnings)
         for at, (line, entry) in enumerate(zip(lines, entries, strict=True))
     )
 
@@ -79,7 +79,7 @@ def read_game_moves(file: TextFile, lines: Sequence[Utterance], warnings: list[s
 
 @dataclass(frozen=True)
 class GameLabels:
-    """One game's part of the authors' file, by time of day and account."""
+    """One game's labels from the authors' file, keyed by time of day and account."""
 
     labels: Mapping[tuple[int, int], Label]
 
@@ -95,7 +95,7 @@ class GameLabels:
         return [f"{game.name} at {clock_text(time)}, account {account}" for time, account in spare]
 
     def _matches(self, game: Game) -> dict[tuple[int, int], int]:
-        """Each label's line. Of a speaker's lines in one second that is the first, as the authors read it."""
+        """Finds each label's line: the speaker's first one in that second, as the authors read it."""
         first: dict[tuple[int, int], int] = {}
         if game.start is not None:
             for at, line in enumerate(game.utterances):
@@ -104,7 +104,7 @@ class GameLabels:
 
 
 def read_label_file(path: Path) -> dict[str, GameLabels]:
-    """The authors' `dialogue_move_labels.json`, by game."""
+    """Reads the authors' `dialogue_move_labels.json`, and groups its labels by game."""
     by_game: dict[str, dict[tuple[int, int], Label]] = defaultdict(dict)
     for key, value in fields.mapping(read_json(path), str(path)).items():
         if not ((found := _KEY.fullmatch(key.strip())) and isinstance(value, str)):
@@ -113,8 +113,8 @@ def read_label_file(path: Path) -> dict[str, GameLabels]:
                 f'"Inquiry-Recipe#RED_WOOL#IGNORE#IGNORE", not {fields.shown(key)}: {fields.shown(value)}.'
             )
         move, *items = value.split("#")
-        label = checked_label(move, items, f"{path}, {fields.printable(key)}")
-        by_game[found["game"]][time_near(found, None), int(found["account"])] = label
+        label = parse_label(move, items, f"{path}, {fields.printable(key)}")
+        by_game[found["game"]][clock_to_seconds(found, None), int(found["account"])] = label
     if not by_game:
         raise MindCraftError(f"{path}: the file has no labels.")
     return {game: GameLabels(labels) for game, labels in by_game.items()}

@@ -22,7 +22,7 @@ UNPACKED_BYTES = Limit(4 * 2**30, "bytes unpacked")
 
 
 class LimitError(MindCraftError):
-    """Input that is too large. Unlike a damaged video, it is never passed over with a warning."""
+    """The input is too large. Unlike a damaged video, it is never skipped with a warning."""
 
 
 @dataclass(frozen=True)

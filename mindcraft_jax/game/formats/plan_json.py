@@ -1,4 +1,4 @@
-"""A plan to and from the JSON object of the release's `plan*json` files."""
+"""Converts a plan to and from the JSON object of the release's `plan*json` files."""
 
 import graphlib
 from collections.abc import Iterable, Sequence

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.game.formats.archives import is_litter, unpack
+from mindcraft_jax.game.formats.archives import is_hidden, unpack
 from mindcraft_jax.game.formats.fields import printable
 from mindcraft_jax.game.formats.options import DEFAULT_OPTIONS, ReadOptions
 from mindcraft_jax.game.formats.release import (
@@ -37,7 +37,7 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class GameSource:
-    """Picklable. A source from a zip can be read only inside its `find_games` block."""
+    """A game to read later or in another process. One from a zip lasts only for its `find_games` block."""
 
     name: str
     location: str
@@ -68,8 +68,8 @@ def _read_and_change(
     return change(read(options))
 
 
-def refusing_shared_names(sources: Sequence[GameSource]) -> list[GameSource]:
-    """The same sources, where each that shares its name fails when it is read."""
+def reject_duplicate_names(sources: Sequence[GameSource]) -> list[GameSource]:
+    """Returns the sources, changed so that any two with the same name fail when they are read."""
     by_name = defaultdict(list)
     for source in sources:
         by_name[source.name].append(source)
@@ -90,13 +90,13 @@ def _fail(message: str, options: ReadOptions) -> NoReturn:
 
 SPLIT_FILE = "dataset_splits.json"
 _RUN_FILES = {"metrics.jsonl": "run.json", "predictions.jsonl": "scores.json"}
-"""Each with the file that a run keeps beside it."""
+"""A run's JSON Lines files, each with the file beside it by which it is recognised."""
 _ZIP_DEPTH = 2
 _SNIFFED_BYTES = 2**20
 
 
 @dataclass(frozen=True)
-class _Root:
+class _SearchRoot:
     """A folder on disk, and what messages call it."""
 
     path: Path
@@ -109,35 +109,37 @@ class _Root:
 
 @dataclass
 class Search:
+    """Collects the games and split files under the paths that are added to it."""
+
     options: ReadOptions
     scratch: Path
     """Where zips are unpacked."""
     sources: list[GameSource] = field(default_factory=list)
     split_files: list[Path] = field(default_factory=list)
-    """Those nearest to the top come first."""
+    """The split files nearest to the top folder come first."""
     _zip_growth: int = 0
-    _zips: list[_Root] = field(default_factory=list)
+    _zips: list[_SearchRoot] = field(default_factory=list)
 
     def add(self, path: Path) -> None:
         full = Path(os.path.abspath(path))  # noqa: PTH100 (resolving links would rename a linked game)
         if path.is_dir():
-            self._add_folder(_Root(full, str(path)))
+            self._add_folder(_SearchRoot(full, str(path)))
         elif not path.exists():
             raise MindCraftError(f"{path}: no such file or folder.")
         elif matching([path], *GAME_FILES) and not _is_transcript(path):
             raise MindCraftError(f"{path}: this is one file of a game. Give the game's folder.")
         elif matching([path], "*.zip") or (path.is_file() and zipfile.is_zipfile(path)):
-            self._add_zip(full, _Root(full.parent, str(path.parent)))
+            self._add_zip(full, _SearchRoot(full.parent, str(path.parent)))
         else:
-            self._add_transcript(full, _Root(full.parent, str(path.parent)))
+            self._add_transcript(full, _SearchRoot(full.parent, str(path.parent)))
 
-    def as_given(self, message: str) -> str:
-        """`message` with each unpacked file named by its place in the zip."""
+    def with_zip_paths(self, message: str) -> str:
+        """Rewrites `message` so that it names each unpacked file by its place in the zip."""
         for root in self._zips:
             message = message.replace(str(root.path), root.label)
         return message
 
-    def _add_folder(self, root: _Root) -> None:
+    def _add_folder(self, root: _SearchRoot) -> None:
         folders = dict(_walk(root.path, set()))
         games = _game_folders(folders)
         files = [file for listed in folders.values() for file in listed]
@@ -147,28 +149,28 @@ class Search:
         zips = matching(loose, "*.zip") if root.zip_depth < _ZIP_DEPTH else []
         if games:
             self.sources += [_release_source(folder, folders[folder], root) for folder in games]
-            passed_over = transcripts + zips
+            skipped = transcripts + zips
         elif transcripts:
             for file in transcripts:
                 self._add_transcript(file, root)
-            passed_over = zips
+            skipped = zips
         else:
             for file in zips:
                 self._add_zip(file, root)
-            passed_over = []
-        for file in passed_over:
+            skipped = []
+        for file in skipped:
             logger.warning(
                 printable(f"{root.show(file)}: not read, since {root.label} holds other games too.")
             )
 
-    def _add_zip(self, path: Path, root: _Root) -> None:
+    def _add_zip(self, path: Path, root: _SearchRoot) -> None:
         # Under the zip's name, which may be the game's or the collection's.
         target = self.scratch / str(len(self._zips)) / (path.stem.strip(".") or "games")
         self._zip_growth = unpack(path, root.show(path), target, self.options, self._zip_growth)
-        self._zips.append(_Root(target, root.show(path), root.zip_depth + 1))
+        self._zips.append(_SearchRoot(target, root.show(path), root.zip_depth + 1))
         self._add_folder(self._zips[-1])
 
-    def _add_transcript(self, path: Path, root: _Root) -> None:
+    def _add_transcript(self, path: Path, root: _SearchRoot) -> None:
         prefix = root.show(path).removesuffix(path.name)
         try:
             entries = list(list_entries(path, self.options))
@@ -186,24 +188,24 @@ class Search:
 
 
 def _walk(folder: Path, ancestors: set[Path]) -> Iterator[tuple[Path, list[Path]]]:
-    """Each folder with its files, in order of name. Links are followed, but not in circles."""
+    """Yields each folder with its files, in order of name. Links are followed, but not in circles."""
     real = folder.resolve()
     if real in ancestors or _is_built_dataset(folder):
         return
-    children = sorted(child for child in folder.iterdir() if not is_litter(child.name))
+    children = sorted(child for child in folder.iterdir() if not is_hidden(child.name))
     yield folder, [child for child in children if child.is_file()]
     for child in filter(Path.is_dir, children):
         yield from _walk(child, ancestors | {real})
 
 
 def _is_built_dataset(folder: Path) -> bool:
-    """Whether `build` wrote the folder, or is writing it. A data folder may lie among the games."""
+    """Recognises a folder that `build` wrote or is writing, since one may lie among the games."""
     finished = folder.parent.name == "mindcraft" and (folder / "outline.jsonl").is_file()
     return finished or folder.name.startswith("mindcraft-incomplete-")
 
 
 def _game_folders(folders: dict[Path, list[Path]]) -> list[Path]:
-    """Whole games, and folders that look like a game with files missing."""
+    """Finds the folders of whole games, and those that look like a game with files missing."""
     whole, partial_games = set(), set()
     for folder, files in folders.items():
         plan, server, web = (bool(matching(files, pattern)) for pattern in (PLAN, SERVER_LOG, WEB_LOG))
@@ -219,7 +221,7 @@ def _game_folders(folders: dict[Path, list[Path]]) -> list[Path]:
     )
 
 
-def _release_source(folder: Path, files: list[Path], root: _Root) -> GameSource:
+def _release_source(folder: Path, files: list[Path], root: _SearchRoot) -> GameSource:
     collection = next((parent.name for parent in folder.parents if parent.name in COLLECTIONS), "")
     name = os.fsencode(folder.name).decode(errors="replace")
     used = tuple(matching(files, *GAME_FILES, *CAMERA_FILES, MOVES_FILE))
@@ -246,7 +248,7 @@ def _is_transcript(path: Path) -> bool:
 @dataclass(frozen=True)
 class Corpus:
     sources: list[GameSource]
-    """In order of path, then of line."""
+    """The games, in order of path and then of line."""
     split_file: Path | None
     """The `dataset_splits.json` among the games, if there is one."""
 
@@ -268,30 +270,30 @@ def find_games(path: str | os.PathLike[str], options: ReadOptions = DEFAULT_OPTI
         split_file = next(iter(search.split_files), None)
         if len(search.split_files) > 1:
             message = f"Found {len(search.split_files)} split files; took {split_file}."
-            logger.warning(printable(search.as_given(message)))
+            logger.warning(printable(search.with_zip_paths(message)))
         try:
-            yield Corpus(refusing_shared_names(search.sources), split_file)
+            yield Corpus(reject_duplicate_names(search.sources), split_file)
         except MindCraftError as error:
             # The caller knows an unpacked split file only by its temporary path.
-            error.args = (search.as_given(str(error)),)
+            error.args = (search.with_zip_paths(str(error)),)
             raise
 
 
 def joined(corpora: Sequence[Corpus]) -> list[GameSource]:
-    """Several downloads' games. Of a game that two have with the same logs, the copy with more files."""
+    """Merges several downloads' games. Where two have the same game, the copy with more files is kept."""
     sources = list(corpora[0].sources)
     for corpus in corpora[1:]:
         earlier = {source.name: at for at, source in enumerate(sources)}
         for source in corpus.sources:
             at = earlier.get(source.name)
-            if at is not None and _same_but_for_video(sources[at], source):
+            if at is not None and _same_except_for_video(sources[at], source):
                 sources[at] = max(sources[at], source, key=lambda copy: len(copy.files))
             else:
                 sources.append(source)
-    return refusing_shared_names(sources) if corpora[1:] else sources
+    return reject_duplicate_names(sources) if corpora[1:] else sources
 
 
-def _same_but_for_video(*copies: GameSource) -> bool:
+def _same_except_for_video(*copies: GameSource) -> bool:
     try:
         first, second = (
             replace(copy.read(ReadOptions(video=False)), collection="", warnings=()) for copy in copies

@@ -1,4 +1,4 @@
-"""One game's folder in the release layout."""
+"""Reads one game's folder in the release layout."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -30,24 +30,24 @@ GAME_FILES = (
 
 
 def matching(files: Iterable[Path], *patterns: str) -> list[Path]:
-    """In any letter case. A gzipped log counts as a log."""
+    """Returns the files whose names match a pattern, in any letter case. A gzipped log counts as a log."""
     names = ((file, file.name.lower().replace("log.gz", "log")) for file in files)
     return [file for file, name in names if any(fnmatchcase(name, pattern) for pattern in patterns)]
 
 
 def video_prefixes(accounts: tuple[int, int]) -> dict[str, str]:
-    """How each camera's file name starts. Files go by account."""
+    """Returns how each camera's file name starts. The files are numbered by account, not by player."""
     return {"player1": f"play{accounts[0]}", "player2": f"play{accounts[1]}", "third": "third"}
 
 
 def read_release_game(name: str, collection: str, files: Sequence[Path], options: ReadOptions) -> Game:
-    """The game in `files`. Messages name each file without its folder."""
+    """Reads the game in `files`. Messages name each file without its folder."""
     warnings: list[str] = []
-    _require(files)
+    _require_logs_and_plan(files)
     # Programs wrote these, so a byte that is not UTF-8 is a console's noise, and no sign of another encoding.
     plan_file, server_file, web_file = (
         TextFile(path, path.name, options, noisy=True)
-        for path in [_first(matching(files, pattern), warnings) for pattern in (PLAN, SERVER_LOG, WEB_LOG)]
+        for path in [_pick_one(matching(files, pattern), warnings) for pattern in (PLAN, SERVER_LOG, WEB_LOG)]
     )
     warnings += plan_file.warnings
     plan_json = parse_json(plan_file.text, plan_file.label, options)
@@ -59,7 +59,7 @@ def read_release_game(name: str, collection: str, files: Sequence[Path], options
     options.enforce(GAME_SECONDS, seconds, both_logs)
     lines = server.utterances
     if label_files := matching(files, MOVES_FILE):
-        path = _first(label_files, warnings)
+        path = _pick_one(label_files, warnings)
         lines = read_game_moves(TextFile(path, path.name, options, noisy=True), lines, warnings)
     game = Game(
         name=name,
@@ -76,14 +76,14 @@ def read_release_game(name: str, collection: str, files: Sequence[Path], options
     return replace(game, videos=videos, warnings=tuple(warnings))
 
 
-def _require(files: Sequence[Path]) -> None:
+def _require_logs_and_plan(files: Sequence[Path]) -> None:
     needed = {PLAN: "plan", SERVER_LOG: "server log", WEB_LOG: "web log"}
     if missing := [f"{what} ({pattern})" for pattern, what in needed.items() if not matching(files, pattern)]:
         raise MindCraftError(f"the {' and the '.join(missing)} {'are' if missing[1:] else 'is'} missing.")
 
 
-def _first(candidates: Sequence[Path], warnings: list[str]) -> Path:
-    """The first by name, but before a copy such as `web_1 (2).log`, whose name extends the original's."""
+def _pick_one(candidates: Sequence[Path], warnings: list[str]) -> Path:
+    """Picks the first file by name, with an original before a copy such as `web_1 (2).log`."""
     first, *others = sorted(candidates, key=lambda path: (path.stem, path.name))
     if others:
         names = ", ".join(other.name for other in others)
@@ -92,7 +92,7 @@ def _first(candidates: Sequence[Path], warnings: list[str]) -> Path:
 
 
 def _span(server: ServerLog, reports: Sequence[Report], where: str, warnings: list[str]) -> tuple[int, int]:
-    """The start and the length, by the authors' rule."""
+    """Computes the game's start and length by the authors' rule."""
     start, end = server.joined, server.ended
     if reports:
         first, last = reports[0].second, reports[-1].second
@@ -114,17 +114,17 @@ def _videos(game: Game, files: Sequence[Path], options: ReadOptions, warnings: l
         unread = matching(files, f"{prefix}*")
         for suffix in VIDEO_SUFFIXES:
             if camera not in videos and (candidates := matching(unread, f"*{suffix}")):
-                path = _first(candidates, warnings)
+                path = _pick_one(candidates, warnings)
                 unread = [file for file in unread if file not in candidates]
                 if video := read_video(path, path.name, game.seconds, options, warnings, crop):
                     videos[camera] = video
                     # The authors' `.npz` is a cache of the GIF beside it.
                     unread = [file for file in unread if file != path.with_suffix(".gif")]
-        warnings += [_passed_over(file) for file in unread]
+        warnings += [_skipped_video_warning(file) for file in unread]
     return videos
 
 
-def _passed_over(file: Path) -> str:
+def _skipped_video_warning(file: Path) -> str:
     if file.suffix.lower() in VIDEO_SUFFIXES:
         return f"{file.name}: not read, since its camera has another video."
     return f"{file.name}: not read, since a video's name ends in one of {', '.join(VIDEO_SUFFIXES)}."

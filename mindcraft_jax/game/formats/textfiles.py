@@ -1,4 +1,4 @@
-"""Text and JSON files in UTF-8, UTF-16 or UTF-32, with any line ends."""
+"""Reads text and JSON files in UTF-8, UTF-16 or UTF-32, with any line ends."""
 
 import gzip
 import io
@@ -70,7 +70,7 @@ class TextFile:
             )
 
     def lines(self) -> Iterator[Line]:
-        """The lines that are not blank, stripped."""
+        """Yields the lines that are not blank, stripped."""
         number, counted = 1, 0
         for match in re.finditer(r"[^\n]+", self._decoded):
             number += self._decoded.count("\n", counted, match.start())
@@ -94,7 +94,7 @@ def read_json(path: Path | epath.Path) -> Any:
 
 
 def parse_json(text: str, label: str, options: ReadOptions = DEFAULT_OPTIONS, first_line: int = 1) -> Any:
-    """The value in `text`, which starts at line `first_line` of the file called `label`.
+    """Parses the one value in `text`, which starts at line `first_line` of the file called `label`.
 
     `NaN`, which pandas writes for a missing value, is null. A key that an object repeats is an error.
     """
@@ -115,12 +115,12 @@ class JsonItem(NamedTuple):
 
 
 def holds_json_lines(file: TextFile) -> bool:
-    """False for an array, and for objects that are spread over several lines."""
+    """Tells JSON Lines from an array, and from objects that are spread over several lines."""
     return not re.match(r'\s*(\[|\{([^\n]*[,:\[{])?[ \t]*\n+([ \t]+\S|"))', file.text)
 
 
 def json_items(file: TextFile) -> Iterator[JsonItem]:
-    """The items of JSON Lines, of an array, or of indented objects. In JSON Lines a bad one fails alone."""
+    """Yields the items of JSON Lines, an array or indented objects. In JSON Lines, a bad item fails alone."""
     if not holds_json_lines(file):
         values = _json_values(file.text, file.label, file.options)
         items = [item for value in values for item in (value if isinstance(value, list) else [value])]
@@ -140,13 +140,13 @@ def json_items(file: TextFile) -> Iterator[JsonItem]:
 def _json_values(text: str, label: str, options: ReadOptions, first_line: int = 1) -> list[Any]:
     where = label if "\n" in text.strip() else f"{label}, line {first_line}"
 
-    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    def reject_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         if len(value := dict(pairs)) < len(pairs):
             ((key, _),) = Counter(key for key, _ in pairs).most_common(1)
             raise MindCraftError(f"{where}: the key {shown(key)} is repeated.")
         return value
 
-    decoder = json.JSONDecoder(strict=False, parse_constant=lambda _: None, object_pairs_hook=without_repeats)
+    decoder = json.JSONDecoder(strict=False, parse_constant=lambda _: None, object_pairs_hook=reject_repeats)
     values, end = [], 0
     try:
         while start := _NOT_BLANK.search(text, end):

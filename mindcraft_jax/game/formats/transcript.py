@@ -1,4 +1,4 @@
-"""The transcript format: a JSON object a game, as JSON Lines or as one array."""
+"""Reads the transcript format, which has one JSON object for each game, as JSON Lines or as one array."""
 
 import math
 import re
@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.formats import fields
-from mindcraft_jax.game.formats.moves import labelled
+from mindcraft_jax.game.formats.moves import with_label
 from mindcraft_jax.game.formats.options import GAME_SECONDS, ReadOptions
 from mindcraft_jax.game.formats.origin import origin_from_json
 from mindcraft_jax.game.formats.plan_json import plan_from_json
@@ -97,7 +97,7 @@ def _events(
     options: ReadOptions,
     warnings: list[str],
 ) -> tuple[_Event, ...]:
-    """Events in time order. Fractions order the events of one second."""
+    """Reads a list of events into time order. Fractions of a second order those within one second."""
     timed = []
     for index, value in enumerate(fields.sequence(values, where)):
         at = f"{where}[{index}]"
@@ -118,7 +118,7 @@ def _utterance(second: int, player: int, event: dict[str, Any], where: str, warn
     text, dropped = _SURROGATE.subn("", str(text))
     if dropped:
         warnings.append(f"{where}.text: dropped half of a surrogate pair.")
-    return labelled(Utterance(second, player, fields.composed(text)), event, where, warnings)
+    return with_label(Utterance(second, player, fields.composed(text)), event, where, warnings)
 
 
 def _report(second: int, player: int, event: dict[str, Any], where: str, warnings: list[str]) -> Report:

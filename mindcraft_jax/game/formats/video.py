@@ -1,4 +1,4 @@
-"""One frame a second from a GIF, an `.npz` cache or a movie, decoded as a stream."""
+"""Reads one frame a second from a GIF, an `.npz` cache or a movie, which is decoded as a stream."""
 
 import math
 import warnings as python_warnings
@@ -18,7 +18,7 @@ from mindcraft_jax.game.frames import NO_CROP, Crop, Picture, to_frame
 from mindcraft_jax.game.types import FRAME_SHAPE, Frames, Video
 
 VIDEO_SUFFIXES = (".npz", ".gif", ".mp4", ".avi", ".mkv", ".mov", ".webm", ".flv")
-"""In order of preference."""
+"""Where a camera has several files, the earliest of these that can be decoded is used."""
 
 # FFmpeg also knows playlists, which would have it open other files and addresses.
 _CONTAINERS = {"format_whitelist": "gif,mov,avi,matroska,flv"}
@@ -33,7 +33,7 @@ class DecodedVideo(Video):
 
 
 def stride_for(frames: int, seconds: int) -> int:
-    """The frames a second that the authors' rule infers from a count of frames."""
+    """Infers the frames a second from a count of frames, by the authors' rule."""
     rate = frames // seconds
     return _LOWEST_RATE if rate < 10 else 12 if rate < 20 else 30 if rate < 45 else 60
 
@@ -41,7 +41,7 @@ def stride_for(frames: int, seconds: int) -> int:
 def read_video(
     path: Path, label: str, seconds: int, options: ReadOptions, warnings: list[str], crop: Crop = NO_CROP
 ) -> DecodedVideo | None:
-    """The video of a game of `seconds` seconds. None, with a warning, if the file cannot be decoded."""
+    """Reads the video of a game of `seconds` seconds. Warns and returns None if it cannot be decoded."""
     try:
         with path.open("rb") as file:
             frames, recorded = _Decoder(file, label, seconds, options, crop, warnings).decode()
@@ -73,7 +73,7 @@ class _Packets(NamedTuple):
 
 @dataclass(frozen=True)
 class _Decoder:
-    """Each method returns the kept frames and the file's length in seconds."""
+    """Decodes one video file. Each format's method returns the kept frames and the length in seconds."""
 
     file: IO[bytes]
     label: str
@@ -100,7 +100,7 @@ class _Decoder:
             if "data.npy" not in archive.namelist():
                 raise MindCraftError("it has no array called 'data'")
             with archive.open("data.npy") as array:
-                count = self._npy_frames(array)
+                count = self._count_npy_frames(array)
                 stride = stride_for(count, self.seconds)
                 frames: list[Picture] = []
                 # Reading to the end has the archive verify its checksum.
@@ -112,8 +112,8 @@ class _Decoder:
                         frames.append(np.frombuffer(data, np.uint8).reshape(FRAME_SHAPE)[..., ::-1])
         return frames, math.ceil(count / stride)
 
-    def _npy_frames(self, array: IO[bytes]) -> int:
-        """Reads the header only, so an array of pickles is refused unopened."""
+    def _count_npy_frames(self, array: IO[bytes]) -> int:
+        """Counts the array's frames from its header alone, so that an array of pickles is never opened."""
         if np.lib.format.read_magic(array) != (1, 0):
             raise MindCraftError("its array is not in version 1.0 of NumPy's format")
         shape, column_major, dtype = np.lib.format.read_array_header_1_0(array)
@@ -128,7 +128,7 @@ class _Decoder:
         header = self.file.read(10)
         pixels = int.from_bytes(header[6:8], "little") * int.from_bytes(header[8:], "little")
         self.options.enforce(FRAME_PIXELS, pixels, self.label)
-        count = self._packets().frames
+        count = self._scan_packets().frames
         if self.options.gif_delays and (timed := self._gif_by_delays()):
             return timed
         stride, milliseconds = stride_for(count, self.seconds), 0
@@ -136,7 +136,7 @@ class _Decoder:
         for index, (image, delay) in enumerate(self._gif_images()):
             milliseconds += delay
             if index % stride == 0:
-                self._fill(frames, image, len(frames) + 1)
+                self._repeat_until(frames, image, len(frames) + 1)
         if milliseconds and not _delays_agree(milliseconds, count, stride):
             self.warnings.append(
                 f"{self.label}: read at {stride} frames a second, by the authors' rule, but its delays give "
@@ -145,16 +145,16 @@ class _Decoder:
         return frames, math.ceil(count / stride)
 
     def _gif_by_delays(self) -> tuple[list[Picture], int] | None:
-        """None if the GIF states no delays."""
+        """Samples a GIF by its delays. Returns None if it states none."""
         frames: list[Picture] = []
         milliseconds = 0
         for image, delay in self._gif_images():
             milliseconds += delay
-            self._fill(frames, image, math.ceil(milliseconds / 1000))
+            self._repeat_until(frames, image, math.ceil(milliseconds / 1000))
         return (frames, math.ceil(milliseconds / 1000)) if milliseconds else None
 
     def _gif_images(self) -> Iterator[tuple[Any, int]]:
-        """Each with its delay in milliseconds. Pillow, unlike FFmpeg, notices a frame that is cut off."""
+        """Yields each image with its delay in milliseconds. Unlike FFmpeg, Pillow notices a cut-off one."""
         from PIL import GifImagePlugin, Image, ImageSequence
 
         self.file.seek(0)
@@ -166,10 +166,10 @@ class _Decoder:
                 yield image, image.info.get("duration", 0)
 
     def _movie(self) -> tuple[list[Picture], int]:
-        """A movie states its times, so step `i` is the picture on screen at second `i`."""
-        packets = self._packets()
+        """Samples a movie by its timestamps, so that step `i` is the picture on screen at second `i`."""
+        packets = self._scan_packets()
         frames: list[Picture] = []
-        with self._container() as (container, stream):
+        with self._open_container() as (container, stream):
             # An AVI has no times of display, and FFmpeg's guesses are shuffled by B-frames.
             slots = iter(packets.decoding_times if container.format.name == "avi" else ())
             start, elapsed, previous = None, 0.0, None
@@ -178,9 +178,9 @@ class _Decoder:
                 time = next(slots, index / stream.guessed_rate if picture.time is None else picture.time)
                 start = time if start is None else start
                 elapsed = round(time - start, 3)
-                self._fill(frames, previous, math.ceil(elapsed))
+                self._repeat_until(frames, previous, math.ceil(elapsed))
                 previous = picture
-            self._fill(frames, previous, math.floor(elapsed) + 1)
+            self._repeat_until(frames, previous, math.floor(elapsed) + 1)
         if frames and packets.is_cut_off:
             self.warnings.append(
                 f"{self.label}: is cut off at {packets.end:.1f} s of {packets.stated_end:.1f} s. "
@@ -188,15 +188,15 @@ class _Decoder:
             )
         return frames, math.floor(elapsed) + 1
 
-    def _fill(self, frames: list[Picture], picture: Any, steps: int) -> None:
+    def _repeat_until(self, frames: list[Picture], picture: Any, steps: int) -> None:
         """Repeats `picture` until `frames` holds `steps`, or the whole game."""
         if (missing := min(steps, self.seconds) - len(frames)) > 0 and picture is not None:
             frames += [to_frame(_upright_pixels(picture), self.crop)] * missing
 
-    def _packets(self) -> _Packets:
-        """Stops at the limit on frames."""
+    def _scan_packets(self) -> _Packets:
+        """Scans the file's packets without decoding them, and stops at the limit on frames."""
         count, times, end = 0, [], 0.0
-        with self._container() as (container, stream):
+        with self._open_container() as (container, stream):
             for packet in container.demux():
                 if not packet.size:
                     continue
@@ -213,7 +213,7 @@ class _Decoder:
         return _Packets(count, times, end, stated_end)
 
     @contextmanager
-    def _container(self) -> Iterator[tuple[Any, Any]]:
+    def _open_container(self) -> Iterator[tuple[Any, Any]]:
         import av
 
         self.file.seek(0)
@@ -231,14 +231,14 @@ class _Decoder:
 
 
 def _upright_pixels(picture: Any) -> Picture:
-    """Of an image from Pillow, or of a frame from FFmpeg, which a phone may have marked as turned."""
+    """Returns the RGB pixels of a Pillow image or an FFmpeg frame, undoing a phone's rotation."""
     if hasattr(picture, "convert"):
         return np.asarray(picture.convert("RGB"))
     return np.rot90(picture.to_ndarray(format="rgb24"), round(picture.rotation / 90))
 
 
 def _delays_agree(milliseconds: int, count: int, stride: int) -> bool:
-    """To within a second. A delay is whole hundredths of a second, which writers round or cut down to."""
+    """Tells whether a GIF's delays fit the stride to within a second. Writers round each delay to 10 ms."""
     exact = 100 / stride
     shortest, longest = math.floor(exact), max(round(exact), exact)
     return 10 * count * shortest - 1000 < milliseconds < 10 * count * longest + 1000

@@ -29,8 +29,8 @@ from mindcraft_jax.game.types import FRAME_SHAPE, Frames, Game, Report, Utteranc
 from mindcraft_jax.game.vocabulary import KINDS, POPUP_SECONDS
 from mindcraft_jax.own_files import FileList
 
-_COPIES = 6
-"""Of each frame in an `.npz`: the lowest rate that the authors' rule knows."""
+_NPZ_RATE = 6
+"""An `.npz` repeats each frame this often, which is the lowest rate that the authors' rule knows."""
 _NPZ_COMMENT = b"mindcraft-jax"
 _ANY_SIZE = ReadOptions(limit_scale=1e6, video=False)
 _WEB_LOG_START = "App now running on port 8080"
@@ -51,11 +51,11 @@ def write_release_game(game: Game, folder: str | os.PathLike[str]) -> None:
 
 
 def release_files(game: Game, name: str, scratch: Path) -> dict[str, Path | None]:
-    """Writes a game's files into `scratch`, and gives them by name. One that the game lacks is None."""
+    """Writes a game's files into `scratch`, and returns them by name. A file that the game lacks is None."""
     if reason := _why_not_in_release_layout(game):
         raise MindCraftError(f"The release layout cannot hold game {game.name!r}: {reason}.")
     assert game.plan is not None
-    started = _started(game)
+    started = _start_time(game)
     server, web = scratch / f"mcc_{name}.log", scratch / f"web_{name}.log"
     plan, moves = scratch / f"plan_{name}.json", scratch / f"moves_{name}.json"
     videos = {
@@ -99,7 +99,7 @@ def write_transcript(games: Iterable[Game], path: str | os.PathLike[str]) -> Non
 
 def write_npz(frames: Frames, path: Path) -> None:
     """Writes the authors' cache: BGR, with each frame six times."""
-    header = {"descr": "|u1", "fortran_order": False, "shape": (_COPIES * len(frames), *FRAME_SHAPE)}
+    header = {"descr": "|u1", "fortran_order": False, "shape": (_NPZ_RATE * len(frames), *FRAME_SHAPE)}
     # Unlike `np.savez_compressed`, this never holds all the copies in memory.
     with (
         zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=3) as archive,
@@ -108,18 +108,18 @@ def write_npz(frames: Frames, path: Path) -> None:
         archive.comment = _NPZ_COMMENT
         np.lib.format.write_array_header_1_0(array, header)
         for frame in frames:
-            array.write(frame[..., ::-1].tobytes() * _COPIES)
+            array.write(frame[..., ::-1].tobytes() * _NPZ_RATE)
 
 
 def beliefs_to_json(report: Report) -> dict[str, Any]:
-    """A report's three questions and answers, as transcripts and `inspect` give them."""
+    """Converts a report's three questions and answers to JSON, as transcripts and `inspect` give them."""
     beliefs = {kind: asdict(report.belief(kind)) for kind in KINDS}
     del beliefs["task"]["material"]
     return beliefs
 
 
 def line_to_json(line: Utterance) -> dict[str, Any]:
-    """What the players saw of a line, and so without its label."""
+    """Converts a line to JSON as the players saw it, which is without its label."""
     return {"second": line.second, "player": line.player, "text": line.text}
 
 
@@ -166,8 +166,8 @@ def _why_not_in_release_layout(game: Game) -> str | None:
     return None
 
 
-def _started(game: Game) -> datetime:
-    """The date in the game's name, if it has one, and the game's start, or noon."""
+def _start_time(game: Game) -> datetime:
+    """Returns when the game began: on the date in its name, if it has one, and at its `start` or at noon."""
     try:
         day = datetime.strptime(game.name.split("_")[-2], "%Y%m%d")
     except (IndexError, ValueError):
@@ -188,7 +188,7 @@ def _server_log(game: Game, started: datetime) -> list[str]:
     names = {player: f"sledmcc{account}" for player, account in enumerate(game.accounts, 1)}
     seconds = [line.second for line in game.utterances]
     lines = [
-        logged(line.second, f"[]<{names[line.player]}> {_uncoloured(line.text)}", "Async Chat Thread - #0")
+        logged(line.second, f"[]<{names[line.player]}> {_escaped(line.text)}", "Async Chat Thread - #0")
         for line in game.utterances
     ]
     # The reader adds a second to a game that has reports.
@@ -198,8 +198,8 @@ def _server_log(game: Game, started: datetime) -> list[str]:
     return [join(min([0, *seconds]), 1), *lines]
 
 
-def _uncoloured(text: str) -> str:
-    """Splits what would read as a colour code with a real one, which the reader removes."""
+def _escaped(text: str) -> str:
+    """Escapes text that looks like a colour code, by splitting it with a real one that the reader removes."""
     return COLOUR_CODE.sub(lambda code: f"§§r{code[0][1]}", text)
 
 
