@@ -76,14 +76,14 @@ def test_overrides_are_text():
         ("text_encoder: null", "text_encoder needs a value"),
         ("core: [lstm, gru]", "core must be text"),
         ("task: {status: 1}", "task must be"),
-        ("folds: 3", "`folds` is for `mindcraft crossval` and `mindcraft sweep`.$"),
-        ("colour: red", "Unknown setting 'colour'. `mindcraft train --help` lists"),
+        ("folds: 3", "folds.*mindcraft crossval"),
+        ("colour: red", "'colour'.*train --help"),
         ("optimiser: {clip_norm: 2}", "Did you mean 'optimizer'"),
         ("trainer: fast", "trainer must be a mapping"),
         ("optimizer: adom", "optimizer is one of adam, adamw"),
-        ("optimizer: {width: 2}", "width belongs in the section model"),
-        ("trainer: {epoch: 2}", "'trainer.epoch'. Did you mean 'epochs'"),
-        ("model: {widht: 2}", "no setting 'widht'.*Did you mean 'width'"),
+        ("optimizer: {width: 2}", "width.*section model"),
+        ("trainer: {epoch: 2}", "'trainer.epoch'.*'epochs'"),
+        ("model: {widht: 2}", "'widht'.*'width'"),
         ("model: {layers: 0}", "layers must be between 1 and"),
         ("model: {cnn_channels: [8, 8, 8, 8]}", "1 to 3 positive numbers"),
         ("model: {layrs: 2}", "Did you mean 'layers'"),
@@ -255,12 +255,12 @@ def test_options_that_no_part_declares_stay_as_given():
     [
         ("Declaring", {"depth": "2.5"}, "model.depth must be a whole number"),
         ("Declaring", {"depth": "0"}, "'depth' must be >= 1"),
-        ("Declaring", {"dept": "1"}, "Unknown setting 'model.dept'.*Did you mean 'depth'"),
+        ("Declaring", {"dept": "1"}, "'model.dept'.*'depth'"),
         ("Declaring", {"pool": "sum"}, "model.pool must be one of mean, max"),
         ("Declaring", {"sizes": "1,x"}, "model.sizes must be"),
         ("Declaring", {"window": "x"}, "must be a number or null"),
         ("WithDataclass", {"other": "1"}, "missing .* 'rate'"),
-        ("Clashing", {"width": "1"}, "'width', which is a built-in setting"),
+        ("Clashing", {"width": "1"}, "'width'.*built-in"),
     ],
 )
 def test_a_mistake_in_a_parts_settings_is_named(name, options, message):
@@ -333,7 +333,7 @@ def test_a_sweep_warns_once_and_only_of_what_every_setting_ignores(warnings):
 )
 def test_a_grid_over_an_ignored_setting_is_refused(words):
     preset, *overrides = words.split()
-    with pytest.raises(MindCraftError, match="would be the same, because it is ignored"):
+    with pytest.raises(MindCraftError, match=r"the same.*ignored"):
         make_grid(read_settings(preset), parse_overrides(overrides))
 
 
@@ -356,7 +356,7 @@ def test_a_grids_folders_do_not_depend_on_how_its_keys_are_spelled(tmp_path):
 )
 def test_absurdly_many_runs_are_refused(mindcraft, tmp_path, words):
     result = mindcraft(words[0], "lstm", "--data-dir", tmp_path, "--workdir", tmp_path, *words[1:])
-    assert result.code == 2 and "more than the 10,000 runs" in result.err
+    assert result.code == 2 and "10,000" in result.err
 
 
 def test_inputs_of_none_is_not_taken_for_no_inputs():

@@ -146,7 +146,7 @@ def test_an_interrupted_job_keeps_its_finished_chunks(encoder, tmp_path, monkeyp
         return CountingEncoder().encode(texts)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(cache, "_TEXTS_A_CHUNK", 2)
+        patch.setattr(cache, "_TEXTS_PER_CHUNK", 2)
         patch.setattr(encoder, "encode", encode_until_c)
         text_vectors("bert", "abcd", tmp_path)
     text_vectors("bert", "abcd", tmp_path)

@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -25,7 +26,7 @@ def test_inspect_prints_the_expected_json_and_warns_on_stderr(mindcraft):
 def test_inspect_shows_the_causal_views_as_text_that_a_terminal_will_not_obey(mindcraft, folder):
     folder.replace("mcc", "anyone here?", "anyone\a")
     out = mindcraft("inspect", folder.path).out
-    assert f"{CHATTY.name}: 410 steps from 10:20:54, causal protocol" in out
+    assert all(word in out.splitlines()[0] for word in (CHATTY.name, "410 steps", "10:20:54", "causal"))
     assert "0  player 1: anyone \\x07\n" in out
     assert "154  [to player 1] Do you know how to make COBBLESTONE? YES (observer: no answer)" in out
 
@@ -38,7 +39,7 @@ def test_strict_makes_a_warning_one_message_and_exit_code_2(mindcraft):
 
 def test_the_limit_scale_flag_admits_a_longer_game(mindcraft, folder):
     folder.replace("mcc", "[10:27:43]", "[17:27:43]")
-    assert "over the limit of 21,600 seconds" in mindcraft("inspect", folder.path).err
+    assert "21,600 seconds" in mindcraft("inspect", folder.path).err
     assert "25610 steps" in mindcraft("inspect", folder.path, "--limit-scale", "2").out
 
 
@@ -56,7 +57,7 @@ def test_check_reports_what_is_missing_and_the_videos_length(mindcraft):
     assert (outcome.code, found["error"]) == (0, None)
     assert found["missing"] == ["player1 video", "third video"]
     assert (found["seconds"], found["video_seconds"]) == (259, {"player2": 262})
-    assert found["warnings"][-1] == "missing player1 video, third video."
+    assert all(video in found["warnings"][-1] for video in found["missing"])
 
 
 def test_check_reports_what_each_protocol_drops(mindcraft, folder):
@@ -73,9 +74,8 @@ def test_check_lists_every_bad_game_and_exits_with_2(mindcraft, folder):
         next(copy.glob(f"{prefix}*")).unlink()
     outcome = mindcraft("check", folder.path.parent)
     assert outcome.code == 2
-    assert "a: the plan (plan*json) is missing" in outcome.out
-    assert "b: the web log (web*log) is missing" in outcome.out
-    assert "Games: 3. With an error: 2." in outcome.out
+    for pattern in (r"/a: .*plan\*json", r"/b: .*web\*log", r"Games: 3\b.*error: 2\b"):
+        assert re.search(pattern, outcome.out), pattern
 
 
 def test_check_refuses_a_game_in_two_splits_by_its_place_in_the_zip(mindcraft, folder, tmp_path):

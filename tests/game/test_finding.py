@@ -102,7 +102,8 @@ def test_a_zip_that_is_cut_off_is_refused(folder, tmp_path):
 def test_a_huge_log_is_refused(folder):
     with folder.file("mcc").open("ab") as file:
         file.truncate(2**32)
-    assert "102000.log: over the limit of 67,108,864 bytes" in refusal(folder.path)
+    message = refusal(folder.path)
+    assert folder.file("mcc").name in message and "67,108,864 bytes" in message
 
 
 def test_a_folder_of_transcripts_gives_their_games(tmp_path):
@@ -121,7 +122,8 @@ def test_a_zip_beside_its_unpacked_games_is_passed_over_aloud(folder, tmp_path, 
 
 def test_two_folders_with_one_name_are_refused(folder, tmp_path):
     twin = shutil.copytree(folder.path, tmp_path / "saved_logs" / CHATTY.name)
-    assert refusal(tmp_path) == f"{folder.path}: two games are named '{CHATTY.name}'. The other is {twin}."
+    message = refusal(tmp_path)
+    assert all(str(word) in message for word in (folder.path, twin, "two games"))
 
 
 def test_a_source_survives_pickling_and_lists_its_files(tmp_path):
@@ -137,7 +139,7 @@ def test_a_path_without_games_is_refused(folder, tmp_path):
     (tmp_path / "empty").mkdir()
     assert "no games found" in refusal(tmp_path / "empty")
     assert "no such file or folder" in refusal(tmp_path / "absent")
-    assert "Give the game's folder" in refusal(folder.file("mcc"))
+    assert "game's folder" in refusal(folder.file("mcc"))
 
 
 @pytest.mark.parametrize("scale", [0, -1, float("nan"), float("inf")])

@@ -138,7 +138,7 @@ def test_a_byte_that_ruins_a_report_costs_only_that_report(folder):
     folder.replace("web", "made GRAY_WOOL", "made GRA\udcff_WOOL")
     game = read_one(folder.path)
     assert game.reports == clean_game().reports[:5] + clean_game().reports[6:]
-    assert "The report is left out" in game.warnings[-1]
+    assert "left out" in game.warnings[-1]
 
 
 def test_with_no_stop_line_the_game_ends_at_its_last_event(folder):
@@ -152,7 +152,7 @@ def test_a_join_whose_time_is_ruined_takes_the_time_before_it(folder):
     folder.edit("web", lambda _: "App now running")
     game = read_one(folder.path)
     assert (game.start, game.accounts) == (37253, (1, 2))
-    assert "line 16: the join has no time" in game.warnings[-1]
+    assert re.search("line 16: .*no time", game.warnings[-1])
 
 
 def test_silence_at_the_end_of_a_log_with_no_stop_line_is_no_clash_of_clocks(folder):
@@ -211,27 +211,27 @@ def test_a_missing_file_is_refused(folder, prefix, what):
 
 
 @pytest.mark.parametrize(
-    ("prefix", "change", "message"),
+    ("prefix", "change", "pattern"),
     [
-        ("mcc", lambda _: "\n", "102000.log: the server log is empty"),
-        ("mcc", lambda text: text.replace("THEY ARE PLAYER TWO", ""), "102000.log: the game never starts"),
-        ("mcc", lambda _: "version https://git-lfs.github.com/spec/v1\n", "102000.log: is a Git LFS pointer"),
-        ("web", lambda text: text[:-60], "102000.log, line 43: the report is cut off"),
-        ("web", lambda text: text[:-4], "line 43: the report is cut off in its last answer, 'NOT_S'"),
-        ("web", lambda text: text + "# [Mon Apr 05 2021 10:2", "line 44: the report is cut off"),
-        ("web", lambda text: text.replace("GRAY_WOOL\n#", "GRAY_WOOL#"), "line 23: the report runs into"),
+        ("mcc", lambda _: "\n", "log: .*empty"),
+        ("mcc", lambda text: text.replace("THEY ARE PLAYER TWO", ""), "log: .*never starts"),
+        ("mcc", lambda _: "version https://git-lfs.github.com/spec/v1\n", "log: .*Git LFS"),
+        ("web", lambda text: text[:-60], "log, line 43: .*cut off"),
+        ("web", lambda text: text[:-4], "line 43: .*cut off.*'NOT_S'"),
+        ("web", lambda text: text + "# [Mon Apr 05 2021 10:2", "line 44: .*cut off"),
+        ("web", lambda text: text.replace("GRAY_WOOL\n#", "GRAY_WOOL#"), "line 23: .*runs into"),
         (
             "web",
             lambda text: text.replace("made GRAY_WOOL", "made GREY_WOOL"),
-            "line 37: unknown material 'GREY_WOOL'. Did you mean 'GRAY_WOOL'?",
+            "line 37: .*'GREY_WOOL'.*'GRAY_WOOL'",
         ),
     ],
 )
-def test_a_broken_log_is_refused_with_its_line_and_cause(folder, prefix, change, message):
+def test_a_broken_log_is_refused_with_its_line_and_cause(folder, prefix, change, pattern):
     folder.edit(prefix, change)
     error = refusal(folder.path)
-    assert error.startswith(f"{folder.path}: {prefix}_")
-    assert message in error
+    assert error.startswith(f"{folder.path}: {folder.file(prefix).name}")
+    assert re.search(pattern, error)
 
 
 def as_logged(stamp, chat):

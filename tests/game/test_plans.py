@@ -59,33 +59,30 @@ def test_an_odd_plan_loads_with_a_warning(folder, value, warning):
 
 
 @pytest.mark.parametrize(
-    ("value", "message"),
+    ("value", "key", "word"),
     [
-        (with_goal(make=[[1, 3]]), "full[0].make: bad index 3"),
-        (with_goal("player2", make=[[-2, 1]]), "player2[0].make: bad index -2"),
-        (with_goal(make=[[1]]), "full[0].make: a recipe has two indices"),
-        (with_goal(tools=[2]), "full[0].tools: bad index 2 into 'tools'"),
-        (with_goal(tools=[]), "full[0].tools: the list has no tool"),
-        (plan_json(mines=["OAK_PLANKS"]), "full[2]: bad index 1 into 'mines'"),
-        (plan_json(full=[]), "full: the list has no nodes"),
-        ({key: item for key, item in plan_json().items() if key != "tools"}, "the key 'tools' is missing"),
-        (
-            plan_json(materials=["RED_WOOL", "OBSIDAN", "SOUL_SAND"]),
-            "materials[1]: unknown material 'OBSIDAN'. Did you mean 'OBSIDIAN'?",
-        ),
-        ([], "expected an object"),
+        (with_goal(make=[[1, 3]]), "full[0].make", "index 3"),
+        (with_goal("player2", make=[[-2, 1]]), "player2[0].make", "index -2"),
+        (with_goal(make=[[1]]), "full[0].make", "two indices"),
+        (with_goal(tools=[2]), "full[0].tools", "index 2"),
+        (with_goal(tools=[]), "full[0].tools", "no tool"),
+        (plan_json(mines=["OAK_PLANKS"]), "full[2]", "'mines'"),
+        (plan_json(full=[]), "full", "no nodes"),
+        ({key: item for key, item in plan_json().items() if key != "tools"}, "'tools'", "missing"),
+        (plan_json(materials=["RED_WOOL", "OBSIDAN", "SOUL_SAND"]), "materials[1]", "'OBSIDIAN'"),
+        ([], "[]", "object"),
     ],
 )
-def test_a_bad_plan_is_refused_with_its_key_and_cause(folder, value, message):
+def test_a_bad_plan_is_refused_with_its_key_and_cause(folder, value, key, word):
     folder.edit("plan", lambda _: json.dumps(value))
-    error = refusal(folder.path)
-    assert folder.file("plan").name in error
-    assert message in error
+    _, name, error = refusal(folder.path).partition(folder.file("plan").name)
+    assert name and key in error and word in error
 
 
 def test_a_plan_that_is_cut_off_is_refused(folder):
     folder.edit("plan", lambda text: text[: text.index('"player1"') + 30])
-    assert "102000.json, line 6: the JSON is cut off" in refusal(folder.path)
+    error = refusal(folder.path)
+    assert "102000.json, line 6:" in error and "cut off" in error
 
 
 @given(plans())

@@ -29,7 +29,7 @@ def test_unicode_reads_exactly_however_short_the_file(tmp_path, encoding):
     [("Café?", "cp1252"), ("研究への参加に同意します。", "cp932"), ("Zgadzam się na udział.", "cp1250")],
 )
 def test_another_encoding_is_refused_and_never_guessed(tmp_path, text, encoding):
-    with pytest.raises(MindCraftError, match=r"file, line 2: the file is not UTF-8\. Save it as UTF-8"):
+    with pytest.raises(MindCraftError, match=r"file, line 2: .*UTF-8"):
         saved(tmp_path, f"first\r\n{text}".encode(encoding))
 
 

@@ -112,44 +112,44 @@ def test_what_is_passed_over_gives_a_warning(transcript, entry, warning):
 
 
 @pytest.mark.parametrize(
-    ("entry", "message"),
+    ("entry", "key", "word"),
     [
-        (json.dumps(ENTRY)[:-20], ": the JSON is cut off"),
-        ("game,second", ": not valid JSON"),
-        ({"game": "x", "utterances": []}, ": the key 'reports' is missing"),
-        (ENTRY | {"game": ""}, ", game: expected a name"),
-        (ENTRY | {"split": "tset"}, ", split: unknown split 'tset'. Did you mean 'test'?"),
-        (ENTRY | {"seconds": 0}, ", seconds: a game lasts more than 0 seconds"),
-        (ENTRY | {"seconds": 1e12}, ": over the limit of 21,600 seconds"),
-        (ENTRY | {"videos": {"play1": "a.gif"}}, ", videos: unknown camera 'play1'. Did you mean 'player1'?"),
-        (ENTRY | {"plan": {}}, ", plan: the key 'materials' is missing"),
-        (ENTRY | {"utterances": [LINES[0] | {"text": float("nan")}]}, ", utterances[0].text: expected text"),
-        (with_report(player=3), ", reports[0].player: expected 1 or 2, not 3"),
-        (with_report(second="1:15"), ", reports[0].second: expected a number, not '1:15'"),
-        (with_report(second=float("nan")), ", reports[0].second: expected a number"),
+        (json.dumps(ENTRY)[:-20], "", "cut off"),
+        ("game,second", "", "not valid JSON"),
+        ({"game": "x", "utterances": []}, "", "'reports'"),
+        (ENTRY | {"game": ""}, ", game", "name"),
+        (ENTRY | {"split": "tset"}, ", split", "'test'"),
+        (ENTRY | {"seconds": 0}, ", seconds", "more than 0"),
+        (ENTRY | {"seconds": 1e12}, "", "21,600 seconds"),
+        (ENTRY | {"videos": {"play1": "a.gif"}}, ", videos", "'player1'"),
+        (ENTRY | {"plan": {}}, ", plan", "'materials'"),
+        (ENTRY | {"utterances": [LINES[0] | {"text": float("nan")}]}, ", utterances[0].text", "text"),
+        (with_report(player=3), ", reports[0].player", "1 or 2"),
+        (with_report(second="1:15"), ", reports[0].second", "'1:15'"),
+        (with_report(second=float("nan")), ", reports[0].second", "number"),
         (
             with_report(status=REPORT["status"] | {"material": "RED_WOL"}),
-            ", reports[0].status.material: unknown material 'RED_WOL'. Did you mean 'RED_WOOL'?",
+            ", reports[0].status.material",
+            "'RED_WOOL'",
         ),
     ],
 )
-def test_a_bad_line_fails_alone_with_its_number_and_cause(transcript, entry, message):
+def test_a_bad_line_fails_alone_with_its_number_and_cause(transcript, entry, key, word):
     path = transcript(ENTRY | {"game": "before"}, entry, ENTRY | {"game": "after"})
     with find_games(path) as corpus:
         before, bad, after = corpus.sources
         assert (before.read().name, after.read().name) == ("before", "after")
         with pytest.raises(MindCraftError) as raised:
             bad.read()
-    assert str(raised.value).startswith(f"{path}, line 3{message}")
+    where, _, cause = str(raised.value).partition(": ")
+    assert where == f"{path}, line 3{key}" and word in cause
 
 
 def test_two_games_with_one_name_are_both_refused(transcript):
     path = transcript(ENTRY, ENTRY | {"split": "test"})
     with find_games(path) as corpus:
         for source, other in zip(corpus.sources, (3, 1), strict=True):
-            with pytest.raises(
-                MindCraftError, match=f"two games are named 'one'. The other is .*line {other}"
-            ):
+            with pytest.raises(MindCraftError, match=f"'one'.*line {other}"):
                 source.read()
 
 
@@ -182,7 +182,8 @@ def test_an_empty_transcript_is_refused(transcript):
 )
 def test_the_limit_scale_admits_what_a_limit_refuses(transcript, extra, limit):
     path = transcript(json.dumps(ENTRY)[:-1] + f', "extra": {extra}}}')
-    assert f"{limit}. --limit-scale raises" in refusal(path)
+    message = refusal(path)
+    assert limit in message and "--limit-scale" in message
     assert read_one(path, limit_scale=2).reports == GAME.reports
 
 

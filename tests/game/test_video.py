@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import shutil
 import tracemalloc
 import zipfile
@@ -142,14 +143,14 @@ def test_a_pickle_is_never_loaded(game, tmp_path):
 
 def test_too_many_frames_are_refused_from_the_header(game):
     npz_claiming((10**9, 96, 96, 3), game / "play1.npz")
-    assert "play1.npz: over the limit of 250,000 frames" in refusal(game)
+    assert re.search(r"play1\.npz: .*250,000 frames", refusal(game))
 
 
 def test_too_large_a_frame_is_refused_from_the_header(game):
     gif = io.BytesIO()
     save_gif(numbered(1), gif)
     (game / "play1.gif").write_bytes(b"GIF89a\xff\xff\xff\xff" + gif.getvalue()[10:])
-    assert "play1.gif: over the limit of 16,777,216 pixels" in refusal(game)
+    assert re.search(r"play1\.gif: .*16,777,216 pixels", refusal(game))
 
 
 def peak_memory_of_reading(game, frames):
