@@ -52,7 +52,7 @@ class Stopwatch(Run):
 
     def __init__(self, config: Config) -> None:
         self.config, self.progress = config, Progress()
-        self._hosts, self._label = Hosts(several=False), ""
+        self._hosts, self._label = Hosts(multi_process=False), ""
         self.ends: list[float] = []
 
     def open(self, programs: Programs) -> TrainState:

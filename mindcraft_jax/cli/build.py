@@ -40,9 +40,9 @@ def run(args: argparse.Namespace) -> None:
     from mindcraft_jax.data.builder import build
 
     if args.text_encoder:  # BERT uses a device
-        from mindcraft_jax.training.hosts import work_apart
+        from mindcraft_jax.training.hosts import use_local_devices_only
 
-        work_apart()
+        use_local_devices_only()
     summary = build(
         [args.games, *args.more_games],
         args.data_dir,

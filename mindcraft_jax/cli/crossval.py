@@ -23,7 +23,7 @@ def run(args: argparse.Namespace) -> None:
     from mindcraft_jax.training import hosts
 
     if not args.ray:
-        hosts.work_apart()  # reading the config may import the user's module, which may use a device
+        hosts.use_local_devices_only()  # the config may import a user's module that uses a device
     config = make_config(*layers)
     warn_of_unused(layers, [config])
     from mindcraft_jax.experiments.cross_validation import crossval

@@ -39,10 +39,10 @@ def run(args: argparse.Namespace) -> None:
     if args.perturb:
         return _perturb(args)
     from mindcraft_jax.evaluation.evaluate import evaluate
-    from mindcraft_jax.training.hosts import work_apart
+    from mindcraft_jax.training.hosts import use_local_devices_only
 
     scores = evaluate(args.workdir, split=args.split, data_dir=args.data_dir, checkpoint=args.checkpoint)
-    if work_apart()[0] > 0:  # of processes that start together, the first prints
+    if use_local_devices_only()[0] > 0:  # of processes that start together, the first prints
         return
     print_scores(scores, args.json)
     if not args.json:

@@ -31,7 +31,7 @@ def staged(data_dir: epath.Path) -> Iterator[epath.Path]:
     """Yields an empty, local data folder. If the block succeeds, its dataset replaces that of `data_dir`."""
     final = _dataset_in(data_dir)
     in_bucket = storage.is_remote(data_dir)
-    with only_writer(data_dir, _LOCK, f"Another build is writing to {data_dir}. Wait for it to finish."):
+    with write_lock(data_dir, _LOCK, f"Another build is writing to {data_dir}. Wait for it to finish."):
         _refuse_foreign_files(final)
         for path in storage.children(data_dir):
             if re.fullmatch(rf"{_PREFIX}[0-9a-f]{{32}}", path.name):  # Left by a kill.
@@ -47,7 +47,7 @@ def _dataset_in(data_dir: epath.Path) -> epath.Path:
 
 
 @contextmanager
-def only_writer(folder: epath.Path, name: str, refusal: str) -> Iterator[None]:
+def write_lock(folder: epath.Path, name: str, refusal: str) -> Iterator[None]:
     """Holds the lock `name` in a folder, and leaves no lock file or new, empty folder behind."""
     lock_file = folder / f"{name}.lock"
     with provisional_folder(folder), storage.locked(folder, name, refusal):

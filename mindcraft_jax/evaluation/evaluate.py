@@ -44,7 +44,7 @@ def evaluate(
     Returns:
         For each task, its score with intervals, baselines and warnings.
     """
-    store = hosts.work_apart()[0] == 0  # of processes that start together, each scores the run
+    store = hosts.use_local_devices_only()[0] == 0  # of processes that start together, each scores the run
     named = [workdir] if isinstance(workdir, str | os.PathLike) else workdir
     home, *others = runs = [RunFolder(path) for path in named]
     seeds = {} if others or home.holds_a_run() else _finished_seeds(home)

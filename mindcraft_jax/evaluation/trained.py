@@ -41,7 +41,7 @@ class TrainedModel:
         checkpoint: str = "best",
         data: PreparedData | None = None,
     ) -> None:
-        hosts.work_apart()
+        hosts.use_local_devices_only()
         self.folder = RunFolder(workdir)
         check_pins(self.folder, data)
         self.record = self.folder.record

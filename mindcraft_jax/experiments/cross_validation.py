@@ -192,7 +192,7 @@ def train_unless_done(data: PreparedData, job: Job, devices: Devices, terminated
 
 
 def _finish(plan: CrossValidation, seeds: range) -> Scores:
-    with plan.root.taking_turns():
+    with plan.root.results_lock():
         if left := sum(not is_done(job, plan.data) for seed in seeds for job in plan.jobs(seed)):
             _log.info("Other processes have %d runs left. The last to finish gives the scores.", left)
             return {}

@@ -25,7 +25,7 @@ from mindcraft_jax.data.download import RELEASE, download
 from mindcraft_jax.data.prepared import answered_views, why_untrainable
 from mindcraft_jax.data.release_check import ReleaseCheck, check_release
 from mindcraft_jax.data.splits import official_splits
-from mindcraft_jax.data.staging import only_writer
+from mindcraft_jax.data.staging import write_lock
 from mindcraft_jax.encoders.cache import TextMemory
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.experiments.estimation.forecast import DAY, duration, forecast
@@ -81,7 +81,7 @@ class Reproduction:
     @contextmanager
     def opened(self, ray: str | None, ray_device: str | None) -> Iterator[Workers]:
         """Keeps other jobs out of the folder, and finds the devices to train on."""
-        with only_writer(self.root, "mindcraft-reproduce", f"Another job is running in {self.root}."):
+        with write_lock(self.root, "mindcraft-reproduce", f"Another job is running in {self.root}."):
             self._record = read_record(self._file, ("format_version", "games"), FORMAT_VERSION)
             with find_workers(ray, ray_device, self.root) as workers:
                 yield workers

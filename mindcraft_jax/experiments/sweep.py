@@ -115,7 +115,7 @@ class _Sweep:
     def forget_failures(self, labels: Set[str]) -> None:
         """Takes runs that are about to be tried again out of the stored list of failures."""
         if labels & self._stored_failures().keys():
-            with self.root.taking_turns():
+            with self.root.results_lock():
                 stored = SweepResults.load(self.root.path)
                 others = {label: cause for label, cause in stored.failures.items() if label not in labels}
                 replace(stored, failures=others).save(self.root.path)
@@ -124,7 +124,7 @@ class _Sweep:
         """Stores the table of what any process has finished, so the last one to get here stores all of it."""
         grid, dataset = self.grid, self.data.dataset
         labels = {job.label for setting in grid.settings for job in self.jobs(setting, grid.seeds)}
-        with self.root.taking_turns():
+        with self.root.results_lock():
             known = {**self._stored_failures(), **failures}
             failures = {label: known[label] for label in sorted(labels & known.keys())}
             check_replaceable(self.root, CROSSVAL, RUNS)

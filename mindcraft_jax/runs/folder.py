@@ -162,7 +162,7 @@ class RunFolder:
             self.forget_record()
             yield
 
-    def taking_turns(self) -> AbstractContextManager[None]:
+    def results_lock(self) -> AbstractContextManager[None]:
         """Lets one process at a time pool an experiment's scores, so that fewer runs never replace more."""
         return storage.locked(self.path, "", f"Another job is running in {self.path}.", wait=_TURN_SECONDS)
 

@@ -1,4 +1,4 @@
-"""The devices of one run, among which a batch's views are divided, and whether its arrays fit there."""
+"""Makes the device mesh of one run, and checks that the run's arrays fit in its memory."""
 
 import math
 import os
@@ -13,10 +13,12 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from mindcraft_jax.errors import MindCraftError
 
 VIEWS = "view"
-"""The mesh's one axis."""
+"""The mesh's only axis, along which the views of a batch are sharded."""
 
 
 class OutOfMemory(MindCraftError):
+    """A program or an array does not fit on its device. The message ends with what to lower."""
+
     def __reduce__(self) -> tuple:
         return MindCraftError, self.args  # as a Ray worker sends it, with the advice only once
 
@@ -27,7 +29,10 @@ class OutOfMemory(MindCraftError):
 
 
 def make_mesh(batch_size: int, devices: Sequence[jax.Device]) -> Mesh:
-    """Makes a mesh of the fewest devices that are as fast as all. Several hosts use all of theirs."""
+    """Makes a mesh, leaving out any devices that would not lower the number of views on each.
+
+    A run on several hosts uses all their devices.
+    """
     one_host = len({device.process_index for device in devices}) == 1
     useful = math.ceil(batch_size / math.ceil(batch_size / len(devices))) if one_host else len(devices)
     return Mesh(np.array(devices[:useful]), (VIEWS,))

@@ -1,4 +1,4 @@
-"""The processes that a launcher starts together: they train one run in step, or each its own runs."""
+"""Coordinates the processes that a launcher starts together, which share one run or divide many."""
 
 import logging
 import os
@@ -45,7 +45,7 @@ def process_number(environment: Mapping[str, str]) -> tuple[int, int]:
         count, index = environment["SLURM_STEP_NUM_TASKS"], environment["SLURM_PROCID"]
     elif not count and (workers := environment.get("TPU_WORKER_HOSTNAMES")):
         count, index = str(workers.count(",") + 1), environment.get("TPU_WORKER_ID", "")
-    if not _numbered(index, count):
+    if not _is_valid_index(index, count):
         raise MindCraftError(
             f"This process cannot tell which runs are its own. Set {_EXPLICIT[1]}, and {_EXPLICIT[2]} "
             f"(from 0). They are {count!r} and {index!r}."
@@ -53,12 +53,12 @@ def process_number(environment: Mapping[str, str]) -> tuple[int, int]:
     return int(index), int(count)
 
 
-def _numbered(index: str, count: str) -> bool:
+def _is_valid_index(index: str, count: str) -> bool:
     return count.isdecimal() and index.isdecimal() and int(index) < int(count)
 
 
 def _explicit_arguments(address: str, count: str, index: str) -> dict[str, Any]:
-    if not (_numbered(index, count) and re.fullmatch(r".+:\d+", address)):
+    if not (_is_valid_index(index, count) and re.fullmatch(r".+:\d+", address)):
         raise MindCraftError(
             f"Set all of {_EXPLICIT[0]} (HOST:PORT), {_EXPLICIT[1]} and {_EXPLICIT[2]} (from 0), "
             f"or none. They are {address!r}, {count!r} and {index!r}."
@@ -104,7 +104,7 @@ def join_cluster() -> None:
 
 def _connect() -> None:
     if (arguments := cluster_arguments(os.environ)) is None:
-        work_apart()
+        use_local_devices_only()
         return
     # GPU processes tune their kernels together, and so hang unless all compile a program at the same time.
     # They do not when only process 0, which alone writes the compilation cache, finds the program there.
@@ -116,7 +116,7 @@ def _connect() -> None:
     jax.distributed.initialize(**arguments)
 
 
-def work_apart() -> tuple[int, int]:
+def use_local_devices_only() -> tuple[int, int]:
     """Takes this process's own devices without joining any others, and returns its `process_number`.
 
     Call it before anything uses a device.
@@ -144,36 +144,37 @@ def warn_of_idle_devices(batch_size: int) -> None:
 
 
 def is_leader() -> bool:
-    """Says whether this is the one process that writes and prints what all have worked on."""
+    """Says whether this is process 0, which alone writes and prints the results of a shared run."""
     return jax.process_index() == 0
 
 
 @dataclass(frozen=True)
 class Hosts:
-    """The processes that train one run: this one alone, or all. They call each method together."""
+    """The processes that train one run. Its methods are collectives, so every process must call them."""
 
-    several: bool
+    multi_process: bool
 
     @classmethod
     def of(cls, mesh: jax.sharding.Mesh) -> "Hosts":
         return cls(mesh.is_multi_process)
 
     @property
-    def leads(self) -> bool:
-        return not self.several or is_leader()
+    def is_leader(self) -> bool:
+        return not self.multi_process or is_leader()
 
     def any(self, *flags: bool) -> list[bool]:
         """Says, for each flag, whether any process has set it."""
-        return (
-            multihost_utils.process_allgather(np.array(flags)).any(0).tolist() if self.several else [*flags]
-        )
+        if not self.multi_process:
+            return list(flags)
+        return multihost_utils.process_allgather(np.array(flags)).any(0).tolist()
 
-    def agree_on(self, text: str) -> bool:
+    def all_equal(self, text: str) -> bool:
+        """Says whether every process has given the same text."""
         checksum = np.uint32(zlib.crc32(text.encode(errors="backslashreplace")))
-        return not self.several or len(np.unique(multihost_utils.process_allgather(checksum))) == 1
+        return not self.multi_process or len(np.unique(multihost_utils.process_allgather(checksum))) == 1
 
     @contextmanager
-    def failing_together(self) -> Iterator[None]:
+    def propagate_errors(self) -> Iterator[None]:
         """Stops every process if one raises an error in the block. The others would wait for it for ever."""
         try:
             yield
@@ -185,12 +186,13 @@ class Hosts:
                 "Another process of this job has stopped with an error; its log names the cause."
             )
 
-    def as_leader(self, work: Callable[[], object]) -> None:
-        """Does `work` in the leader alone, while the others wait for it."""
-        with self.failing_together():
-            if self.leads:
+    def run_on_leader(self, work: Callable[[], object]) -> None:
+        """Calls `work` in the leader alone, while the other processes wait for it."""
+        with self.propagate_errors():
+            if self.is_leader:
                 work()
 
 
-def everyone() -> Hosts:
+def all_hosts() -> Hosts:
+    """Returns all the processes of this job, for use before a run has its mesh."""
     return Hosts(jax.process_count() > 1)

@@ -121,7 +121,7 @@ class _RayWorkers(Workers):
             return self._as_task(terminated, function, *arguments)
 
     def preload(self, data: PreparedData, groups: Groups) -> None:
-        """Submits an empty task, as this process's threads only submit tasks. Workers use a main thread."""
+        """Submits an empty task, so that Ray imports what it needs before several threads submit theirs."""
         self.call(int)
 
     def _slots(self, most: int) -> list[Devices]:
@@ -148,6 +148,7 @@ class _RayWorkers(Workers):
 
 
 def _on_worker(workdir: str, device: str, call: bytes) -> Any:
+    """Checks that this worker has the folder and the device, and then makes the pickled call."""
     log_to_stderr()
     tune_process()
     if not (storage.is_remote(workdir) or storage.exists(epath.Path(workdir))):

@@ -1,4 +1,4 @@
-"""What belongs to the whole process: its allocator, compilation cache and log, SIGTERM and the profiler."""
+"""Sets up what the whole process shares: its allocator, compilation cache, log, SIGTERM and profiler."""
 
 import ctypes
 import itertools
@@ -73,7 +73,7 @@ def _cache_compiled_programs() -> None:
 
 
 def for_terminal(message: object) -> str:
-    """The message with its control codes made visible. Names in it come from the user's files."""
+    """Escapes the control codes in a message, since the names in it come from the user's files."""
     return "\n".join(map(printable, str(message).rstrip().split("\n")))
 
 
@@ -109,13 +109,13 @@ def termination_request() -> Iterator[threading.Event]:
 
 
 class Profile:
-    """If `wanted`, a trace for XProf of a job's first updates, which are compiled by then."""
+    """Records a trace of a job's first updates for XProf, if one is wanted."""
 
     def __init__(self, folder: os.PathLike[str], wanted: bool) -> None:
         self._folder, self._wanted = folder, wanted
 
-    def over(self, batches: Iterator[_T]) -> Generator[_T, None, None]:
-        """The batches. What is done with the first few, the first time, is traced."""
+    def traced(self, batches: Iterator[_T]) -> Generator[_T, None, None]:
+        """Yields the batches. On the first call, it traces the work that is done on the first few."""
         import jax
 
         if self._wanted:

@@ -70,16 +70,16 @@ class Run:
     @property
     def stopping(self) -> bool:
         """Several hosts learn of SIGTERM only together, in `save_if_due`."""
-        return self._terminated.is_set() and not self._hosts.several
+        return self._terminated.is_set() and not self._hosts.multi_process
 
     def open(self, programs: Programs) -> TrainState:
         """Locks the run's folder, and gives the restored or new training state."""
-        self._hosts.as_leader(lambda: self._held.enter_context(self.folder.exclusive()))
-        with self._hosts.failing_together():
+        self._hosts.run_on_leader(lambda: self._held.enter_context(self.folder.exclusive()))
+        with self._hosts.propagate_errors():
             check_continues(self.folder, self.config, self._dataset, self._data)
             state = self._restore(programs) or self._start(programs)
         self._check_hosts_agree()
-        self._hosts.as_leader(self._begin_writing)
+        self._hosts.run_on_leader(self._begin_writing)
         return state
 
     def close(self) -> None:
@@ -90,7 +90,7 @@ class Run:
     @contextmanager
     def progress_bar(self, updates: int, remaining: int) -> Iterator[None]:
         """In a log file the bar is off, and each epoch gets a line instead."""
-        title, hidden = f"{self._label}epoch {self.progress.epochs + 1}", not self._hosts.leads or None
+        title, hidden = f"{self._label}epoch {self.progress.epochs + 1}", not self._hosts.is_leader or None
         with tqdm(
             desc=title, total=updates, initial=updates - remaining, unit="update", leave=False, disable=hidden
         ) as self._bar:
@@ -111,11 +111,11 @@ class Run:
         if self.progress.end_epoch(updates, scored, self.config.early_stopping):
             self._best = weights
         history = list(self.progress.history)
-        self._hosts.as_leader(lambda: self._writer.add(lambda: self._metrics.add_epoch(history)))
-        if self._hosts.leads:
+        self._hosts.run_on_leader(lambda: self._writer.add(lambda: self._metrics.add_epoch(history)))
+        if self._hosts.is_leader:
             _log.info("%s%s", self._label, self._describe_epoch())
         try:
-            self._hosts.as_leader(self._call_on_epoch)
+            self._hosts.run_on_leader(self._call_on_epoch)
         except Exception:  # the user's code has failed, which must not cost the epoch
             self.save(state)
             raise
@@ -129,16 +129,16 @@ class Run:
         if now or terminated or overdue:
             self.save(state)
         if terminated or self.finished:
-            self._hosts.as_leader(self._writer.wait)
+            self._hosts.run_on_leader(self._writer.wait)
         if terminated:
             _log.info("Stopped, and saved %s. Run the same command to continue.", self.folder.path)
             raise Preempted
 
     def save(self, state: TrainState) -> None:
         """Training goes on meanwhile. It waits only for the last save, so that copies cannot pile up."""
-        self._hosts.as_leader(self._writer.wait)
+        self._hosts.run_on_leader(self._writer.wait)
         state, progress, best = self._snapshot(state), deepcopy(self.progress), self._best
-        self._hosts.as_leader(lambda: self._writer.add(lambda: self._write(state, best, progress)))
+        self._hosts.run_on_leader(lambda: self._writer.add(lambda: self._write(state, best, progress)))
         self._saved_update, self._saved_at = progress.step, time.monotonic()
 
     def _call_on_epoch(self) -> None:
@@ -187,7 +187,7 @@ class Run:
         arrays = restored.arrays
         self._saved_update = self.progress.step
         self._best = arrays["best"] if self.progress.epochs else None
-        if self._hosts.leads:
+        if self._hosts.is_leader:
             what = "Already finished:" if self.finished else "Resuming"
             updates, epochs = self.progress.step, self.progress.epochs
             _log.info("%s %s at update %d, after %d epochs", what, self.folder.path, updates, epochs)
@@ -197,12 +197,12 @@ class Run:
 
     def _check_hosts_agree(self) -> None:
         settings = json.dumps(asdict(self.config), sort_keys=True)
-        if not self._hosts.agree_on(settings + self._dataset.fingerprint):
+        if not self._hosts.all_equal(settings + self._dataset.fingerprint):
             raise MindCraftError(
                 "The processes of this job have different configs or datasets, but train one run together. "
                 "For a separate run in each, set MINDCRAFT_PROCESS_COUNT=1."
             )
-        if not self._hosts.agree_on(str(self.progress.step)):
+        if not self._hosts.all_equal(str(self.progress.step)):
             raise MindCraftError(
                 f"The processes of this job see different checkpoints in {self.folder.path}. "
                 "It must be on a file system or in a bucket that they all share."

@@ -44,7 +44,7 @@ class Workers:
     def __init__(self) -> None:
         if jax.distributed.is_initialized() and jax.process_count() > 1:  # Orbax would save only in the first
             raise MindCraftError("This process trains one run with others. Start a sweep as its own command.")
-        self.share = hosts.work_apart()
+        self.share = hosts.use_local_devices_only()
 
     @property
     def platform(self) -> str:
@@ -82,11 +82,11 @@ class Workers:
         """
         jobs, failures = max(sum(map(len, groups)), 1), dict[str, Exception]()
         queues = [iter(list(group)) for group in groups]
-        untouched = iter(queues)
+        unclaimed = iter(queues)
 
         def worker(devices: Devices) -> None:
             # It takes whole groups while there are any, so that it compiles little. Then it helps the others.
-            for job in itertools.chain.from_iterable(itertools.chain(untouched, queues)):
+            for job in itertools.chain.from_iterable(itertools.chain(unclaimed, queues)):
                 if terminated.is_set() or (failures and not keep_going):
                     return
                 try:
@@ -121,4 +121,5 @@ class Workers:
 
 
 def describe_failure(error: Exception) -> str:
+    """Returns an error's message, with its type if it is not one of ours."""
     return str(error) if isinstance(error, MindCraftError) else f"{type(error).__name__}: {error}"

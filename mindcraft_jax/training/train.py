@@ -82,7 +82,7 @@ def train(
     """
     hosts.join_cluster()
     hosts.warn_of_idle_devices(config.batch_size)
-    with hosts.everyone().failing_together():
+    with hosts.all_hosts().propagate_errors():
         data, folder = PreparedData(data_dir), RunFolder(workdir)
         games = data.dataset.games("train"), data.dataset.games("validation")
         job = Job(config, folder, *games, profile=profile, on_epoch=find_callback(on_epoch))
@@ -114,7 +114,7 @@ def train_job(
     record = RunRecord(config, text_width, describe_data(data, job.training_games, job.validation_games))
     programs = programs_for(with_decay_updates(config, len(training.views)), text_width, mesh)
     team = hosts.Hosts.of(mesh)
-    profile = Profile(job.folder.tensorboard, job.profile and team.leads)
+    profile = Profile(job.folder.tensorboard, job.profile and team.is_leader)
     while True:
         try:
             with closing(Run(job.folder, record, data, team, terminated, job.label, job.on_epoch)) as run:
@@ -141,7 +141,7 @@ def fit(run: Run, programs: Programs, training: Feed, validation: Feed, profile:
         sizes = sorted(set(map(training.size, remaining)))
         programs.update.prepare(training.shapes(size, rows) for size in sizes)
 
-        examples = profile.over(training.stream(remaining, programs.by_view))
+        examples = profile.traced(training.stream(remaining, programs.by_view))
         with closing(examples), run.progress_bar(len(batches), len(remaining)):
             losses, since = [], time.monotonic()
             for done, example in enumerate(examples, 1):

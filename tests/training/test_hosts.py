@@ -160,7 +160,7 @@ def test_more_tasks_than_gpus_are_refused():
 def test_a_sweeps_process_takes_its_number_and_gpus_and_joins_nothing(monkeypatch, environment, number, gpus):
     monkeypatch.setattr(os, "environ", dict(environment))
     monkeypatch.setattr(hosts, "jax", mock.Mock(**{"distributed.is_initialized.return_value": False}))
-    assert hosts.work_apart() == number
+    assert hosts.use_local_devices_only() == number
     options = dict(call.args for call in hosts.jax.config.update.call_args_list)
     assert options.get("jax_cuda_visible_devices") == gpus
     assert not hosts.jax.distributed.initialize.called
