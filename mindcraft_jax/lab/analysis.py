@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from etils import epath
 
 from mindcraft_jax.game.formats.options import DEFAULT_OPTIONS, ReadOptions
 from mindcraft_jax.lab.teams.comparison import teams_document
+from mindcraft_jax.lab.teams.games import missing_deals_warnings
 from mindcraft_jax.reports.corpus.corpus import read_corpus_document
 from mindcraft_jax.reports.pages.document import LeftOut, Table
 from mindcraft_jax.reports.pages.output import write_document
@@ -43,11 +44,15 @@ def analyze(
         The analysis, which prints as its main tables.
     """
     paths = [games_path] if isinstance(games_path, str | os.PathLike) else list(games_path)
-    document = read_corpus_document(paths[0], options) if len(paths) == 1 else teams_document(paths, options)
+    if len(paths) == 1:
+        document = read_corpus_document(paths[0], options)
+        document = replace(document, warnings=[*missing_deals_warnings(paths[0]), *document.warnings])
+    else:
+        document = teams_document(paths, options)
     blocks = [
         to_text(part, document.simulated) if isinstance(part, Table) else str(part)
         for part in document.parts
         if isinstance(part, LeftOut) or (isinstance(part, Table) and not part.folded)
     ]
-    text = "\n\n".join([*blocks, *document.warnings, *document.notes])
+    text = "\n\n".join([*document.warnings, *blocks, *document.notes])
     return CorpusAnalysis(write_document(document, out), text)

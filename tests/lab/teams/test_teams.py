@@ -1,18 +1,35 @@
-import csv
+"""What the teams' page makes of complete teams."""
+
 import shutil
 from dataclasses import replace
 
 import pytest
+from sklearn.metrics import f1_score
 
-from mindcraft_jax import Belief, Plan, Report, Utterance, analyze, read_games, simulate, write_transcript
-from mindcraft_jax.lab.play.events import Abandoned, Resigned
+from mindcraft_jax import (
+    Belief,
+    Dataset,
+    Plan,
+    Report,
+    Utterance,
+    analyze,
+    build,
+    read_games,
+    simulate,
+    write_transcript,
+)
+from mindcraft_jax.game.identity import related_groups
+from mindcraft_jax.lab.play.events import Abandoned
 from mindcraft_jax.lab.play.export import export
 from mindcraft_jax.lab.sim.plans import Deal, _hiding
 from mindcraft_jax.lab.sim.recording import Moment, Recording
 from mindcraft_jax.lab.teams.accuracy import true_answers
-from mindcraft_jax.sim import GaveUp, ScriptedPartner
+from mindcraft_jax.lab.teams.record import TeamRecord
+from mindcraft_jax.reports.corpus.agreement import answer_pairs
+from mindcraft_jax.sim import Answers, GaveUp, Player, ScriptedPartner
 from tests.lab.play.pairs import Rehearsal
 from tests.lab.sim.test_errands import BLUE, GOLD, IRON, LIME, NODES, RED, new_world
+from tests.lab.teams.pages import Page
 
 
 class GivesUpOnShortPlans(ScriptedPartner):
@@ -22,61 +39,131 @@ class GivesUpOnShortPlans(ScriptedPartner):
         return super().act(seen)
 
 
+class SameAnswers(ScriptedPartner):
+    def answer(self, popup):
+        return Answers("NO", "YES", "NOT_SURE")
+
+
+class Stalls(Player):
+    def act(self, seen):
+        if seen.second > 400:
+            raise GaveUp
+
+    answer = SameAnswers.answer
+
+
 @pytest.fixture(scope="module")
-def corpora(tmp_path_factory):
+def home(tmp_path_factory):
     home = tmp_path_factory.mktemp("teams")
-    simulate(home / "usual", 6, video=False)
-    simulate(home / "brisk", 6, video=False, player1=GivesUpOnShortPlans)
+    simulate(home / "usual", 8, video=False)
     simulate(home / "others", 3, video=False, seed=1)
+    simulate(home / "picky", 8, video=False, player1=GivesUpOnShortPlans)
+    for name, cls in (("steady", SameAnswers), ("stalling", Stalls)):
+        simulate(home / name, 8, video=False, player1=cls, player2=cls)
     return home
 
 
-def table(out, name):
-    with (out / "tables" / f"{name}.csv").open() as file:
-        return list(csv.DictReader(file))
-
-
-def test_teams_are_paired_on_the_deals_that_they_share(corpora, tmp_path, mindcraft):
-    done = mindcraft("analyze", *(corpora / name for name in ("usual", "brisk", "others")), "--out", tmp_path)
+def test_the_verdict_comes_first_and_every_pair_has_one(home, tmp_path, mindcraft):
+    done = mindcraft("analyze", home / "stalling", home / "usual", home / "steady", "--out", tmp_path)
+    first, second, third = done.out.split("\n\n")[:3]
     assert done.code == 0 and "(simulated games)" in done.out and "Human" not in done.out
-    assert "GivesUpOnShortPlans (player 1) and a script" in (tmp_path / "teams.html").read_text()
-    usual, brisk = (list(read_games(corpora / name)) for name in ("usual", "brisk"))
-    finished = [at for at, game in enumerate(usual) if len(game.plan.full) >= 8]
-    assert 1 < len(finished) < 6
-    assert [float(row["Goal reached"]) for row in table(tmp_path, "teams")] == [1, len(finished) / 6, 1]
-    rows = {(row["Measure"], row["Team"]): row for row in table(tmp_path, "teams-differences")}
-    seconds, unpaired = rows["Seconds to the goal", "brisk"], rows["Lines", "others"]
-    gains = [brisk[at].seconds - usual[at].seconds for at in finished]
-    assert float(seconds["Difference"]) == pytest.approx(sum(gains) / len(gains))
-    assert (seconds["Paired deals"], seconds["Unpaired p"]) == (str(len(finished)), "")
-    assert not unpaired["Paired deals"] and 0 < float(unpaired["Unpaired p"]) <= 1
+    assert first.startswith("usual is better than stalling") and "8 of 8" in first and "0 of 8" in first
+    assert second.startswith("steady is better than stalling")
+    assert third.startswith("steady is faster than usual")
+    page = (tmp_path / "teams.html").read_text()
+    assert page.index("usual is better") < page.index("<table")
+
+
+def test_a_small_difference_is_not_a_verdict(home):
+    page = Page(home / "usual", home / "others")
+    assert "do not differ" in page.verdict
+    assert {(row["Paired"], row["Beyond noise"]) for row in page.tables["teams-differences"]} == {
+        ("no", "no")
+    }
+    assert page.row("teams", Team="usual")["95% over deals"] is None, "Eight wins do not prove a rate of 1"
+
+
+def test_a_difference_stands_beside_the_means_of_the_deals_that_both_won(home):
+    usual, picky = (list(read_games(home / name)) for name in ("usual", "picky"))
+    won = [at for at, game in enumerate(usual) if len(game.plan.full) >= 8]
+    assert 1 < len(won) < 5
+    page = Page(home / "usual", home / "picky")
+    assert [row["Goal reached"] for row in page.tables["teams"]] == [1, len(won) / 8]
+    row = page.row("teams-differences", Measure="Seconds to the goal")
+    # A game ends ten seconds after its goal.
+    means = [sum(games[at].seconds - 10 for at in won) / len(won) for games in (picky, usual)]
+    assert [row["Its mean"], row["Other's mean"]] == pytest.approx(means)
+    assert row["Difference"] == pytest.approx(means[0] - means[1])
+    assert (row["Its deals"], row["95% over deals"], row["Beyond noise"]) == (len(won), None, "no")
+
+
+def test_stalling_raises_the_share_of_right_answers_and_wins_nothing(home):
+    page = Page(home / "steady", home / "stalling", home / "usual")
+    steady, stalling, usual = page.rows("teams-beliefs", Player="1", Task="Current task")
+    assert stalling["Right"] == stalling["Right with one answer"] == 1 > steady["Right"]
+    assert stalling["Answers"] > steady["Answers"] > 0
+    constant = [row for name in ("teams-beliefs", "teams-agreement") for row in page.tables[name]]
+    assert {row["Above chance"] for row in constant if row["Team"] != "usual"} == {0}
+    assert usual["Above chance"] > 0.1
+    compared = page.rows("teams-other-differences", Team="stalling", Against="steady")
+    assert {row["Difference"] for row in compared if row["Measure"] != "Lines"} == {0}
+
+
+def test_agreement_is_scored_by_the_weighted_f1_and_a_team_without_answers_keeps_its_rows(home):
+    page = Page(home / "usual", home / "others", home / "picky")
+    pairs = [pair for game in read_games(home / "usual") for pair in answer_pairs(game, "status")]
+    own, guessed = [pair.about_self for pair in pairs], [pair.about_other for pair in pairs]
+    row = page.rows("teams-agreement", Team="usual")[0]
+    chance = sum(right == guess for right in own for guess in guessed) / len(pairs) ** 2
+    assert (row["Answers"], row["Above chance"]) == (len(pairs), pytest.approx(row["Right"] - chance))
+    assert [row["Weighted F1"], row["F1 with one answer"]] == pytest.approx(
+        [f1_score(own, given, average="weighted") for given in (guessed, [row["That answer"]] * len(own))]
+    )
+    write_transcript([replace(game, reports=()) for game in read_games(home / "others")], home / "mute.jsonl")
+    mute = Page(home / "usual", home / "mute.jsonl").rows("teams-agreement", Answers=0)
+    assert [row["Right"] for row in mute] == [None] * 3
 
 
 def test_a_corpus_without_truth_files_is_compared_on_the_rest_and_a_damaged_one_is_named(
-    corpora, tmp_path, mindcraft
+    home, tmp_path, mindcraft
 ):
-    write_transcript(read_games(corpora / "others"), tmp_path / "games.jsonl")
-    copy = shutil.copytree(corpora / "others", tmp_path / "others")
+    write_transcript(read_games(home / "others"), tmp_path / "games.jsonl")
+    copy = shutil.copytree(home / "others", tmp_path / "others")
     assert "no truth file for 3 games" in str(analyze([copy, tmp_path / "games.jsonl"], tmp_path / "out"))
-    with_truth, without = table(tmp_path / "out", "teams")
-    assert with_truth["Lines"] == without["Lines"] and (
-        with_truth["Goal reached"],
-        without["Goal reached"],
-    ) == ("1.0", "")
+    with_truth, without = Page(copy, tmp_path / "games.jsonl").tables["teams"]
+    assert with_truth["Lines"] == without["Lines"]
+    assert (with_truth["Goal reached"], without["Goal reached"]) == (1, None)
     (damaged := next(copy.rglob("truth_*"))).write_bytes(damaged.read_bytes()[:-20])
-    for others, message in ((corpora / "others", f"{damaged} is damaged"), (copy, "each team's games once")):
+    for others, message in ((home / "others", f"{damaged} is damaged"), (copy, "once")):
         done = mindcraft("analyze", copy, others, "--out", tmp_path / "out")
         assert done.code == 2 and message in done.err
 
 
-def test_a_studys_failures_count_and_its_abandoned_games_do_not(corpora, tmp_path):
-    played = Rehearsal(tmp_path / "study", partner="scripted").apply(Resigned())
-    played.start().apply(Abandoned()).start().finish()
+def test_a_studys_abandoned_games_count_against_it(home, tmp_path):
+    played = Rehearsal(tmp_path / "study").finish()
+    for _ in range(3):
+        played.start().apply(Abandoned())
     for match in played.pair.matches:
         export(match, played.study)
-    analyze([tmp_path / "study", corpora / "others"], tmp_path / "out")
-    study = table(tmp_path / "out", "teams")[0]
-    assert (study["Games"], study["Goal reached"]) == ("2", "0.5")
+    page = Page(tmp_path / "study", home / "others")
+    assert page.tables["teams"][0]["Goal reached"] == 0.25
+    assert page.tables["teams-endings"][0]["Abandoned"] == 3
+    # What is shared of a study has the record and only the finished games.
+    endings = {match.name: match.outcome for match in played.pair.matches}
+    TeamRecord(("person", "person"), {}, endings).save(tmp_path / "study")
+    shutil.rmtree(played.study.folder)
+    assert Page(tmp_path / "study", home / "others").row("teams", Team="study")["Goal reached"] == 0.25
+
+
+def test_games_of_one_deal_share_a_split(home, tmp_path):
+    for team in ("usual", "steady", "stalling"):
+        shutil.copytree(home / team, tmp_path / "games" / team)
+    build(tmp_path / "games", tmp_path / "data")
+    games = Dataset(tmp_path / "data").games()
+    splits = [[game for game in games if game.split == split] for split in ("train", "validation", "test")]
+    assert len(games) == 24 and len(related_groups(games)) == 8
+    deals = [{game.name[-6:] for game in split} for split in splits]
+    assert all(deals) and sum(map(len, deals)) == 8
 
 
 def test_an_answer_about_the_partner_is_judged_by_what_happened():
@@ -91,7 +178,7 @@ def test_an_answer_about_the_partner_is_judged_by_what_happened():
 
     def true(second, kind, material=None):
         popup = Report(second, 1, *[Belief("other")] * 3)
-        return true_answers(recording, replace(popup, **{kind: Belief("other", material)}), kind)
+        return set(true_answers(recording, replace(popup, **{kind: Belief("other", material)}), kind))
 
     assert [true(second, "status", IRON) for second in (0, 1)] == [{"NO"}, {"YES"}]
     assert [true(1, "knowledge", RED), true(2, "knowledge", RED), true(0, "knowledge", GOLD)] == [
