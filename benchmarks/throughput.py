@@ -12,7 +12,7 @@ sys.path[0] = str(Path(__file__).resolve().parents[1])
 
 from benchmarks.workers import in_turns
 from benchmarks.workload import processor, synthetic_games
-from mindcraft_jax.tasks.tables import align
+from mindcraft_jax.tasks.formatting import align
 
 COLUMNS = {
     "core": "Core",

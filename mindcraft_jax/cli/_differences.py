@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from mindcraft_jax.game.formats.fields import printable
-from mindcraft_jax.tasks.tables import align, metric_notes, metric_title, number, origin_notes, span
+from mindcraft_jax.tasks.formatting import align, number, span
+from mindcraft_jax.tasks.tables import metric_notes, metric_title, origin_notes
 
 
 class Difference(NamedTuple):

@@ -13,7 +13,8 @@ from mindcraft_jax.cli._running import add_json_argument, print_scores
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.perturbations import PERTURBATIONS
 from mindcraft_jax.game.vocabulary import SPLITS
-from mindcraft_jax.tasks.tables import align, confusion_table
+from mindcraft_jax.tasks.formatting import align
+from mindcraft_jax.tasks.tables import confusion_table
 from mindcraft_jax.training.process import tune_process
 
 _WIDEST_MATRIX = 80

@@ -6,7 +6,8 @@ import textwrap
 from mindcraft_jax.cli._running import add_training_arguments
 from mindcraft_jax.config.files import load_config, parse_overrides, presets
 from mindcraft_jax.config.listing import settings_table
-from mindcraft_jax.tasks.tables import metric_title, number
+from mindcraft_jax.tasks.formatting import number
+from mindcraft_jax.tasks.tables import metric_title
 from mindcraft_jax.training.process import tune_process
 
 

@@ -12,7 +12,7 @@ from mindcraft_jax.data.release import released_games
 from mindcraft_jax.data.release_figures import Figure, paper_figures
 from mindcraft_jax.game.types import PLAYERS, Game
 from mindcraft_jax.own_files import refuse_foreign
-from mindcraft_jax.tasks.tables import align
+from mindcraft_jax.tasks.formatting import align
 
 FORMAT_VERSION = 1
 

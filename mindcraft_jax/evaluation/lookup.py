@@ -21,7 +21,7 @@ from mindcraft_jax.runs.scores import (
     refuse_foreign_scores,
     stored_facts,
 )
-from mindcraft_jax.tasks.intervals import FEWEST_GAMES
+from mindcraft_jax.tasks.statistics import FEWEST_GAMES
 from mindcraft_jax.training.dependencies import check_pins
 
 PREFERRED_SPLITS = (CROSSVAL, *reversed(SPLITS))

@@ -18,11 +18,10 @@ from mindcraft_jax.runs.folder import RunFolder
 from mindcraft_jax.runs.scores import Evaluation
 from mindcraft_jax.tasks.calibration import chances, penalties, right_choices
 from mindcraft_jax.tasks.choice import ChoiceTask
-from mindcraft_jax.tasks.intervals import CONFIDENCE, paired_difference, tallies_by_game
-from mindcraft_jax.tasks.multiple_tests import adjusted
-from mindcraft_jax.tasks.predictions import Prediction
+from mindcraft_jax.tasks.predictions import Prediction, tallies_by_game
 from mindcraft_jax.tasks.registry import find_task
 from mindcraft_jax.tasks.scores import mean_score, select
+from mindcraft_jax.tasks.statistics import CONFIDENCE, adjusted, paired_difference
 
 
 def compare(

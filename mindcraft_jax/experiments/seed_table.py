@@ -15,30 +15,36 @@ from mindcraft_jax.game.formats.fields import printable
 from mindcraft_jax.own_files import refuse_foreign
 from mindcraft_jax.runs.folder import SWEEP_FILE
 from mindcraft_jax.runs.scores import CROSSVAL
+from mindcraft_jax.tasks.formatting import Cells, Column, number, rows_text, score_column
 from mindcraft_jax.tasks.published import TABLE_2, Published
 from mindcraft_jax.tasks.scores import Scores, headline
 from mindcraft_jax.tasks.tables import (
-    align,
+    ENSEMBLE,
+    OVER_GAMES,
+    SCORE,
+    SEEDS,
+    TASK,
+    VALUE,
+    baseline_cells,
     baseline_titles,
     fails_release_check,
-    key_title,
     metric_notes,
     metric_title,
-    number,
     origin_notes,
+    other_score_rows,
     score_table,
-    span,
 )
 
 FORMAT_VERSION = 1
 SCORED_SPLITS = ("test", "validation")
 _NESTED = "The best setting's score without the bias of having chosen it, by nested cross-validation"
+_BEST = Column("Best")
 _PAPERS = Config()
 _OF_THE_PAPERS_MODEL = ("model", "width", "plan", "camera", "features", "moves", "init_from", "train_games")
 
 
 def published(config: Config, task: str) -> Published | None:
-    """The cell of the paper's Table 2 for this task, core and inputs, if the model is the paper's own."""
+    """Returns the cell of the paper's Table 2 for a task, if the model is the paper's own."""
     pooled_bert = config.text_encoder.endswith("bert-large-uncased") and config.text_pooling in (AUTO, POOLER)
     like_the_paper = (
         all(getattr(config, key) == getattr(_PAPERS, key) for key in _OF_THE_PAPERS_MODEL)
@@ -51,7 +57,7 @@ def published(config: Config, task: str) -> Published | None:
 
 
 def questions_of(config: Config) -> tuple:
-    """Settings that have this in common get the same questions and training games, so they can be ranked."""
+    """Returns what decides a setting's questions and training games. Those that share it can be ranked."""
     return config.task, config.protocol, config.train_games
 
 
@@ -91,7 +97,7 @@ class _Row(NamedTuple):
     """By split: each task, with its scores."""
 
     def value(self, split: str) -> float | None:
-        return fmean(headline(*task) for task in self.scores[split]) if self.scores.get(split) else None
+        return _mean([headline(*task) for task in self.scores.get(split, ())])
 
 
 @dataclass(frozen=True)
@@ -106,7 +112,7 @@ class SweepResults:
 
     @property
     def splits(self) -> list[str]:
-        """Those that have scores. The first is reported in full, and the last ranks the settings."""
+        """The splits that have scores. The first is reported in full, and the last ranks the settings."""
         return [
             split for split in (CROSSVAL, *SCORED_SPLITS) if any(split in one.scores for one in self.settings)
         ]
@@ -148,7 +154,7 @@ class SweepResults:
             raise MindCraftError(f"{path} is damaged ({error!r}). Run the sweep again.") from error
 
     def notes(self) -> list[str]:
-        """What a reader needs to know of the games, the published values and the runs that are left out."""
+        """Lists what to know about the games, the published values and the runs that are left out."""
         scored = (scores for one in self.settings for scores in one.scores.values())
         tasks = [{**task, "warnings": ()} for scores in scored for task in scores.values()]
         notes = [*origin_notes([{"simulated": self.simulated}, *tasks]), *self._paper_notes()]
@@ -160,7 +166,7 @@ class SweepResults:
         return notes + [f"Failed: {run}: {cause}" for run, cause in self.failures.items()]
 
     def warnings(self) -> list[str]:
-        """Those of the scores, with the settings that they concern unless that is all of them."""
+        """Lists the scores' warnings, each with the settings that it concerns unless that is all of them."""
         concerned: dict[str, dict[str, None]] = {}
         for setting in self.settings:
             for task in (task for scores in setting.scores.values() for task in scores.values()):
@@ -201,14 +207,14 @@ class SweepResults:
         blocks, metric = list(self._blocks(tasks)), metric_title(tasks, short=True)
         rows = [(row, block) for block in blocks for row in block]
         main = [_names(row, block) | self._cells(row, block, metric) for row, block in rows]
-        others = [_names(row, block) | cells for row, block in rows if (cells := self._other_cells(row))]
-        lines = [*self._legend(_filled(main)), *metric_notes(tasks), *self.notes()]
+        others = [{**_names(row, block), **cells} for row, block in rows if (cells := self._other_cells(row))]
+        lines = [*self._legend(main), *metric_notes(tasks), *self.notes()]
         lines += [f"Warning: {text}" for text in self.warnings()]
-        parts = [_table(main), _table(others), "\n".join(map(printable, lines))]
+        parts = [rows_text(main), rows_text(others), "\n".join(map(printable, lines))]
         return "\n\n".join(filter(None, [*parts, *map(_describe_selection, self.selection)]))
 
     def _blocks(self, tasks: Sequence[str]) -> Iterator[list[_Row]]:
-        """A block of rows for each task, and then one of means."""
+        """Yields a block of rows for each task, and then a block of means."""
         alike: dict[tuple, list[_Row]] = {}
         for task in tasks:
             block = []
@@ -236,39 +242,31 @@ class SweepResults:
             if len(rows) == len(shared) > 1
         ]
 
-    def _cells(self, row: _Row, block: Sequence[_Row], metric: str) -> dict[str, str]:
-        """By column, whose heading is the key up to any slash."""
+    def _cells(self, row: _Row, block: Sequence[_Row], metric: str) -> dict[Column, Any]:
         setting, paper = row.setting, self._published(row.setting.config, row.title)
-        cells = {"Seeds": str(len(setting.seeds)), "Best": "*" * self._leads(row, block)}
+        cells: dict[Column, Any] = {SEEDS: len(setting.seeds), _BEST: "*" * self._leads(row, block)}
         for split in self.splits:
             tasks = row.scores.get(split, ())
             interval = tasks[0][1]["seed_interval"] if len(tasks) == 1 else None
             margin = f" ±{(interval[1] - interval[0]) / 2:.3f}" if interval else ""
-            cells[f"{split.title()} {metric}"] = number(row.value(split)) + margin
-            cells[f"Published/{split}"] = (
-                f"{getattr(paper, split):.3f} ±{getattr(paper, f'{split}_margin'):.3f}" if paper else "-"
+            cells[Column(f"{split.title()} {metric}")] = number(row.value(split)) + margin
+            cells[Column("Published", group=split)] = (
+                paper and f"{getattr(paper, split):.3f} ±{getattr(paper, f'{split}_margin'):.3f}"
             )
-        if tasks := next((row.scores.get(split, ()) for split in self.splits), ()):
-            if all("ensemble" in scores for _, scores in tasks):
-                cells["Ensemble"] = number(fmean(headline(name, one["ensemble"]) for name, one in tasks))
-            if len(tasks) == 1:
-                cells["95% over games"] = span(tasks[0][1]["game_interval"])
-            for name, title in baseline_titles(scores for _, scores in tasks).items():
-                values = [scores["baselines"].get(name) for _, scores in tasks]
-                cells[title] = number(None if None in values else fmean(values))
+        tasks = row.scores.get(self.splits[0], ()) if self.splits else ()
+        titles = baseline_titles(scores for _, scores in tasks)
+        baselines = [baseline_cells(scores, titles) for _, scores in tasks]
+        cells[ENSEMBLE] = _mean([headline(name, scores.get("ensemble", {})) for name, scores in tasks])
+        cells[OVER_GAMES] = tasks[0][1]["game_interval"] if len(tasks) == 1 else None
+        for column in baselines[0] if baselines else ():
+            cells[column] = _mean([one[column] for one in baselines])
         return cells
 
-    def _other_cells(self, row: _Row) -> dict[str, str]:
-        """Log loss, Brier score and the like."""
-        cells = {}
-        for split in self.splits[:1] if row.title in row.setting.config.task else ():
-            for _, scores in row.scores.get(split, ()):
-                for key in (*scores.get("other_scores", ()), "calibration_error"):
-                    if scores.get(key) is not None:
-                        cells[key_title(key)] = number(scores[key])
-                if (loss := scores.get("ensemble", {}).get("log_loss")) is not None:
-                    cells["Ensemble's log loss"] = number(loss)
-        return cells
+    def _other_cells(self, row: _Row) -> Cells:
+        """Returns a task's other scores, such as its log loss, side by side. A row of means has none."""
+        tasks = row.scores.get(self.splits[0], ()) if self.splits else ()
+        figures = other_score_rows(tasks[0][1]) if len(tasks) == 1 else ()
+        return {score_column(figure[SCORE]): figure[VALUE] for figure in figures}
 
     def _leads(self, row: _Row, block: Sequence[_Row]) -> bool:
         rivals = [
@@ -280,33 +278,25 @@ class SweepResults:
         scored = [(value, one) for value, one in values if value is not None]
         return len(scored) > 1 and max(scored, key=lambda pair: pair[0])[1] is row
 
-    def _legend(self, columns: Sequence[str]) -> Iterator[str]:
-        if "Best" in columns:
+    def _legend(self, rows: Sequence[Cells]) -> Iterator[str]:
+        if any(row[_BEST] for row in rows):
             basis = self.splits[-1]
             bias = "" if basis == "validation" else " Being the highest of several, it is optimistic."
             yield f"* marks the highest {basis} score.{bias}"
-        if "Ensemble" in columns:
+        if any(row[ENSEMBLE] is not None for row in rows):
             yield "± is a 95% interval over seeds. An ensemble averages the seeds' probabilities."
         if len(self.splits) > 1:
             yield f"Columns that name no split are for the {self.splits[0]} split."
 
 
-def _names(row: _Row, block: Sequence[_Row]) -> dict[str, str]:
-    values = {key: printable(value) for key, value in row.setting.values.items()}
-    trained_on = values.pop("task", "")
+def _names(row: _Row, block: Sequence[_Row]) -> dict[Column, Any]:
+    values = {Column(key): value for key, value in row.setting.values.items() if key != "task"}
     several = len({one.setting.values.get("task") for one in block}) > 1
-    return {"Task": row.title, **values, "Trained on": trained_on * several}
+    return {TASK: row.title, **values, Column("Trained on"): row.setting.values.get("task", "") * several}
 
 
-def _filled(rows: Sequence[Mapping[str, str]]) -> list[str]:
-    columns = dict.fromkeys(key for row in rows for key in row)
-    return [key for key in columns if any(row.get(key, "") not in ("", "-") for row in rows)]
-
-
-def _table(rows: Sequence[Mapping[str, str]]) -> str:
-    columns = _filled(rows)
-    headings = [key.partition("/")[0] for key in columns]
-    return align([headings, *([row.get(key, "") for key in columns] for row in rows)])
+def _mean(values: Sequence[Any]) -> float | None:
+    return fmean(values) if values and None not in values else None
 
 
 def _describe_selection(selection: Selection) -> str:

@@ -18,9 +18,9 @@ from mindcraft_jax.config.files import load_config
 from mindcraft_jax.experiments.seed_table import SettingResult, SweepResults
 from mindcraft_jax.game.formats.fields import printable
 from mindcraft_jax.runs.folder import differences
+from mindcraft_jax.tasks.formatting import align, number, span
 from mindcraft_jax.tasks.published import TABLE_2, Published
 from mindcraft_jax.tasks.statistics import Interval, t_interval
-from mindcraft_jax.tasks.tables import align, number, span
 
 REPRODUCED, DIFFERS, CANNOT_TELL, NOT_COMPARABLE = "reproduced", "differs", "cannot tell", "not comparable"
 PAPERS_SEEDS = 10

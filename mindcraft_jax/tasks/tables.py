@@ -1,15 +1,25 @@
-"""Scores as plain-text tables."""
+"""Scores as the rows of tables, with their headings and notes.
 
-import csv
-import io
-from collections.abc import Collection, Iterable, Mapping, Sequence
+The terminal's table, a sweep's and a report's are all put together from these rows.
+"""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from mindcraft_jax.game.formats.fields import printable
 from mindcraft_jax.game.formats.origin import NOT_MINECRAFT_NOTE
+from mindcraft_jax.tasks.formatting import (
+    Cells,
+    Column,
+    align,
+    count_column,
+    interval_column,
+    number,
+    rows_text,
+    score_column,
+)
 from mindcraft_jax.tasks.registry import find_task
 from mindcraft_jax.tasks.scores import Scores, headline
-from mindcraft_jax.tasks.task import STAGES
 
 SIMULATED_NOTE = "These scores are on simulated games. They say nothing about real players."
 HINDSIGHT_NOTE = "These scores had hindsight: the model was given labels that nobody had during the game."
@@ -18,50 +28,30 @@ FAILED_CHECK = (
     "with the paper's. `mindcraft check` lists the differences."
 )
 
+TASK, MODEL, SCORE = Column("Task"), Column("Model"), Column("Score")
+VALUE, ACCURACY, ENSEMBLE = map(score_column, ("Value", "Accuracy", "Ensemble"))
+OVER_GAMES, OVER_SEEDS = map(interval_column, ("95% over games", "95% over seeds"))
+ANSWERS, SEEDS = map(count_column, ("Answers", "Seeds"))
+_BASELINES = Column("Baselines")
+
 
 def fails_release_check(tasks: Iterable[Mapping[str, Any]]) -> bool:
     return any(FAILED_CHECK in task.get("warnings", ()) for task in tasks)
 
 
-def number(value: float | None) -> str:
-    return "-" if value is None else f"{value:.3f}"
-
-
-def span(interval: Sequence[float] | None) -> str:
-    return "-" if interval is None else f"{interval[0]:.3f} to {interval[1]:.3f}"
-
-
-def align(rows: Sequence[Sequence[object]]) -> str:
-    widths = [max(len(str(cell)) for cell in column) for column in zip(*rows, strict=True)]
-    lines = (
-        "  ".join(str(cell).ljust(width) for cell, width in zip(row, widths, strict=True)) for row in rows
-    )
-    return "\n".join(line.rstrip() for line in lines)
-
-
-def csv_text(rows: Iterable[Iterable[object]]) -> str:
-    """Writes rows as CSV. None is an empty cell, and text stays text in a spreadsheet and in a terminal."""
-
-    def cell(value: object) -> object:
-        if not isinstance(value, str):
-            return value
-        text = printable(value)
-        return f"'{text}" if text.lstrip().startswith(tuple("=+-@")) else text  # else it would be a formula
-
-    file = io.StringIO()
-    csv.writer(file, lineterminator="\n").writerows(map(cell, row) for row in rows)
-    return file.getvalue()
+def task_title(task: str) -> str:
+    return find_task(task).title
 
 
 def key_title(key: str) -> str:
-    """A metric's or a baseline's key in JSON as a heading: `weighted_f1` as `Weighted F1`."""
+    """Turns a metric's or a baseline's key in JSON into a heading: `weighted_f1` as `Weighted F1`."""
     return (
         key.replace("_", " ").capitalize().replace("f1", "F1").replace("Iou", "IoU").replace(" iou", " IoU")
     )
 
 
 def metric_title(tasks: Iterable[str], *, short: bool = False) -> str:
-    """The heading of a column that has these tasks' scores."""
+    """Returns the heading of a column that has these tasks' scores."""
     metrics = {find_task(task).metric for task in tasks}
     if short and metrics == {"weighted_f1"}:
         return "F1"
@@ -69,14 +59,14 @@ def metric_title(tasks: Iterable[str], *, short: bool = False) -> str:
 
 
 def metric_notes(tasks: Iterable[str]) -> list[str]:
-    """Which metric each task has, if they differ and so no heading can say."""
+    """Says which metric each task has, if they differ and so no heading can say."""
     metrics = {task: find_task(task).metric for task in tasks}
     each = "; ".join(f"{task}: {metric}" for task, metric in metrics.items())
     return [f"Each task is scored by its own metric ({each})."] if len(set(metrics.values())) > 1 else []
 
 
 def origin_notes(tasks: Collection[Mapping[str, Any]]) -> list[str]:
-    """What has to be said of the games behind some tasks' scores, and the scores' own warnings."""
+    """Lists what has to be said of the games behind some tasks' scores, and the scores' own warnings."""
     notes = {
         "simulated": SIMULATED_NOTE,
         "outside_minecraft": NOT_MINECRAFT_NOTE,
@@ -89,82 +79,101 @@ def origin_notes(tasks: Collection[Mapping[str, Any]]) -> list[str]:
     ]
 
 
-def baseline_title(name: str, simulated: bool) -> str:
-    """The players' own answers are called human only if no machine played."""
-    return "Players" if name == "human" and simulated else key_title(name)
-
-
 def baseline_titles(tasks: Iterable[Mapping[str, Any]]) -> dict[str, str]:
-    """A heading for each baseline that is among some tasks' scores."""
+    """Returns a heading for each baseline that is among some tasks' scores."""
     tasks = list(tasks)
     simulated = any(task.get("simulated") for task in tasks)
-    return {name: baseline_title(name, simulated) for task in tasks for name in task.get("baselines", ())}
+    return {name: _baseline_title(name, simulated) for task in tasks for name in task.get("baselines", ())}
 
 
-def baselines_in_words(figure: Mapping[str, Any], task: Mapping[str, Any]) -> str:
-    """The baselines of one of a task's figures."""
-    known = ((name, value) for name, value in figure["baselines"].items() if value is not None)
-    return ", ".join(f"{baseline_title(name, task['simulated'])} {number(value)}" for name, value in known)
+def _baseline_title(name: str, simulated: bool) -> str:
+    return "Players" if name == "human" and simulated else key_title(name)  # a machine may have played
+
+
+def seed_span(task: str, scores: Mapping[str, Any]) -> Sequence[float] | None:
+    """Returns the interval over seeds. Student's interval can pass 0 and 1, so an F1's is cut there."""
+    interval = scores.get("seed_interval")
+    if interval and find_task(task).metric.endswith("f1"):
+        return [max(interval[0], 0.0), min(interval[1], 1.0)]
+    return interval
+
+
+def score_cells(task: str, scores: Mapping[str, Any], metric: Column) -> dict[Column, Any]:
+    """Returns the row of a task's scores, or of one of their breakdowns. Its main score is under `metric`."""
+    return {
+        metric: headline(task, scores),
+        OVER_GAMES: scores.get("game_interval"),
+        OVER_SEEDS: seed_span(task, scores),
+        ENSEMBLE: headline(task, scores.get("ensemble", {})),
+        ANSWERS: scores.get("count"),
+        SEEDS: len(scores.get("by_seed", ())) or None,
+    }
+
+
+def baseline_cells(scores: Mapping[str, Any], titles: Mapping[str, str]) -> dict[Column, Any]:
+    """Returns the columns of the baselines that `titles` names."""
+    return {score_column(title, "baselines"): scores["baselines"].get(name) for name, title in titles.items()}
+
+
+def other_score_rows(scores: Mapping[str, Any]) -> Iterator[Cells]:
+    """Yields a row for each of a task's other scores, such as its log loss, and for its ensemble's."""
+    for key, figure in scores.get("other_scores", {}).items():
+        yield other_score_row(key_title(key), scores[key], figure, scores)
+    if (error := scores.get("calibration_error")) is not None:
+        yield other_score_row("Calibration error", error, {}, scores)
+    for key, figure in (ensemble := scores.get("ensemble", {})).get("other_scores", {}).items():
+        yield other_score_row(f"{key_title(key)} of the ensemble", ensemble[key], figure, scores)
+
+
+def other_score_row(title: str, value: float, figure: Mapping[str, Any], scores: Mapping[str, Any]) -> Cells:
+    """Returns the row of one `figure` among a task's `scores`, with its baselines in words."""
+    beside = ", ".join(
+        f"{_baseline_title(name, scores['simulated'])} {number(baseline)}"
+        for name, baseline in figure.get("baselines", {}).items()
+        if baseline is not None
+    )
+    return {SCORE: title, VALUE: value, OVER_GAMES: figure.get("game_interval"), _BASELINES: beside or None}
+
+
+def whole_popup_rows(scores: Scores) -> Iterator[Cells]:
+    """Yields the share of popups with all three answers right, if the model has all three tasks."""
+    if whole := scores.get("status", {}).get("all_three_right"):
+        title = f"All three right, of {whole['count']} popups"
+        yield other_score_row(title, whole["share"], whole, scores["status"])
+
+
+def stage_cells(task: str, scores: Mapping[str, Any]) -> dict[Column, Any]:
+    """Returns a task's score at each tenth of the game, or nothing if it is not predicted that way."""
+    return {score_column(stage): headline(task, part) for stage, part in scores.get("curve", {}).items()}
 
 
 def score_table(scores: Scores) -> str:
-    several_seeds = any(len(task["by_seed"]) > 1 for task in scores.values())
-    intervals = {"game_interval": "95% over games"} | (
-        {"seed_interval": "95% over seeds"} if several_seeds else {}
-    )
-
-    baselines = baseline_titles(scores.values())
-
-    def row(label: str, name: str, part: Mapping[str, Any]) -> list[object]:
-        spans = [span(part.get(key)) for key in intervals]
-        others = [part.get("accuracy"), *map(part["baselines"].get, baselines)]
-        return [label, part["count"], number(headline(name, part)), *spans, *map(number, others)]
-
-    rows: list[list[Any]] = [
-        ["Task", "Answers", metric_title(scores), *intervals.values(), "Accuracy", *baselines.values()]
-    ]
+    """Formats one model's scores for the terminal."""
+    metric, titles = score_column(metric_title(scores)), baseline_titles(scores.values())
+    main: list[Cells] = []
+    others: list[Cells] = []
     for name, task in scores.items():
-        rows.append(row(name, name, task))
-        rows += [row(f"  {about}", name, part) for about, part in task["by_wording"].items()]
+        parts = {name: task, **{f"  {about}": part for about, part in task["by_wording"].items()}}
         if differ := task.get("players_differ"):
-            rows.append(row("  players differ", name, differ))
+            parts["  players differ"] = differ
         if ensemble := task.get("ensemble"):
             shared = {key: task[key] for key in ("count", "baselines")}
-            rows.append(row(f"  ensemble of {len(task['by_seed'])}", name, ensemble | shared))
-    tables = [align(rows), *metric_notes(scores), *_other_scores(scores), *_curves(scores)]
-    return "\n".join([*tables, *origin_notes(scores.values())])
-
-
-def _other_scores(scores: Scores) -> list[str]:
-    rows = []
-    for name, task in scores.items():
-        for key, figure in task.get("other_scores", {}).items():
-            beside = baselines_in_words(figure, task)
-            rows.append(
-                [f"{key_title(key)} of {name}", number(task[key]), span(figure["game_interval"]), beside]
-            )
-        if (error := task.get("calibration_error")) is not None:
-            rows.append([f"Calibration error of {name}", number(error), "-", ""])
-        for key, figure in (ensemble := task.get("ensemble", {})).get("other_scores", {}).items():
-            label = f"{key_title(key)} of {name}'s ensemble"
-            rows.append([label, number(ensemble[key]), span(figure["game_interval"]), ""])
-    if whole := scores.get("status", {}).get("all_three_right"):
-        label = f"All three right, of {whole['count']} popups"
-        beside = baselines_in_words(whole, scores["status"])
-        rows.append([label, number(whole["share"]), span(whole["game_interval"]), beside])
-    return ["", align([["Also", "Value", "95% over games", "Baselines"], *rows])] if rows else []
-
-
-def _curves(scores: Scores) -> list[str]:
-    curves = {name: task["curve"] for name, task in scores.items() if "curve" in task}
-    rows = [
-        [name, *(number(headline(name, part)) for part in curve.values())] for name, curve in curves.items()
-    ]
-    return ["", align([["Game seen", *STAGES], *rows])] if rows else []
+            parts[f"  ensemble of {len(task['by_seed'])}"] = ensemble | shared
+        for label, part in parts.items():
+            cells = score_cells(name, part, metric)
+            shown = {column: cells[column] for column in (ANSWERS, metric, OVER_GAMES, OVER_SEEDS)}
+            shown[ACCURACY] = part.get("accuracy")
+            main.append({TASK: label, **shown, **baseline_cells(part, titles)})
+        others += [{TASK: name, **row} for row in other_score_rows(task)]
+    others += whole_popup_rows(scores)
+    stages = [{TASK: name, **stage_cells(name, task)} for name, task in scores.items() if "curve" in task]
+    blocks = [rows_text(main, always=[OVER_GAMES]), *metric_notes(scores)]
+    blocks += [f"\n{rows_text(rows)}" for rows in (others, stages) if rows]
+    return "\n".join([*blocks, *origin_notes(scores.values())])
 
 
 def confusion_table(name: str, task: Mapping[str, Any]) -> str:
-    """Rows are right answers and columns predictions. Those that are all zero are left out."""
+    """Formats a confusion matrix for the terminal. Rows and columns that are all zero are left out."""
     counts, answers = task["confusion"], task["answers"]
     columns = [at for at in range(len(answers)) if any(row[at] for row in counts)]
     rows = [[f"{name}: right \\ predicted", *(answers[at] for at in columns)]]

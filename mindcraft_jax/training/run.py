@@ -24,7 +24,8 @@ from mindcraft_jax.models.network import Weights
 from mindcraft_jax.runs.ancestry import ancestors_of
 from mindcraft_jax.runs.folder import FORMAT_VERSION, RunFolder, RunRecord
 from mindcraft_jax.runs.metrics_log import MetricsLog
-from mindcraft_jax.tasks.tables import metric_title, number
+from mindcraft_jax.tasks.formatting import number
+from mindcraft_jax.tasks.tables import metric_title
 from mindcraft_jax.training.callbacks import OnEpoch
 from mindcraft_jax.training.checkpoints import best_checkpoints, latest_checkpoints, start_from
 from mindcraft_jax.training.continuing import check_continues, ends_otherwise

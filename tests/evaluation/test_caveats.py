@@ -22,7 +22,7 @@ from mindcraft_jax import (
     train,
     write_transcript,
 )
-from mindcraft_jax.tasks.intervals import paired_difference
+from mindcraft_jax.tasks.statistics import paired_difference
 from tests.evaluation.project import Project
 from tests.small import build_small, random_game, small_config
 

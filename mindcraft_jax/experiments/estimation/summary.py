@@ -17,7 +17,7 @@ from mindcraft_jax.experiments.estimation.assumed_games import LONGEST_STEPS, ME
 from mindcraft_jax.experiments.estimation.chips import CHIPS
 from mindcraft_jax.experiments.estimation.estimate import Estimator
 from mindcraft_jax.experiments.grid import Grid
-from mindcraft_jax.tasks.tables import align
+from mindcraft_jax.tasks.formatting import align
 
 _BERT_LARGE_WIDTH = 1024
 

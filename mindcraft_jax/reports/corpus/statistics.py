@@ -7,8 +7,8 @@ import numpy as np
 from jaxtyping import Float
 from scipy import stats
 
-from mindcraft_jax.tasks.intervals import CONFIDENCE, RESAMPLES, Interval
-from mindcraft_jax.tasks.multiple_tests import adjusted as adjusted
+from mindcraft_jax.tasks.statistics import CONFIDENCE, RESAMPLES, Interval
+from mindcraft_jax.tasks.statistics import adjusted as adjusted
 
 PERMUTATIONS = 20_000
 """Enough to try all 12,870 ways to split two of the pilot study's groups of eight."""

@@ -30,10 +30,11 @@ from mindcraft_jax.reports.pages.document import (
 )
 from mindcraft_jax.reports.pages.drawing import GREEN, GREY, INK, ORANGE, PAGE_INCHES, add_legend
 from mindcraft_jax.runs.metrics_log import read_metrics
+from mindcraft_jax.tasks.formatting import number
 from mindcraft_jax.tasks.published import HUMAN
 from mindcraft_jax.tasks.scores import Scores, headline
 from mindcraft_jax.tasks.statistics import Interval
-from mindcraft_jax.tasks.tables import baseline_titles, metric_title, number
+from mindcraft_jax.tasks.tables import baseline_titles, metric_title
 
 _LONGEST_LABEL_IN_THREE_COLUMNS = 20
 _FEW_ANSWERS = 3

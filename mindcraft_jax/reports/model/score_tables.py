@@ -16,19 +16,22 @@ from mindcraft_jax.reports.pages.document import (
     score_column,
     task_title,
 )
+from mindcraft_jax.tasks.formatting import Cells, number, span
 from mindcraft_jax.tasks.predictions import tallies_by_game
 from mindcraft_jax.tasks.registry import find_task
 from mindcraft_jax.tasks.scores import headline, select
 from mindcraft_jax.tasks.statistics import game_interval
 from mindcraft_jax.tasks.tables import (
+    MODEL,
+    SCORE,
+    TASK,
     baseline_titles,
-    baselines_in_words,
     fails_release_check,
-    key_title,
     metric_notes,
     metric_title,
-    number,
-    span,
+    other_score_row,
+    other_score_rows,
+    whole_popup_rows,
 )
 
 _BASELINES_EXPLAINED = {
@@ -189,36 +192,25 @@ def wording_tables(findings: Findings) -> Iterator[Table]:
 
 def other_score_tables(models: Models) -> Iterator[Table]:
     """Yields the table of other scores, such as log loss, if any task has them."""
-    rows: list[list[Any]] = []
+    rows: list[Cells] = []
     for task, entries in models.items():
         for entry in entries:
-            scores, names = entry.scores[task], [task_title(task), entry.label]
-            for key, figure in scores.get("other_scores", {}).items():
-                beside = baselines_in_words(figure, scores)
-                rows.append([*names, key_title(key), scores[key], figure["game_interval"], beside or None])
-            if (error := scores.get("calibration_error")) is not None:
-                rows.append([*names, "Calibration error", error, None, None])
+            scores, names = entry.scores[task], {TASK: task_title(task), MODEL: entry.label}
+            own = list(other_score_rows(scores))
             if differ := scores.get("players_differ"):
                 title = f"F1 where the players differ ({counted(differ['count'], 'answer')})"
-                figures = headline(task, differ), differ["game_interval"], baselines_in_words(differ, scores)
-                rows.append([*names, title, *figures])
+                own.append(other_score_row(title, headline(task, differ), differ, scores))
+            rows += [{**names, **row} for row in own]
     for entry in models.get("status", ()):
-        if whole := entry.scores["status"].get("all_three_right"):
-            figures = (
-                whole["share"],
-                whole["game_interval"],
-                baselines_in_words(whole, entry.scores["status"]),
-            )
-            rows.append(["Whole popups", entry.label, "Share with all three right", *figures])
+        rows += [{TASK: "Whole popups", MODEL: entry.label, **row} for row in whole_popup_rows(entry.scores)]
     if rows:
-        caption = "The mean over seeds."
-        if any(row[2] == "Log loss" for row in rows):
+        caption = "Scores are means over seeds."
+        if any(row[SCORE] == "Log loss" for row in rows):
             caption += (
                 " Log loss, Brier and calibration error judge the probabilities, and lower is better."
                 " Frequencies always gives the shares of the training answers."
             )
-        columns = [*map(Column, ("Question", "Model", "Score")), score_column("Value"), interval_column()]
-        yield Table("other-scores", "Other scores", caption, [*columns, Column("Baselines")], rows)
+        yield Table.of("other-scores", "Other scores", caption, rows)
 
 
 def game_table(findings: Findings) -> Table:

@@ -31,9 +31,10 @@ from mindcraft_jax.reports.pages.document import (
     score_column,
     task_title,
 )
+from mindcraft_jax.tasks.formatting import number, span
 from mindcraft_jax.tasks.registry import find_task
 from mindcraft_jax.tasks.scores import select
-from mindcraft_jax.tasks.tables import metric_notes, metric_title, number, span
+from mindcraft_jax.tasks.tables import metric_notes, metric_title
 
 Differences = Sequence[Mapping[str, Any]]
 _signed = "{:+.3f}".format

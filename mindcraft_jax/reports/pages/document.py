@@ -6,13 +6,13 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from mindcraft_jax.game.formats.fields import printable
-from mindcraft_jax.tasks.registry import find_task
-from mindcraft_jax.tasks.tables import number, span
-
-
-def task_title(task: str) -> str:
-    return find_task(task).title
+from mindcraft_jax.tasks.formatting import Column as Column
+from mindcraft_jax.tasks.formatting import Table as Table
+from mindcraft_jax.tasks.formatting import count_column as count_column
+from mindcraft_jax.tasks.formatting import interval_column as interval_column
+from mindcraft_jax.tasks.formatting import p_column as p_column
+from mindcraft_jax.tasks.formatting import score_column as score_column
+from mindcraft_jax.tasks.tables import task_title as task_title
 
 
 def plain(name: str) -> str:
@@ -22,53 +22,6 @@ def plain(name: str) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-@dataclass(frozen=True)
-class Column:
-    """Cells hold values; `show` gives the text that people read. Without it they are text already."""
-
-    title: str
-    show: Callable[[Any], str] | None = None
-
-    def text(self, value: Any) -> str:
-        if value is None:
-            return "-"
-        return self.show(value) if self.show else printable(value)
-
-
-def count_column(title: str) -> Column:
-    return Column(title, "{:,.0f}".format)
-
-
-def score_column(title: str) -> Column:
-    return Column(title, number)
-
-
-def p_column(title: str = "p") -> Column:
-    return Column(title, lambda p_value: "< 0.001" if p_value < 0.001 else number(p_value))
-
-
-def interval_column(title: str = "95% over games") -> Column:
-    return Column(title, span)
-
-
-@dataclass(frozen=True)
-class Table:
-    name: str
-    """The stem of its files."""
-    title: str
-    caption: str
-    columns: Sequence[Column]
-    rows: Sequence[Sequence[Any]]
-    folded: bool = False
-    """Detail that the page shows on request, and the terminal does not."""
-
-    def shown(self) -> tuple[list[Column], list[list[str]]]:
-        """The columns that hold anything, and the text of their cells."""
-        kept = [at for at in range(len(self.columns)) if any(row[at] is not None for row in self.rows)]
-        cells = [[self.columns[at].text(row[at]) for at in kept] for row in self.rows]
-        return [self.columns[at] for at in kept], cells
 
 
 @dataclass(frozen=True)

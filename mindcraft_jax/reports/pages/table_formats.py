@@ -10,7 +10,7 @@ from typing import Any
 
 from mindcraft_jax.game.formats.fields import printable
 from mindcraft_jax.reports.pages.document import Column, Table
-from mindcraft_jax.tasks.tables import align, span
+from mindcraft_jax.tasks.formatting import align, span
 
 _FORMULA_STARTS = tuple("=+-@")
 _ROWS_A_PAGE = 40
