@@ -36,7 +36,7 @@ from .game.types import Video as Video
 from .game.views import View as View
 from .game.views import make_view as make_view
 from .lab.analysis import analyze as analyze
-from .lab.asking.interview import ask as ask
+from .lab.asking.ask import ask as ask
 from .lab.sim.simulation import simulate as simulate
 from .lab.sim.simulation import simulate_game as simulate_game
 from .models.interfaces import Core as Core

@@ -38,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from mindcraft_jax.lab.asking.interview import AskOptions, AskRun
+    from mindcraft_jax.lab.asking.ask import AskOptions, AskRun
 
     given = {name: value for name in _OPTIONS if (value := getattr(args, name)) is not None}
     options = AskOptions(parameters=dict(args.set), **given)

@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from mindcraft_jax.experiments.outside import export_questions
-    from mindcraft_jax.lab.asking.questionnaire import fine_tuning_data
+    from mindcraft_jax.lab.asking.questions import fine_tuning_data
 
     if args.answers:
         questions = fine_tuning_data(args.data_dir, args.split or "train", args.prompt, args.rules)

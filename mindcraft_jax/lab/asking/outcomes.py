@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.vocabulary import ANSWERS
-from mindcraft_jax.lab.asking.questionnaire import Item
+from mindcraft_jax.lab.asking.questions import Item
 from mindcraft_jax.lab.llm.parsing import find_choice
 from mindcraft_jax.lab.llm.probabilities import choice_probabilities
 from mindcraft_jax.lab.llm.replies import CUT_SHORT, REFUSED, UNREADABLE, Reply

@@ -16,7 +16,7 @@ from mindcraft_jax.lab.sim.actions import check_decision
 from mindcraft_jax.lab.sim.agents.language_model import LanguageModelPlayer
 from mindcraft_jax.lab.sim.agents.model_server import ModelServer
 from mindcraft_jax.lab.sim.agents.specs import class_of, model_of
-from mindcraft_jax.lab.sim.errands import Errands
+from mindcraft_jax.lab.sim.executor import Errands
 from mindcraft_jax.lab.sim.lines import chat_line
 from mindcraft_jax.lab.sim.observation import Observation
 from mindcraft_jax.lab.sim.player import GaveUp, Player, report_of

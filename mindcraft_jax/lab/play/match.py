@@ -19,11 +19,11 @@ from mindcraft_jax.lab.play.events import (
     Ticked,
 )
 from mindcraft_jax.lab.sim.actions import Action
-from mindcraft_jax.lab.sim.chance import Chance
 from mindcraft_jax.lab.sim.mind import Beliefs
 from mindcraft_jax.lab.sim.observation import Observation
 from mindcraft_jax.lab.sim.player import Answers, report_of
 from mindcraft_jax.lab.sim.popups import random_popup
+from mindcraft_jax.lab.sim.randomness import Chance
 from mindcraft_jax.lab.sim.recording import ABANDONED, FINISHED, GAVE_UP, OUT_OF_TIME, Moment, Recording
 from mindcraft_jax.lab.sim.world import World
 

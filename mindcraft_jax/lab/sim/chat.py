@@ -9,7 +9,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from mindcraft_jax.game.vocabulary import MATERIALS
-from mindcraft_jax.lab.sim.chance import Chance
+from mindcraft_jax.lab.sim.randomness import Chance
 
 
 class Topic(Enum):

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from mindcraft_jax.lab.sim.chance import Chance
+from mindcraft_jax.lab.sim.randomness import Chance
 
 
 @dataclass(frozen=True)

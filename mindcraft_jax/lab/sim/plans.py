@@ -7,7 +7,7 @@ from typing import NamedTuple
 from mindcraft_jax.errors import MindCraftError, suggest
 from mindcraft_jax.game.types import PLAYERS, Plan, PlanNode
 from mindcraft_jax.game.vocabulary import MATERIALS, MINES, TOOLS
-from mindcraft_jax.lab.sim.chance import Chance
+from mindcraft_jax.lab.sim.randomness import Chance
 
 GENERATORS = ("tree", "authors")
 USUAL_COMPLEXITY = (2, 4)

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from mindcraft_jax.game.types import PLAYERS, Utterance
 from mindcraft_jax.game.vocabulary import POPUP_SECONDS
 from mindcraft_jax.lab.sim.actions import Action
-from mindcraft_jax.lab.sim.chance import Chance
 from mindcraft_jax.lab.sim.labels import label_of
 from mindcraft_jax.lab.sim.player import GaveUp, Player, report_of
 from mindcraft_jax.lab.sim.popups import random_popup
+from mindcraft_jax.lab.sim.randomness import Chance
 from mindcraft_jax.lab.sim.recording import FINISHED, OUT_OF_TIME, Moment, Recording
 from mindcraft_jax.lab.sim.scripted import ScriptedPlayer
 from mindcraft_jax.lab.sim.world import World

@@ -2,10 +2,10 @@
 
 from mindcraft_jax.game.types import Belief, Plan, Report
 from mindcraft_jax.game.vocabulary import NOT_SURE, WORDINGS
-from mindcraft_jax.lab.sim.chance import Chance
 from mindcraft_jax.lab.sim.habits import Habits
 from mindcraft_jax.lab.sim.mind import Mind
 from mindcraft_jax.lab.sim.player import Answers
+from mindcraft_jax.lab.sim.randomness import Chance
 
 _SLIP = 0.06
 _DOUBT = 0.02

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from mindcraft_jax.game.types import Report
 from mindcraft_jax.lab.sim.actions import Action
-from mindcraft_jax.lab.sim.chance import Chance
 from mindcraft_jax.lab.sim.chat import Message, Topic, compose_line, understood
 from mindcraft_jax.lab.sim.habits import Habits, random_habits
 from mindcraft_jax.lab.sim.lines import can_afford, typing_seconds
@@ -13,6 +12,7 @@ from mindcraft_jax.lab.sim.mind import Beliefs, Job, Mind, can_do, failed_stack,
 from mindcraft_jax.lab.sim.observation import Observation, mines_of
 from mindcraft_jax.lab.sim.player import Answers, Player
 from mindcraft_jax.lab.sim.popups import answers_from
+from mindcraft_jax.lab.sim.randomness import Chance
 from mindcraft_jax.lab.sim.room import BENCH, Move, Pose, at_bench, move_towards, poses_reaching
 
 Moves = Iterator[Move]

@@ -8,9 +8,9 @@ from functools import cached_property, partial
 
 from mindcraft_jax.game.types import OUR_WORLD, PLAYERS, Game
 from mindcraft_jax.lab.sim.agents.specs import MakePlayer
-from mindcraft_jax.lab.sim.chance import Chance
 from mindcraft_jax.lab.sim.plans import USUAL_COMPLEXITY, Deal, check_generator, random_deal
 from mindcraft_jax.lab.sim.playing import LONGEST_GAME_SECONDS, play_game
+from mindcraft_jax.lab.sim.randomness import Chance
 from mindcraft_jax.lab.sim.recording import Recording
 from mindcraft_jax.lab.sim.scripted import ScriptedPlayer
 from mindcraft_jax.lab.sim.team import Team

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.types import PLAYERS, Plan, partner_of
 from mindcraft_jax.lab.sim.actions import Decision, check_decision
-from mindcraft_jax.lab.sim.errands import Errands, missing_tool_message
+from mindcraft_jax.lab.sim.executor import Errands, missing_tool_message
 from mindcraft_jax.lab.sim.lines import can_afford, chat_line, count_words
 from mindcraft_jax.lab.sim.observation import Blocks, Body, Observation, mines_of
 from mindcraft_jax.lab.sim.plans import tools_of

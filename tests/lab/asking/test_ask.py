@@ -19,7 +19,7 @@ from sklearn.metrics import f1_score
 
 from mindcraft_jax import Dataset, MindCraftError, ask, build, compare, report, write_transcript
 from mindcraft_jax.game.types import Utterance
-from mindcraft_jax.lab.asking.questionnaire import fine_tuning_data
+from mindcraft_jax.lab.asking.questions import fine_tuning_data
 from tests.lab.asking.scripted_server import serving
 from tests.paths import ROOT
 from tests.small import random_game

@@ -19,7 +19,7 @@ from mindcraft_jax.lab.sim.observation import Body
 from mindcraft_jax.sim import Action, Answers, Fetch, GaveUp, Player, Say, Wait, World, random_deal
 from tests.lab.asking.scripted_server import serving
 from tests.lab.sim import stand_in
-from tests.lab.sim.test_errands import BLUE, RED, new_world
+from tests.lab.sim.test_executor import BLUE, RED, new_world
 from tests.lab.sim.test_simulate import contents
 from tests.training.runs import train_words
 

@@ -9,7 +9,7 @@ from mindcraft_jax.lab.sim.agents.partner import NOT_UNDERSTOOD
 from mindcraft_jax.lab.sim.agents.understanding import read_line
 from mindcraft_jax.lab.sim.plans import _hiding
 from mindcraft_jax.sim import Action, Fetch, ScriptedPartner, World, random_deal
-from tests.lab.sim.test_errands import BLUE, LIME, NODES, RED
+from tests.lab.sim.test_executor import BLUE, LIME, NODES, RED
 from tests.paths import ROOT
 
 

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mindcraft_jax.game.formats.plan_json import plan_from_json, plan_to_json
-from mindcraft_jax.lab.sim.chance import Chance
 from mindcraft_jax.lab.sim.plans import grow_recipes, random_deal, random_plan, tools_of
+from mindcraft_jax.lab.sim.randomness import Chance
 from tests.lab.sim.rules import authors_deals, plans
 
 

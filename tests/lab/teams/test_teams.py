@@ -28,7 +28,7 @@ from mindcraft_jax.lab.teams.record import TeamRecord
 from mindcraft_jax.reports.corpus.agreement import answer_pairs
 from mindcraft_jax.sim import Answers, GaveUp, Player, ScriptedPartner
 from tests.lab.play.pairs import Rehearsal
-from tests.lab.sim.test_errands import BLUE, GOLD, IRON, LIME, NODES, RED, new_world
+from tests.lab.sim.test_executor import BLUE, GOLD, IRON, LIME, NODES, RED, new_world
 from tests.lab.teams.pages import Page
 
 

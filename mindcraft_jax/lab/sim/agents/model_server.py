@@ -14,9 +14,9 @@ from mindcraft_jax.lab.llm.replies import CUT_SHORT, REFUSED, UNREADABLE, Reply,
 from mindcraft_jax.lab.llm.sending import send_and_cache
 from mindcraft_jax.lab.llm.templates import File, Template, read_prompt
 from mindcraft_jax.lab.sim.agents.memory import Memory
-from mindcraft_jax.lab.sim.chance import Chance
 from mindcraft_jax.lab.sim.plans import random_deal
 from mindcraft_jax.lab.sim.popups import random_popup
+from mindcraft_jax.lab.sim.randomness import Chance
 from mindcraft_jax.lab.sim.world import World
 
 _HERE = Path(__file__).parent

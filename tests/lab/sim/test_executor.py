@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mindcraft_jax import MindCraftError, Plan, PlanNode
-from mindcraft_jax.lab.sim.errands import Errands
+from mindcraft_jax.lab.sim.executor import Errands
 from mindcraft_jax.sim import Action, Discard, Fetch, Look, Move, Say, Stack, Wait, World, random_deal
 
 RED, BLUE, LIME, GOLD, IRON = "RED_WOOL", "BLUE_WOOL", "LIME_WOOL", "GOLD_BLOCK", "IRON_BLOCK"

@@ -20,7 +20,7 @@ from mindcraft_jax.game.vocabulary import ANSWERS, KINDS
 from mindcraft_jax.lab.asking.migration import format_1_reply
 from mindcraft_jax.lab.asking.outcomes import Outcome, check_mostly_answers, score_warnings, token_summary
 from mindcraft_jax.lab.asking.prompts import MAX_FRAMES, File, Prompt
-from mindcraft_jax.lab.asking.questionnaire import Examples, Item, answered_items, conversations
+from mindcraft_jax.lab.asking.questions import Examples, Item, answered_items, conversations
 from mindcraft_jax.lab.llm.addresses import Endpoint
 from mindcraft_jax.lab.llm.cache import ReplyCache, request_key
 from mindcraft_jax.lab.llm.client import RETRIES, TIMEOUT, Client
