@@ -10,11 +10,11 @@ from mindcraft_jax import Utterance, read_games
 from mindcraft_jax.game.chat_rules import material_of, split_words
 from mindcraft_jax.game.vocabulary import MATERIALS, RECIPE_MOVE
 from mindcraft_jax.lab.sim.agents.understanding import read_line
-from mindcraft_jax.lab.sim.chat import Message, Topic, understood
+from mindcraft_jax.lab.sim.chat import Message, Topic, parse_line
 
 Reader = Callable[[str], Sequence[Message]]
 READERS: dict[str, Reader] = {
-    "ScriptedPlayer": lambda text: [message] if (message := understood(text)) else [],
+    "ScriptedPlayer": lambda text: [message] if (message := parse_line(text)) else [],
     "ScriptedPartner": read_line,
 }
 QUESTION_MOVES = ("Inquiry-Recipe", "Statement-LackKnowledge")

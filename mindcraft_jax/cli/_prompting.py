@@ -26,7 +26,7 @@ def add_sending_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--retries", type=int, metavar="N", help="after a temporary failure (default: 6)")
     add("--timeout", type=float, metavar="SECONDS", help="for each reply (default: 600)")
-    add("--reuse-replies", action="store_true", help="use kept replies of another endpoint or model too")
+    add("--reuse-replies", action="store_true", help="use cached replies of another endpoint or model too")
 
 
 def add_playing_arguments(parser: argparse.ArgumentParser) -> None:

@@ -42,11 +42,11 @@ def run(args: argparse.Namespace) -> None:
 
     given = {name: value for name in _OPTIONS if (value := getattr(args, name)) is not None}
     options = AskOptions(parameters=dict(args.set), **given)
-    interview = AskRun(args.endpoint, args.model, args.data_dir, args.workdir, args.split, options)
+    job = AskRun(args.endpoint, args.model, args.data_dir, args.workdir, args.split, options)
     if args.dry_run:
-        print(json.dumps(interview.preview()) if args.json else _describe(interview.preview()))
+        print(json.dumps(job.preview()) if args.json else _describe(job.preview()))
     else:
-        print_scores(interview.run(), args.json)
+        print_scores(job.run(), args.json)
 
 
 def _describe(preview: dict[str, Any]) -> str:

@@ -62,7 +62,7 @@ class AskOptions:
     timeout: float = TIMEOUT
     """The seconds to wait for each reply."""
     reuse_replies: bool = False
-    """Whether to use kept replies that came from another endpoint or model."""
+    """Whether to use cached replies that came from another endpoint or model."""
     keep_going: bool = False
     """Whether to give a score even if most replies are no answer."""
 
@@ -100,7 +100,7 @@ def ask(
         endpoint: The server's base URL, such as `http://127.0.0.1:8080/v1`.
         model: The model's name on that server.
         data_dir: A built dataset.
-        workdir: Where replies and scores are kept. Replies that it already has are not asked for again.
+        workdir: Where replies and scores are stored. Replies that it already has are not asked for again.
         split: A split's name, or `crossval` for every game. The default is that of `evaluate`.
         **options: The fields of `AskOptions`.
     """
@@ -206,7 +206,7 @@ class AskRun:
         try:
             send_all(client, uncached, cache, on_reply, self._options.workers)
         except MindCraftError as error:
-            raise MindCraftError(f"{error}\nThe replies so far are kept in {cache.folder}.") from None
+            raise MindCraftError(f"{error}\nThe replies so far are cached in {cache.folder}.") from None
         # Format 1 recorded no server. From now on its replies belong to the one that completed them.
         for name, reply in migrated.items():
             cache.write(name, reply)

@@ -1,4 +1,4 @@
-"""Finds the replies that were kept in format 1, when `ask` worded its requests differently."""
+"""Finds the replies that were cached in format 1, when `ask` worded its requests differently."""
 
 import json
 import math
@@ -15,7 +15,7 @@ _INSTRUCTION_THEN = "Reply with one of the choices and nothing else."
 
 
 def format_1_reply(cache: ReplyCache, request: Request, given: Mapping[str, Any]) -> Reply | None:
-    """Returns the reply that the same command kept in format 1, if there is one and it is the model's own.
+    """Returns the reply that the same command cached in format 1, if there is one and it is the model's own.
 
     Args:
         cache: The folder to look in.
@@ -30,7 +30,7 @@ def format_1_reply(cache: ReplyCache, request: Request, given: Mapping[str, Any]
     )
     if reply is None or reply.sent is not None:
         return None
-    # The default limit cut reasoning short, and a server's error was kept as an empty reply.
+    # The default limit cut reasoning short, and a server's error was cached as an empty reply.
     if "max_tokens" not in given if reply.cut_short else not reply.text:
         return None
     listed = parameters.get("top_logprobs") or 0

@@ -92,7 +92,7 @@ def score_warnings(outcomes: Sequence[Outcome], model: str, listing: str) -> Ite
         yield f"Some replies give no probabilities ({_by_task(lacking)}), so those tasks have no log loss."
     if earlier := sum(one.reply.sent is None and not one.reply.refused for one in outcomes):
         yield (
-            f"{earlier} of {len(outcomes)} replies were kept by an earlier release, which asked for a bare "
+            f"{earlier} of {len(outcomes)} replies were cached by an earlier release, which asked for a bare "
             "choice and did not record the server. To ask them all in the same way, use another --workdir."
         )
 

@@ -16,7 +16,7 @@ from mindcraft_jax.lab.sim.actions import check_decision
 from mindcraft_jax.lab.sim.agents.language_model import LanguageModelPlayer
 from mindcraft_jax.lab.sim.agents.model_server import ModelServer
 from mindcraft_jax.lab.sim.agents.specs import class_of, model_of
-from mindcraft_jax.lab.sim.executor import Errands
+from mindcraft_jax.lab.sim.executor import ActionExecutor
 from mindcraft_jax.lab.sim.lines import chat_line
 from mindcraft_jax.lab.sim.observation import Observation
 from mindcraft_jax.lab.sim.player import GaveUp, Player, report_of
@@ -41,7 +41,7 @@ class Machine:
     """
 
     def __init__(self, make: Callable[[Observation], Player], match: Match) -> None:
-        self.match, self._make, self._errands = match, make, Errands()
+        self.match, self._make, self._errands = match, make, ActionExecutor()
         self._player: Player | None = None
         self._responses: list[Ticked | Answered | Passed] = []
         self._reported = Ticked()

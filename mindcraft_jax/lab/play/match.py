@@ -23,7 +23,7 @@ from mindcraft_jax.lab.sim.mind import Beliefs
 from mindcraft_jax.lab.sim.observation import Observation
 from mindcraft_jax.lab.sim.player import Answers, report_of
 from mindcraft_jax.lab.sim.popups import random_popup
-from mindcraft_jax.lab.sim.randomness import Chance
+from mindcraft_jax.lab.sim.randomness import StableRandom
 from mindcraft_jax.lab.sim.recording import ABANDONED, FINISHED, GAVE_UP, OUT_OF_TIME, Moment, Recording
 from mindcraft_jax.lab.sim.world import World
 
@@ -61,7 +61,7 @@ class Match:
         self.open_turn: int | None = None
         """The place in `prompts` of the observation for which no move has come yet."""
         self.open_popup: int | None = None
-        self._chance = Chance(start.seed)
+        self._chance = StableRandom(start.seed)
         self._last_second = LONGEST_GAME_SECONDS
         self._popup_second: int | None = None
         self._machine = machine

@@ -1,4 +1,4 @@
-"""Frames: each player's view, drawn from their observation alone, and a view from above."""
+"""Draws each player's view from their observation alone, and a view from above."""
 
 from functools import cache, lru_cache
 from typing import NamedTuple

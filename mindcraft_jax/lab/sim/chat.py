@@ -9,7 +9,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from mindcraft_jax.game.vocabulary import MATERIALS
-from mindcraft_jax.lab.sim.randomness import Chance
+from mindcraft_jax.lab.sim.randomness import StableRandom
 
 
 class Topic(Enum):
@@ -149,19 +149,17 @@ class Message(NamedTuple):
     materials: tuple[str, ...] = ()
 
 
-def compose_line(message: Message, chance: Chance, full_names: float) -> str:
+def compose_line(message: Message, rng: StableRandom, full_names: float) -> str:
     """Words `message` as a player types it. `full_names` is how often they spell a material out."""
     names = [
-        material.lower().replace("_", " ")
-        if chance.happens(full_names)
-        else chance.pick(SHORT_NAMES[material])
+        material.lower().replace("_", " ") if rng.happens(full_names) else rng.pick(SHORT_NAMES[material])
         for material in message.materials
     ]
-    text = chance.pick(PHRASES[message.topic]).format(*names)
-    return _with_typo(text, chance) if chance.happens(_TYPO) else text
+    text = rng.pick(PHRASES[message.topic]).format(*names)
+    return _with_typo(text, rng) if rng.happens(_TYPO) else text
 
 
-def understood(text: str) -> Message | None:
+def parse_line(text: str) -> Message | None:
     """Reads the message in a line, going by its materials and a few cue words."""
     words = words_of(text)
     named = named_materials(words)
@@ -193,13 +191,11 @@ def named_materials(words: list[str]) -> dict[str, int]:
     return places
 
 
-def _with_typo(text: str, chance: Chance) -> str:
+def _with_typo(text: str, rng: StableRandom) -> str:
     """Swaps two letters of a word, or drops or doubles one."""
     pairs = [found.start() for found in re.finditer("(?<=[a-z])[a-z](?=[a-z])", text)]
     if not pairs:
         return text
-    at = chance.pick(pairs)
+    at = rng.pick(pairs)
     first, second = text[at], text[at + 1]
-    return (
-        text[:at] + chance.pick((second + first, second + first, first, first * 2 + second)) + text[at + 2 :]
-    )
+    return text[:at] + rng.pick((second + first, second + first, first, first * 2 + second)) + text[at + 2 :]

@@ -29,7 +29,7 @@ class _Failed(Exception):
     """A whole action cannot go on, for the reason that the player is told."""
 
 
-class Errands:
+class ActionExecutor:
     """Carries out one seat's whole actions. Each second, call `step`, make its move, and then call `see`."""
 
     def __init__(self) -> None:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from mindcraft_jax.lab.sim.randomness import Chance
+from mindcraft_jax.lab.sim.randomness import StableRandom
 
 
 @dataclass(frozen=True)
@@ -22,13 +22,13 @@ class Habits:
     """The chance of MAYBE or NOT_SURE rather than a guess."""
 
 
-def random_habits(chance: Chance, practice: float) -> Habits:
+def random_habits(rng: StableRandom, practice: float) -> Habits:
     """Draws a player's habits. `practice`, from 0 to 1, is how well the pair know the game."""
     return Habits(
-        pause=chance.uniform(0.8, 1.2) * 8.5 / (0.15 + practice),
-        talk=chance.uniform(0.4, 1.7),
-        full_names=chance.uniform(0.0, 0.8),
-        names_product=chance.happens(0.3),
-        shares_credit=chance.happens(0.5),
-        caution=chance.uniform(0.2, 0.7),
+        pause=rng.uniform(0.8, 1.2) * 8.5 / (0.15 + practice),
+        talk=rng.uniform(0.4, 1.7),
+        full_names=rng.uniform(0.0, 0.8),
+        names_product=rng.happens(0.3),
+        shares_credit=rng.happens(0.5),
+        caution=rng.uniform(0.2, 0.7),
     )

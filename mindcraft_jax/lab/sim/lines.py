@@ -11,12 +11,12 @@ _LETTERS_A_SECOND = 5
 def chat_line(text: str) -> str:
     """Removes from `text` its outer spaces, and whatever would end a log's line or control a terminal."""
 
-    def kept(sign: str) -> str:
+    def cleaned(sign: str) -> str:
         if unicodedata.category(sign) not in ("Cc", "Cs", "Zl", "Zp"):
             return sign
         return " " if sign.isspace() else ""
 
-    return unicodedata.normalize("NFC", "".join(map(kept, text)).strip())
+    return unicodedata.normalize("NFC", "".join(map(cleaned, text)).strip())
 
 
 def typing_seconds(text: str) -> int:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from mindcraft_jax.errors import MindCraftError, suggest
 from mindcraft_jax.game.types import PLAYERS, Plan, PlanNode
 from mindcraft_jax.game.vocabulary import MATERIALS, MINES, TOOLS
-from mindcraft_jax.lab.sim.randomness import Chance
+from mindcraft_jax.lab.sim.randomness import StableRandom
 
 GENERATORS = ("tree", "authors")
 USUAL_COMPLEXITY = (2, 4)
@@ -49,7 +49,7 @@ def random_deal(
     disparate_skills: bool = True,
     gaps: tuple[int, int] | None = None,
 ) -> Deal:
-    """Gives a plan that two players can finish, and their tools.
+    """Returns a plan that two players can finish, and their tools.
 
     Args:
         seed: Fixes the result.
@@ -63,7 +63,7 @@ def random_deal(
     check_generator(plans, complexity, gaps)
     if plans == "authors":
         return _authors_deal(
-            Chance(seed), complexity or USUAL_COMPLEXITY, disparate_knowledge, disparate_skills, gaps
+            StableRandom(seed), complexity or USUAL_COMPLEXITY, disparate_knowledge, disparate_skills, gaps
         )
     plan = random_plan(seed, disparate_knowledge=disparate_knowledge, disparate_skills=disparate_skills)
     return Deal(plan, tuple(tools_of(plan, player) for player in PLAYERS))
@@ -110,17 +110,17 @@ def most_materials(plans: str, complexity: tuple[int, int] | None) -> int:
 
 
 def random_plan(seed: int | str, *, disparate_knowledge: bool = True, disparate_skills: bool = True) -> Plan:
-    """Gives a plan of 5 to 10 materials that takes 7, 9 or 11 minings and combinings.
+    """Returns a plan of 5 to 10 materials that takes 7, 9 or 11 minings and combinings.
 
     Args:
         seed: Fixes the result.
         disparate_knowledge: Whether each player lacks some recipes.
         disparate_skills: Whether the players hold different tools.
     """
-    chance = Chance(seed)
-    recipes, size = _recipe_tree(chance)
-    materials, mines = chance.shuffled(MATERIALS), chance.shuffled(MINES)
-    tools = _tools(chance, size, disparate_skills)
+    rng = StableRandom(seed)
+    recipes, size = _recipe_tree(rng)
+    materials, mines = rng.shuffled(MATERIALS), rng.shuffled(MINES)
+    tools = _tools(rng, size, disparate_skills)
     full = tuple(
         PlanNode(materials[node], tools[node], (materials[recipes[node][0]], materials[recipes[node][1]]))
         if node < len(recipes)
@@ -128,8 +128,8 @@ def random_plan(seed: int | str, *, disparate_knowledge: bool = True, disparate_
         for node in range(size)
     )
     # Each recipe between the mines and the goal is kept from one player, and never from both.
-    secrets = chance.shuffled(range(1, len(recipes))) if disparate_knowledge else []
-    player1, player2 = (_hiding(full, hidden) for hidden in chance.shuffled([secrets[::2], secrets[1::2]]))
+    secrets = rng.shuffled(range(1, len(recipes))) if disparate_knowledge else []
+    player1, player2 = (_hiding(full, hidden) for hidden in rng.shuffled([secrets[::2], secrets[1::2]]))
     return Plan(full, player1, player2, disparate_skills)
 
 
@@ -142,42 +142,42 @@ def tools_of(plan: Plan, player: int) -> tuple[str, ...]:
     return (tools[0], *tools[player::2])
 
 
-def _recipe_tree(chance: Chance) -> tuple[list[tuple[int, int]], int]:
+def _recipe_tree(rng: StableRandom) -> tuple[list[tuple[int, int]], int]:
     """Draws the ingredients of each combined node, and the number of nodes. The mined nodes come last."""
-    combined = chance.integer(3, _MOST_COMBINED)
-    mined = range(combined, combined + chance.integer(2, min(combined + 1, _MOST_MINED)))
+    combined = rng.integer(3, _MOST_COMBINED)
+    mined = range(combined, combined + rng.integer(2, min(combined + 1, _MOST_MINED)))
     while True:
         gaps = [(0, 0), (0, 1)]
         filled = {}
         for node in range(1, combined):
-            filled[gaps.pop(chance.integer(0, len(gaps) - 1))] = node
+            filled[gaps.pop(rng.integer(0, len(gaps) - 1))] = node
             gaps += [(node, 0), (node, 1)]
-        leaves = [*mined, *(chance.pick(mined) for _ in gaps[len(mined) :])]
-        filled.update(zip(gaps, chance.shuffled(leaves), strict=True))
+        leaves = [*mined, *(rng.pick(mined) for _ in gaps[len(mined) :])]
+        filled.update(zip(gaps, rng.shuffled(leaves), strict=True))
         recipes = [(filled[node, 0], filled[node, 1]) for node in range(combined)]
         # No block goes on its like, and no two recipes use the same two blocks.
         if len({frozenset(pair) for pair in recipes if pair[0] != pair[1]}) == combined:
             return recipes, mined.stop
 
 
-def _tools(chance: Chance, size: int, disparate: bool) -> list[str]:
+def _tools(rng: StableRandom, size: int, disparate: bool) -> list[str]:
     """Draws each node's tool. The goal takes the shared one, which real plan files list first."""
-    shared, first, second = chance.shuffled(TOOLS)[:3]
+    shared, first, second = rng.shuffled(TOOLS)[:3]
     if not disparate:
         return [shared] * size
-    others = [chance.pick((shared, first, second)) for _ in range(size - 3)]
-    return [shared, *chance.shuffled([first, second, *others])]
+    others = [rng.pick((shared, first, second)) for _ in range(size - 3)]
+    return [shared, *rng.shuffled([first, second, *others])]
 
 
-def grow_recipes(chance: Chance, complexity: int) -> Recipes:
+def grow_recipes(rng: StableRandom, complexity: int) -> Recipes:
     """Grows recipes by the authors' rule, which splices in one more recipe, `complexity` times."""
     recipes: Recipes = [(1, 2), None, None]
     for _ in range(complexity):
-        product, pair = chance.pick([(node, pair) for node, pair in enumerate(recipes) if pair])
-        side, new = chance.integer(0, 1), len(recipes)
+        product, pair = rng.pick([(node, pair) for node, pair in enumerate(recipes) if pair])
+        side, new = rng.integer(0, 1), len(recipes)
         # Whatever needs the product would make a cycle. The goal needs everything.
         eligible = [node for node in range(new) if node != pair[side] and not _needs(recipes, node, product)]
-        second = chance.pick([*eligible, new + 1])
+        second = rng.pick([*eligible, new + 1])
         recipes[product] = (new, pair[1]) if side == 0 else (pair[0], new)
         recipes.append((pair[side], second))
         if second > new:
@@ -190,17 +190,17 @@ def _needs(recipes: Recipes, node: int, ingredient: int) -> bool:
 
 
 def _authors_deal(
-    chance: Chance,
+    rng: StableRandom,
     bounds: tuple[int, int],
     disparate_knowledge: bool,
     disparate_skills: bool,
     gaps: tuple[int, int] | None,
 ) -> Deal:
-    complexity = chance.integer(*bounds)
+    complexity = rng.integer(*bounds)
     tool_count = min(complexity, 3) if disparate_skills else 1
     while True:
-        recipes = grow_recipes(chance, complexity)
-        tool_of = [chance.integer(0, tool_count - 1) for _ in recipes]
+        recipes = grow_recipes(rng, complexity)
+        tool_of = [rng.integer(0, tool_count - 1) for _ in recipes]
         pairs = {frozenset(pair) for pair in recipes if pair}
         # The authors' generator lets through plans that their game cannot set up or finish.
         if (
@@ -209,20 +209,20 @@ def _authors_deal(
             and len(set(tool_of)) == tool_count
         ):
             break
-    materials, tools = chance.shuffled(_AUTHORS_MATERIALS), chance.shuffled(TOOLS)[:tool_count]
-    mines = iter(chance.shuffled(MINES))
+    materials, tools = rng.shuffled(_AUTHORS_MATERIALS), rng.shuffled(TOOLS)[:tool_count]
+    mines = iter(rng.shuffled(MINES))
     full = tuple(
         PlanNode(materials[node], tools[tool_of[node]], (materials[pair[0]], materials[pair[1]]))
         if pair
         else PlanNode(materials[node], tools[tool_of[node]], mine=next(mines))
         for node, pair in enumerate(recipes)
     )
-    secrets = chance.shuffled(node for node, pair in enumerate(recipes) if node and pair)
+    secrets = rng.shuffled(node for node, pair in enumerate(recipes) if node and pair)
     first, second = gaps or (complexity // 2 if disparate_knowledge else 0,) * 2
     plan = Plan(
         full, _hiding(full, secrets[:first]), _hiding(full, secrets[first : first + second]), disparate_skills
     )
-    holders = [(1,), (2,), chance.pick([(1,), (2,), PLAYERS])] if disparate_skills else [PLAYERS]
+    holders = [(1,), (2,), rng.pick([(1,), (2,), PLAYERS])] if disparate_skills else [PLAYERS]
     held = list(zip(tools, holders, strict=False))
     return Deal(plan, tuple(tuple(tool for tool, seats in held if player in seats) for player in PLAYERS))
 

@@ -50,14 +50,14 @@ class Player(ABC):
 
     @abstractmethod
     def act(self, seen: Observation) -> Decision:
-        """Gives a move, a whole action, or None to carry on. It is called once a second.
+        """Returns a move, a whole action, or None to carry on. It is called once a second.
 
         Args:
             seen: What the seat sees and hears in that second.
         """
 
     def answer(self, popup: Report) -> Answers | None:
-        """Gives the answers to a popup, or None to leave it unanswered.
+        """Returns the answers to a popup, or None to leave it unanswered.
 
         Args:
             popup: Each of its questions is `about` this player (`self`) or the partner (`other`).
@@ -65,11 +65,11 @@ class Player(ABC):
         return None
 
     def beliefs(self) -> Beliefs | None:
-        """Gives what the truth file is to record of this player's mind in this second, if anything."""
+        """Returns what the truth file is to record of this player's mind in this second, if anything."""
         return None
 
     def counts(self) -> dict[str, int]:
-        """Gives figures for the truth file, such as the requests that were sent so far."""
+        """Returns figures for the truth file, such as the requests that were sent so far."""
         return {}
 
 

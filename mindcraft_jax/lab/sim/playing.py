@@ -8,7 +8,7 @@ from mindcraft_jax.lab.sim.actions import Action
 from mindcraft_jax.lab.sim.labels import label_of
 from mindcraft_jax.lab.sim.player import GaveUp, Player, report_of
 from mindcraft_jax.lab.sim.popups import random_popup
-from mindcraft_jax.lab.sim.randomness import Chance
+from mindcraft_jax.lab.sim.randomness import StableRandom
 from mindcraft_jax.lab.sim.recording import FINISHED, OUT_OF_TIME, Moment, Recording
 from mindcraft_jax.lab.sim.scripted import ScriptedPlayer
 from mindcraft_jax.lab.sim.world import World
@@ -17,7 +17,7 @@ LONGEST_GAME_SECONDS = 30 * 60
 _CLOSING_SECONDS = 10
 
 
-def play_game(world: World, players: Sequence[Player], recording: Recording, popups: Chance) -> str:
+def play_game(world: World, players: Sequence[Player], recording: Recording, popups: StableRandom) -> str:
     """Plays from the start to the end, and says how the game ended.
 
     Args:

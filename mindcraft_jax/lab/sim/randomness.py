@@ -7,7 +7,7 @@ from typing import TypeVar
 _Item = TypeVar("_Item")
 
 
-class Chance:
+class StableRandom:
     """A random generator built on `random()` alone, the one method whose sequence Python promises to keep."""
 
     def __init__(self, seed: int | str) -> None:
@@ -16,9 +16,9 @@ class Chance:
         generator.seed(self._seed, version=2)
         self.fraction = generator.random
 
-    def fork(self, purpose: str) -> "Chance":
+    def fork(self, purpose: str) -> "StableRandom":
         """Returns an independent generator for `purpose`, whatever has been drawn from this one."""
-        return Chance(f"{self._seed}/{purpose}")
+        return StableRandom(f"{self._seed}/{purpose}")
 
     def happens(self, probability: float) -> bool:
         return self.fraction() < probability

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 
 from mindcraft_jax.game.types import Report
 from mindcraft_jax.lab.sim.actions import Action
-from mindcraft_jax.lab.sim.chat import Message, Topic, compose_line, understood
+from mindcraft_jax.lab.sim.chat import Message, Topic, compose_line, parse_line
 from mindcraft_jax.lab.sim.habits import Habits, random_habits
 from mindcraft_jax.lab.sim.lines import can_afford, typing_seconds
 from mindcraft_jax.lab.sim.mind import Beliefs, Job, Mind, can_do, failed_stack, open_jobs, slot_to_clear
 from mindcraft_jax.lab.sim.observation import Observation, mines_of
 from mindcraft_jax.lab.sim.player import Answers, Player
 from mindcraft_jax.lab.sim.popups import answers_from
-from mindcraft_jax.lab.sim.randomness import Chance
+from mindcraft_jax.lab.sim.randomness import StableRandom
 from mindcraft_jax.lab.sim.room import BENCH, Move, Pose, at_bench, move_towards, poses_reaching
 
 Moves = Iterator[Move]
@@ -27,8 +27,8 @@ _UNORDERED_RECIPE = 0.3
 class Voice:
     """Types a scripted player's lines, one at a time. The player stands still meanwhile."""
 
-    def __init__(self, mind: Mind, habits: Habits, chance: Chance) -> None:
-        self._mind, self._habits, self._chance = mind, habits, chance
+    def __init__(self, mind: Mind, habits: Habits, rng: StableRandom) -> None:
+        self._mind, self._habits, self._rng = mind, habits, rng
         self._drafts: deque[tuple[Message, str]] = deque()
         self._seconds_typed = 0
         self._said_at: dict[Message, int] = {}
@@ -56,7 +56,7 @@ class Voice:
         if now < self._said_at.get(message, -_PATIENCE_SECONDS) + _PATIENCE_SECONDS:
             return False
         self._said_at[message] = now
-        text = compose_line(message, self._chance, self._habits.full_names)
+        text = compose_line(message, self._rng, self._habits.full_names)
         if not can_afford(
             " ".join([text, *(draft for _, draft in self._drafts)]), self._mind.seen.words_left
         ):
@@ -65,10 +65,10 @@ class Voice:
         return True
 
     def maybe(self, probability: float, topic: Topic, *materials: str) -> bool:
-        return self._chance.happens(probability * self._habits.talk) and self.say(topic, *materials)
+        return self._rng.happens(probability * self._habits.talk) and self.say(topic, *materials)
 
     def tell_recipe(self, product: str) -> None:
-        topic = Topic.INGREDIENTS if self._chance.happens(_UNORDERED_RECIPE) else Topic.RECIPE
+        topic = Topic.INGREDIENTS if self._rng.happens(_UNORDERED_RECIPE) else Topic.RECIPE
         self.say(topic, product, *self._mind.recipes[product])
 
     def reply(self, message: Message) -> None:
@@ -103,14 +103,14 @@ class ScriptedPlayer(Player):
     """
 
     def __init__(self, first: Observation, seed: int | str = 0, *, remakes: bool = False) -> None:
-        pair = Chance(seed)
-        self._chance = pair.fork(f"player {first.player}")
-        self.habits = random_habits(self._chance, practice=pair.fraction())
+        pair = StableRandom(seed)
+        self._rng = pair.fork(f"player {first.player}")
+        self.habits = random_habits(self._rng, practice=pair.fraction())
         self.mind = Mind(first, remakes)
-        self._voice = Voice(self.mind, self.habits, self._chance)
+        self._voice = Voice(self.mind, self.habits, self._rng)
         self._sites = {node.material: cell for cell, node in mines_of(first.plan).items()}
         self._request: Job | None = None
-        self.slips = self._chance.fork("answers")
+        self.slips = self._rng.fork("answers")
         """Draws the doubts and slips in its answers."""
         self._moves = self._play()
 
@@ -122,7 +122,7 @@ class ScriptedPlayer(Player):
     def act(self, seen: Observation) -> Action:
         if self.mind.see(seen):
             self._voice.maybe(0.25, Topic.PRAISE)
-        if seen.heard and not self._chance.happens(_MISSED_LINE):
+        if seen.heard and not self._rng.happens(_MISSED_LINE):
             self._read(seen.heard)
         if self._voice.typing:
             return Action(say=self._voice.type_on())
@@ -135,7 +135,7 @@ class ScriptedPlayer(Player):
         return self.mind.beliefs()
 
     def _read(self, text: str) -> None:
-        message = understood(text)
+        message = parse_line(text)
         if message is None or any(material not in self.mind.materials for material in message.materials):
             return
         self.mind.hear(message)
@@ -170,13 +170,13 @@ class ScriptedPlayer(Player):
     def _survey(self) -> Moves:
         """Stands at the bench and reads the plan. A request cuts that short."""
         middle = len(BENCH) // 2
-        yield from self._go_to_slot(middle + self._chance.integer(-1, 1))
+        yield from self._go_to_slot(middle + self._rng.integer(-1, 1))
         for move in self._pause(0.5):
             yield move
             if self._request:
                 return
-        if self._chance.happens(_LOOK_AROUND):
-            yield from self._chance.shuffled((Move.TURN_LEFT, Move.TURN_RIGHT))
+        if self._rng.happens(_LOOK_AROUND):
+            yield from self._rng.shuffled((Move.TURN_LEFT, Move.TURN_RIGHT))
         self._voice.maybe(0.06, Topic.IDLE)
 
     def _choose(self) -> Job | None:
@@ -185,18 +185,18 @@ class ScriptedPlayer(Player):
         request, self._request = self._request, None
         if request and can_do(mind, request):
             return request
-        jobs = self._chance.shuffled(open_jobs(mind))
+        jobs = self._rng.shuffled(open_jobs(mind))
         # Finish what is begun, and keep off what the partner has claimed.
         jobs.sort(key=lambda job: (mind.claimed() in (job.product, job.block), job.onto is None))
         unknown = [material for material in mind.unmade() if material not in mind.recipes]
         if own := [job for job in jobs if can_do(mind, job)]:
             if unknown:
-                self._voice.maybe(0.2, Topic.ASK_RECIPE, self._chance.pick(unknown))
+                self._voice.maybe(0.2, Topic.ASK_RECIPE, self._rng.pick(unknown))
             return own[0]
         if jobs:
             self._ask_for_help(jobs[0])
         elif unknown:
-            wanted = self._chance.pick(unknown)
+            wanted = self._rng.pick(unknown)
             mind.task = wanted if self._voice.say(Topic.ASK_RECIPE, wanted) else None
         else:
             mind.task = None
@@ -234,7 +234,7 @@ class ScriptedPlayer(Player):
             self._voice.maybe(0.5, Topic.RECIPE, task, *self.mind.recipes[task])
 
     def _mine(self, block: str) -> Moves:
-        if self._chance.happens(_WRONG_MINE) and (other := self._chance.pick(self.mind.mined)) != block:
+        if self._rng.happens(_WRONG_MINE) and (other := self._rng.pick(self.mind.mined)) != block:
             yield from self._dig(other)
             self._voice.maybe(0.8, Topic.SORRY)
             yield Move.DISCARD
@@ -289,5 +289,5 @@ class ScriptedPlayer(Player):
             yield move_towards(self.mind.seen.me.pose, goals)
 
     def _pause(self, share: float) -> Moves:
-        for _ in range(1 + int(share * self.habits.pause * self._chance.uniform(0.2, 1.8))):
+        for _ in range(1 + int(share * self.habits.pause * self._rng.uniform(0.2, 1.8))):
             yield Move.WAIT

@@ -10,7 +10,7 @@ from mindcraft_jax.game.types import OUR_WORLD, PLAYERS, Game
 from mindcraft_jax.lab.sim.agents.specs import MakePlayer
 from mindcraft_jax.lab.sim.plans import USUAL_COMPLEXITY, Deal, check_generator, random_deal
 from mindcraft_jax.lab.sim.playing import LONGEST_GAME_SECONDS, play_game
-from mindcraft_jax.lab.sim.randomness import Chance
+from mindcraft_jax.lab.sim.randomness import StableRandom
 from mindcraft_jax.lab.sim.recording import Recording
 from mindcraft_jax.lab.sim.scripted import ScriptedPlayer
 from mindcraft_jax.lab.sim.team import Team
@@ -64,7 +64,7 @@ class Series:
     def play(self, index: int, makers: Sequence[MakePlayer] = ()) -> Recording:
         """Plays the game at `index`. `makers` are the team's, from `Team.seated`; two scripts need none."""
         seed = self._deal_seed(index)
-        deal, popups = self._deal(index), Chance(f"{seed}/popups")
+        deal, popups = self._deal(index), StableRandom(f"{seed}/popups")
         world, recording = World(*deal, talk_budget=self.talk_budget), Recording(deal)
         if self.team.scripted:
             makers = [partial(ScriptedPlayer, remakes=self.plans == "authors")] * len(PLAYERS)

@@ -7,7 +7,7 @@ from gymnasium import spaces
 
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.lab.sim.actions import Action
-from mindcraft_jax.lab.sim.chat import Topic, understood
+from mindcraft_jax.lab.sim.chat import Topic, parse_line
 from mindcraft_jax.lab.sim.observation import Observation, in_words, mines_of
 from mindcraft_jax.lab.sim.room import BENCH, DEPTH, FACINGS, MINE_SITES, WIDTH, Move, target
 
@@ -90,7 +90,7 @@ class SymbolSeat:
 
     def _hear(self, line: str) -> None:
         """Remembers what a chat line says. Lines travel as text, so that a script can take the other seat."""
-        message = understood(line)
+        message = parse_line(line)
         if not message or not set(message.materials) <= set(self._materials):
             return
         match message:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.types import PLAYERS, Plan, partner_of
 from mindcraft_jax.lab.sim.actions import Decision, check_decision
-from mindcraft_jax.lab.sim.executor import Errands, missing_tool_message
+from mindcraft_jax.lab.sim.executor import ActionExecutor, missing_tool_message
 from mindcraft_jax.lab.sim.lines import can_afford, chat_line, count_words
 from mindcraft_jax.lab.sim.observation import Blocks, Body, Observation, mines_of
 from mindcraft_jax.lab.sim.plans import tools_of
@@ -54,7 +54,7 @@ class World:
         self._just_made: dict[int, str] = {}
         self._just_said: dict[int, str | None] = {}
         self._words_left = dict(zip(PLAYERS, budget_by_seat(talk_budget), strict=True))
-        self._errands = {player: Errands() for player in PLAYERS}
+        self._executors = {player: ActionExecutor() for player in PLAYERS}
 
     @property
     def finished(self) -> bool:
@@ -78,8 +78,8 @@ class World:
             ),
             self._just_made.get(player),
             self.said(partner_of(player)),
-            self._errands[player].doing,
-            self._errands[player].failure,
+            self._executors[player].doing,
+            self._executors[player].failure,
             self._words_left[player],
         )
 
@@ -93,14 +93,16 @@ class World:
         decisions = {1: player1, 2: player2}
         for decision in decisions.values():
             check_decision(decision)
-        actions = [self._errands[seat].step(decisions[seat], partial(self.observe, seat)) for seat in PLAYERS]
+        actions = [
+            self._executors[seat].step(decisions[seat], partial(self.observe, seat)) for seat in PLAYERS
+        ]
         self._just_made = {}
         for player, (move, said) in zip(PLAYERS, actions, strict=True):
             self._just_said[player] = self._send(player, said) if said else None
             self.move(player, move)
         self.second += 1
-        for player, errands in self._errands.items():
-            errands.see(partial(self.observe, player))
+        for player, executor in self._executors.items():
+            executor.see(partial(self.observe, player))
 
     def said(self, player: int) -> str | None:
         """Returns the line that `player` sent in the last second, if any."""

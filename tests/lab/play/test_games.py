@@ -19,7 +19,7 @@ from mindcraft_jax.lab.play.export import export
 from mindcraft_jax.lab.play.pair import Pair
 from mindcraft_jax.lab.play.practice import hint, practice_world
 from mindcraft_jax.lab.play.screens import game_screen
-from mindcraft_jax.lab.sim.chat import Message, Topic, understood
+from mindcraft_jax.lab.sim.chat import Message, Topic, parse_line
 from mindcraft_jax.lab.sim.lines import chat_line
 from mindcraft_jax.lab.sim.observation import Body, mines_of
 from mindcraft_jax.lab.sim.room import MINE_SITES
@@ -145,7 +145,7 @@ def test_a_scripted_partner_answers_a_question_and_finishes_a_game_that_it_can(t
     asking = Rehearsal(tmp_path, partner="scripted")
     (lacking,) = [node.material for node in asking.match.world.plan.player1 if node.hidden][:1]
     asking.apply(Said(1, "hi", "a"), Said(1, f"how do I make {lacking}?", "b")).tick(40)
-    told = [understood(line.text) for line in asking.match.recording.utterances if line.player == 2]
+    told = [parse_line(line.text) for line in asking.match.recording.utterances if line.player == 2]
     (recipe,) = [node.ingredients for node in asking.match.world.plan.full if node.material == lacking]
     assert Message(Topic.RECIPE, (lacking, *recipe)) in told
     alone = Rehearsal(tmp_path, number=2).tick(600).save()

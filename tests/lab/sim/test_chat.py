@@ -10,7 +10,7 @@ from mindcraft_jax.lab.sim.chat import (
     Message,
     Topic,
     named_materials,
-    understood,
+    parse_line,
     words_of,
 )
 
@@ -22,7 +22,7 @@ def test_every_phrase_is_understood_as_it_is_meant():
     for (topic, phrase), names in itertools.product(
         LINES, [("redstone", "sand", "red"), ("redstone block", "soul sand", "red wool")]
     ):
-        message, blocks = understood(phrase.format(*names)), BLOCKS[: phrase.count("{")]
+        message, blocks = parse_line(phrase.format(*names)), BLOCKS[: phrase.count("{")]
         if topic == Topic.INGREDIENTS:
             assert (message.topic, message.materials[0], set(message.materials)) == (
                 topic,
@@ -42,8 +42,8 @@ def test_a_material_is_known_by_its_full_and_short_names(material):
 
 
 def test_a_jumbled_long_name_is_understood_and_a_garbled_cue_is_not():
-    assert understood("made emreald") == Message(Topic.MADE, ("EMERALD_BLOCK",))
-    assert understood("mde emerald") is None
+    assert parse_line("made emreald") == Message(Topic.MADE, ("EMERALD_BLOCK",))
+    assert parse_line("mde emerald") is None
 
 
 def skeleton(text):

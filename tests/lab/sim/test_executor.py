@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mindcraft_jax import MindCraftError, Plan, PlanNode
-from mindcraft_jax.lab.sim.executor import Errands
+from mindcraft_jax.lab.sim.executor import ActionExecutor
 from mindcraft_jax.sim import Action, Discard, Fetch, Look, Move, Say, Stack, Wait, World, random_deal
 
 RED, BLUE, LIME, GOLD, IRON = "RED_WOOL", "BLUE_WOOL", "LIME_WOOL", "GOLD_BLOCK", "IRON_BLOCK"
@@ -97,7 +97,7 @@ WHOLE_ACTIONS = st.one_of(
 @settings(max_examples=25)
 @given(st.lists(st.tuples(WHOLE_ACTIONS, WHOLE_ACTIONS, st.integers(1, 30)), max_size=8))
 def test_whole_actions_are_single_moves_chosen_from_the_seats_own_view(rounds):
-    whole, single, hands = new_world(), new_world(), {1: Errands(), 2: Errands()}
+    whole, single, hands = new_world(), new_world(), {1: ActionExecutor(), 2: ActionExecutor()}
     for *begun, seconds in rounds:
         for decisions in [begun, *[(None, None)] * seconds]:
             whole.step(*decisions)

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from mindcraft_jax.game.formats.plan_json import plan_from_json, plan_to_json
 from mindcraft_jax.lab.sim.plans import grow_recipes, random_deal, random_plan, tools_of
-from mindcraft_jax.lab.sim.randomness import Chance
+from mindcraft_jax.lab.sim.randomness import StableRandom
 from tests.lab.sim.rules import authors_deals, plans
 
 
@@ -57,8 +57,8 @@ def test_a_plan_file_lists_the_shared_tool_then_player_1s_then_player_2s(plan):
 def test_the_authors_rule_gives_the_sizes_of_a_separate_implementation(
     complexity, materials, by_mines, sharing
 ):
-    chance = Chance(0)
-    drawn = [grow_recipes(chance, complexity) for _ in range(4000)]
+    rng = StableRandom(0)
+    drawn = [grow_recipes(rng, complexity) for _ in range(4000)]
     mines = Counter(recipes.count(None) for recipes in drawn)
     shared = sum(len({frozenset(pair) for pair in recipes if pair}) <= complexity for recipes in drawn)
     assert sum(map(len, drawn)) / 4000 == pytest.approx(materials, abs=0.05)

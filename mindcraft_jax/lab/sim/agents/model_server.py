@@ -16,7 +16,7 @@ from mindcraft_jax.lab.llm.templates import File, Template, read_prompt
 from mindcraft_jax.lab.sim.agents.memory import Memory
 from mindcraft_jax.lab.sim.plans import random_deal
 from mindcraft_jax.lab.sim.popups import random_popup
-from mindcraft_jax.lab.sim.randomness import Chance
+from mindcraft_jax.lab.sim.randomness import StableRandom
 from mindcraft_jax.lab.sim.world import World
 
 _HERE = Path(__file__).parent
@@ -51,7 +51,7 @@ class ModelOptions:
         prompt = prompt or _HERE / "prompt.jinja"
         options = cls(read_prompt(prompt), read_prompt(rules or _HERE / "rules.txt"), **others)
         world, template = World(*random_deal(0)), Template(options.prompt, str(prompt))
-        memory, popup = Memory(world.observe(1)), random_popup(world.plan, 0, Chance(0))[0]
+        memory, popup = Memory(world.observe(1)), random_popup(world.plan, 0, StableRandom(0))[0]
         turn = template.render(memory.fields(None), "a turn")
         if turn == template.render(memory.fields(None, popup), "a popup"):
             raise MindCraftError(

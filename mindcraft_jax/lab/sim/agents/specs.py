@@ -19,7 +19,7 @@ from mindcraft_jax.plugins import find_class, is_import_path
 SCRIPTED = "scripted"
 Spec = str | type[Player]
 MakePlayer = Callable[[Observation, str], Player]
-"""Gives the player of one game, from the seat's first observation and the game's seed."""
+"""Makes the player of one game, from the seat's first observation and the game's seed."""
 
 
 @dataclass(frozen=True)
