@@ -18,14 +18,20 @@ def add_parameter_argument(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="KEY=VALUE",
-        help="a parameter of each request, such as reasoning_effort=low; null leaves one out",
+        help="a parameter of each request, such as reasoning_effort=low; the value is JSON or text, "
+        "and null leaves the parameter out",
     )
 
 
 def add_sending_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--retries", type=int, metavar="N", help="after a temporary failure (default: 6)")
-    add("--timeout", type=float, metavar="SECONDS", help="for each reply (default: 600)")
+    add(
+        "--retries",
+        type=int,
+        metavar="N",
+        help="how often to send a request again after a temporary failure (default: 6)",
+    )
+    add("--timeout", type=float, metavar="SECONDS", help="how long to wait for each reply (default: 600)")
     add("--reuse-replies", action="store_true", help="use cached replies of another endpoint or model too")
 
 
@@ -37,7 +43,7 @@ def add_playing_arguments(parser: argparse.ArgumentParser) -> None:
         "--max-requests",
         type=int,
         metavar="N",
-        help="for a model in one game, which then ends (default: 100)",
+        help="the most requests that a model may send in one game, which then ends (default: 100)",
     )
 
 
@@ -45,10 +51,17 @@ def add_seat_arguments(parser: argparse.ArgumentParser) -> None:
     """Adds the options of `add_playing_arguments` once more for each seat, as `--prompt1` and so on."""
     add = parser.add_argument_group("one seat's own options, which override those for both").add_argument
     for seat in "12":
-        add(f"--prompt{seat}", metavar="FILE")
-        add(f"--rules{seat}", metavar="FILE")
-        add(f"--set{seat}", type=_parameter, action="append", default=[], metavar="KEY=VALUE")
-        add(f"--max-requests{seat}", type=int, metavar="N")
+        add(f"--prompt{seat}", metavar="FILE", help=f"the template of player {seat}")
+        add(f"--rules{seat}", metavar="FILE", help=f"the system message of player {seat}")
+        add(
+            f"--set{seat}",
+            type=_parameter,
+            action="append",
+            default=[],
+            metavar="KEY=VALUE",
+            help=f"a parameter of player {seat}'s requests",
+        )
+        add(f"--max-requests{seat}", type=int, metavar="N", help=f"the request cap of player {seat}")
 
 
 def playing_options(args: argparse.Namespace, seat: str = "") -> dict[str, Any]:

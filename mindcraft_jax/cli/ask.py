@@ -20,17 +20,17 @@ _OPTIONS = (
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--endpoint", required=True, metavar="URL", help="such as http://127.0.0.1:8080/v1")
-    add("--model", required=True, metavar="NAME", help="as the server calls it")
+    add("--endpoint", required=True, metavar="URL", help="the server, such as http://127.0.0.1:8080/v1")
+    add("--model", required=True, metavar="NAME", help="the model's name on that server")
     add_question_arguments(parser)
     add("--workdir", required=True, metavar="W", help="where to keep replies and scores")
-    add("--tasks", type=listed_names, help="default: status,knowledge,task")
+    add("--tasks", type=listed_names, help="which tasks to ask (default: status,knowledge,task)")
     add_prompt_arguments(parser)
     add("--examples", type=int, metavar="N", help="first show N answered questions of training games")
     add("--seed", type=int, metavar="N", help="chooses the examples (default: 0)")
     add("--frames", type=int, metavar="N", help="show N frames of the observer's video, at most 75")
     add_parameter_argument(parser)
-    add("--workers", type=int, metavar="N", help="requests at once (default: 4)")
+    add("--workers", type=int, metavar="N", help="how many requests to send at once (default: 4)")
     add_sending_arguments(parser)
     add("--keep-going", action="store_true", help="give a score even if most replies are no answer")
     add("--dry-run", action="store_true", help="show a prompt and the number of requests, and send none")

@@ -17,30 +17,41 @@ from mindcraft_jax.cli._prompting import (
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("out", metavar="OUT", help="the folder to write into")
-    parser.add_argument("--games", type=int, required=True, metavar="N", help="how many games")
-    parser.add_argument("--seed", type=int, default=0, metavar="S", help="which series of games (default: 0)")
+    parser.add_argument("--games", type=int, required=True, metavar="N", help="how many games to write")
+    parser.add_argument("--seed", type=int, default=0, metavar="S", help="chooses the deals (default: 0)")
     parser.add_argument("--no-video", action="store_true", help="write no frames")
     add_plan_arguments(parser, usual="tree")
     parser.set_defaults(plans="tree")
     add = parser.add_argument
     for seat in ("--player1", "--player2"):
         add(seat, default="scripted", metavar="SPEC", help="who takes this seat (default: scripted)")
-    add("--gaps", type=int, nargs=2, metavar=("N1", "N2"), help="how many recipes each player lacks")
+    add(
+        "--gaps",
+        type=int,
+        nargs=2,
+        metavar=("N1", "N2"),
+        help="how many recipes each player lacks; needs --plans authors",
+    )
     add(
         "--talk-budget",
         type=int,
         nargs="+",
         metavar="WORDS",
-        help="for each player, or one number for each seat",
+        help="the words that each player may send in a game; two numbers give each seat its own",
     )
-    add("--workers", type=int, metavar="N", help="games at once (default: 4 with a language model, else 1)")
+    add(
+        "--workers",
+        type=int,
+        metavar="N",
+        help="how many games to play at once (default: 4 with a language model, else 1)",
+    )
     add("--allow-edits", action="store_true", help="add games although a player's code has changed")
     add_playing_arguments(parser)
     add_sending_arguments(parser)
     add(
         "--keep-going",
         action="store_true",
-        help="play on even if no reply can be used",
+        help="play on even if no reply can be used, and count a refused prompt as a bad reply",
     )
     add_seat_arguments(parser)
 

@@ -43,7 +43,8 @@ class Difference:
     @property
     def is_fair(self) -> bool:
         """Whether the teams can be ranked: both are known to be complete, on the same kind of deals."""
-        return all(team.has_record for team in self.teams) and not self.unlike_deals
+        complete = (team.has_record and (self.measure is GOAL or team.has_every_time) for team in self.teams)
+        return all(complete) and not self.unlike_deals
 
     def swapped(self) -> "Difference":
         """Returns the teams and their figures in the other order, so that the better can come first."""
@@ -136,7 +137,7 @@ def _verdict(goal: Difference, time: Difference) -> str:
     names = " and ".join(team.label for team in goal.teams)
     if not goal.is_fair:
         return f"{names} are not ranked, since their deals differ in: {', '.join(goal.unlike_deals)}."
-    decisive = next((one for one in (goal, time) if one.beyond_noise), None)
+    decisive = next((one for one in (goal, time) if one.beyond_noise and one.is_fair), None)
     if decisive and (float(decisive.difference or 0) > 0) != (decisive is goal):
         goal, time = goal.swapped(), time.swapped()
     better, worse = (team.label for team in goal.teams)
@@ -147,6 +148,11 @@ def _verdict(goal: Difference, time: Difference) -> str:
     reached = f"reached the goal in {wins[0]} {'shared ' * goal.paired}deals, against {wins[1]}"
     if goal.beyond_noise:
         verdict = f"{better} is better than {worse}, beyond noise: it {reached}."
+    elif not time.is_fair:
+        verdict = (
+            f"{names} do not differ beyond noise in the goal: {better} {reached}. Their times are not "
+            "ranked, since some won games have no truth file."
+        )
     elif time.beyond_noise:
         verdict = (
             f"{better} is faster than {worse}, beyond noise: {time.means[0]:.0f} s against "

@@ -4,7 +4,7 @@ import os
 import re
 import tempfile
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from mindcraft_jax.game.formats.origin import team_in_words
 from mindcraft_jax.game.formats.reading import GameSource, Search, reject_duplicate_names
 from mindcraft_jax.game.types import Game
 from mindcraft_jax.lab.play.study import STUDY_FOLDER, UNFINISHED
-from mindcraft_jax.lab.sim.recording import COLLECTION, Recording
+from mindcraft_jax.lab.sim.recording import COLLECTION, FINISHED, Recording
 from mindcraft_jax.lab.sim.truth import read_recording
 from mindcraft_jax.lab.teams.record import MISSING, RECORD_FILE, SEED, TeamRecord
 
@@ -69,6 +69,11 @@ class TeamResults:
         return self.name if self.has_record and not self.missing else f"{self.name} ({self.played} deals)"
 
     @property
+    def has_every_time(self) -> bool:
+        """Whether the time of each deal that it won is known. That takes the game's truth file."""
+        return all(deal.recording for deal in self.deals.values() if deal.ending == FINISHED)
+
+    @property
     def games(self) -> list[Game]:
         """The games whose files were found."""
         return [deal.game for deal in self.deals.values() if deal.game]
@@ -77,8 +82,7 @@ class TeamResults:
 def read_team(path: str | os.PathLike[str], name: str, options: ReadOptions) -> TeamResults:
     """Reads the team at `path`, and calls it `name`. Games of more than one team are an error."""
     options = replace(options, video=False)
-    with tempfile.TemporaryDirectory(prefix="mindcraft-") as scratch:
-        search = Search(options, Path(scratch))
+    with _searching(options) as search:
         search.add(Path(path))
         folders = _team_folders(Path(path), search.sources)
         for unfinished in filter(Path.is_dir, (one / STUDY_FOLDER / UNFINISHED for one in folders)):
@@ -107,6 +111,19 @@ def missing_deals_warnings(path: str | os.PathLike[str]) -> Iterator[str]:
             names = record.endings if (record := TeamRecord.load(folder)) else {}
             if (found := sum((folder / COLLECTION / name).is_dir() for name in names)) < len(names):
                 yield f"{folder.name} has the games of only {found} of {len(names)} deals here."
+
+
+@contextmanager
+def _searching(options: ReadOptions) -> Iterator[Search]:
+    """Yields an empty search for games. `find_games` would refuse a team whose deals are all missing."""
+    with tempfile.TemporaryDirectory(prefix="mindcraft-") as scratch:
+        search = Search(options, Path(scratch))
+        try:
+            yield search
+        except OSError as error:
+            raise MindCraftError(f"{error.filename}: cannot be read ({error.strerror}).") from None
+        except MindCraftError as error:
+            raise MindCraftError(search.with_zip_paths(str(error))) from None
 
 
 def _team_folders(path: Path, sources: Sequence[GameSource]) -> list[Path]:

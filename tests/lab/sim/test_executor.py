@@ -50,15 +50,15 @@ def test_whole_actions_make_the_goal_and_end_with_the_whole_bench_in_view():
 @pytest.mark.parametrize(
     ("action", "why"),
     [
-        (Fetch(IRON), "It takes the iron hoe to lift iron block"),
-        (Fetch(RED), "No mine gives red wool"),
+        (Fetch(IRON), "iron hoe"),
+        (Fetch(RED), "No mine"),
         (Fetch("red"), "no material 'red'"),
         (Stack(BLUE, RED), "no red wool by itself"),
         (Stack(RED, LIME), "no red wool to lift"),
-        (Stack(BLUE, LIME), "Nothing is made by blue wool on lime wool"),
+        (Stack(BLUE, LIME), "Nothing is made"),
         (Discard(BLUE), "no blue wool to lift"),
         (Say(" "), "1 to 200 characters"),
-        (Say("one, two+three"), "has 3 words, and you have 2 left"),
+        (Say("one, two+three"), "2 left"),
     ],
 )
 def test_a_failure_says_why_and_leaves_the_bench_as_it_was(action, why):

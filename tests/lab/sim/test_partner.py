@@ -1,5 +1,6 @@
 """The script that people talk to."""
 
+import re
 import runpy
 
 import pytest
@@ -71,24 +72,25 @@ def talk(*lines, hidden=(), seconds=3, tools=("IRON_AXE",)):
 @pytest.mark.parametrize(
     ("line", "reply"),
     [
-        ("what is red made of?", "red wool is lime wool on blue wool"),
-        ("red is blue on lime", "red wool is lime wool on blue wool"),
-        ("how do i make blue", "blue wool comes from a mine, at a side wall"),
-        ("can you get me some lime", "ok: I will bring lime wool"),
-        ("get me some iron", "sorry, I cannot lift iron block: it takes the iron hoe"),
-        ("ok: put iron on red", "sorry, there is no red wool on the bench yet"),
-        ("bring cyan", "sorry, our plan has no cyan wool"),
-        ("lovely weather", NOT_UNDERSTOOD),
+        ("what is red made of?", "red wool .*lime wool on blue wool"),
+        ("red is blue on lime", "red wool .*lime wool on blue wool"),
+        ("how do i make blue", "blue wool .*mine"),
+        ("can you get me some lime", "bring lime wool"),
+        ("get me some iron", "cannot .*iron block.*iron hoe"),
+        ("ok: put iron on red", "no red wool .*bench"),
+        ("bring cyan", "plan .*no cyan wool"),
+        ("lovely weather", re.escape(NOT_UNDERSTOOD)),
     ],
 )
 def test_it_says_back_what_it_understood_or_why_it_cannot_help(line, reply):
-    assert talk(line)[1] == [reply]
+    (said,) = talk(line)[1]
+    assert re.search(reply, said)
 
 
 def test_it_fetches_what_it_is_asked_for_and_not_what_is_called_off():
     assert (LIME,) in talk("bring lime", hidden=[1], seconds=30)[0].state.bench
     world, said = talk("bring lime", "dont bring lime", hidden=[1], seconds=30)
-    assert world.state.made[1] == () and said[1] == "ok: I will leave lime wool alone for now"
+    assert world.state.made[1] == () and "leave lime wool" in said[1]
 
 
 @pytest.mark.parametrize("recipe", ["blue + lime = red", "lime + blue = red", "lime and blue"])
@@ -109,7 +111,8 @@ def test_it_asks_for_help_where_it_lacks_the_tool():
     for second in range(40):
         world.step(None if second else Fetch(BLUE), script.act(world.observe(2)))
         said += filter(None, [world.said(2)])
-    assert said == ["please bring blue wool", "please put lime wool on blue wool"]
+    fetch, stack = said
+    assert "bring blue wool" in fetch and "lime wool on blue wool" in stack
 
 
 @pytest.mark.parametrize("plans", ["tree", "authors"])

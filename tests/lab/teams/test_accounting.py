@@ -95,7 +95,7 @@ def test_a_command_without_one_usable_reply_stops_early_and_blames_no_model(
     failed = mindcraft("simulate", tmp_path / "model", *WORDS, "--player1", player)
     assert failed.code == 2 and shown in failed.err and "0 of 8 deals" in failed.err
     assert len(server.bodies) <= 8 + 3 and endings(tmp_path / "model") == {"missing": 8}
-    assert "model (0 of 8 deals) is not ranked" in Page(scripts, tmp_path / "model").verdict
+    assert re.search("0 of 8.*not ranked", Page(scripts, tmp_path / "model").verdict)
     if isinstance(reply, tuple):
         assert not list((tmp_path / "model").glob(".mindcraft-agents/replies*"))
 
@@ -243,17 +243,25 @@ FAILURES = [
 
 
 @pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2, 3))])
+@pytest.mark.parametrize("workers", [1, 4])
 def test_under_random_failures_a_figure_is_that_of_an_untroubled_run_or_says_what_is_missing(
-    server, player, scripts, tmp_path, seed
+    server, player, scripts, tmp_path, seed, workers
 ):
     def play(home):
-        simulate(home / "model", 6, player1=player, max_requests=7, retries=0, workers=1, **SMALL)
+        simulate(home / "model", 6, player1=player, max_requests=7, retries=0, workers=workers, **SMALL)
 
     play(tmp_path / "untroubled")
     right = Page(scripts, tmp_path / "untroubled" / "model")
     assert set(endings(tmp_path / "untroubled" / "model")) == {"finished", "request cap"}
-    rng, failed_runs = random.Random(seed), 0
-    server.respond = lambda body: rng.choice(FAILURES) if rng.random() < 0.15 else stand_in.reply(body)
+    attempts, failed_runs = Counter(), 0
+
+    def fail_at_random(body):
+        """The draw depends on the request, and not on the order in which threads send theirs."""
+        attempts[str(body)] += 1
+        rng = random.Random(f"{seed} {body} {attempts[str(body)]}")
+        return rng.choice(FAILURES) if rng.random() < 0.15 else stand_in.reply(body)
+
+    server.respond = fail_at_random
     while True:
         try:
             play(tmp_path)

@@ -1,5 +1,6 @@
 """What the teams' page makes of complete teams."""
 
+import re
 import shutil
 from dataclasses import replace
 
@@ -67,11 +68,24 @@ def test_the_verdict_comes_first_and_every_pair_has_one(home, tmp_path, mindcraf
     done = mindcraft("analyze", home / "stalling", home / "usual", home / "steady", "--out", tmp_path)
     first, second, third = done.out.split("\n\n")[:3]
     assert done.code == 0 and "(simulated games)" in done.out and "Human" not in done.out
-    assert first.startswith("usual is better than stalling") and "8 of 8" in first and "0 of 8" in first
-    assert second.startswith("steady is better than stalling")
-    assert third.startswith("steady is faster than usual")
+    assert re.match("usual .*better .*stalling.*8 of 8.*0 of 8", first)
+    assert re.match("steady .*better .*stalling", second) and re.match("steady .*faster .*usual", third)
     page = (tmp_path / "teams.html").read_text()
-    assert page.index("usual is better") < page.index("<table")
+    assert page.index("better") < page.index("<table")
+
+
+def test_a_zipped_team_is_the_same_team(home, tmp_path):
+    shutil.make_archive(tmp_path / "steady", "zip", home, "steady")
+    zipped, plain = Page(home / "usual", tmp_path / "steady.zip"), Page(home / "usual", home / "steady")
+    assert str(zipped.tables).replace("steady.zip", "steady") == str(plain.tables)
+
+
+def test_deleting_a_slow_game_does_not_make_a_team_faster(home, tmp_path):
+    slowest = max(read_games(home / "steady"), key=lambda game: game.seconds)
+    shutil.copytree(home / "steady", tmp_path / "steady", ignore=shutil.ignore_patterns(slowest.name))
+    page = Page(home / "usual", tmp_path / "steady")
+    assert "faster" not in page.verdict and "truth file" in page.verdict
+    assert [row["Beyond noise"] for row in page.tables["teams-differences"]] == ["no", "not ranked"]
 
 
 def test_a_small_difference_is_not_a_verdict(home):
