@@ -33,7 +33,7 @@ from mindcraft_jax.tasks.task import Fold
 from mindcraft_jax.training.callbacks import OnEpoch, find_callback
 from mindcraft_jax.training.on_ray import find_workers
 from mindcraft_jax.training.scheduling import Devices
-from mindcraft_jax.training.train import Job, is_done, train_job
+from mindcraft_jax.training.train import Job, check_jobs, is_done, train_job
 
 DEFAULT_FOLDS = 5
 _HELD_OUT_ONE_IN = 5
@@ -176,6 +176,7 @@ def crossval(
         warn_of_left_out_games(config, data)
         workers.call(plan.check_folder)
         groups = [[replace(job, on_epoch=callback) for job in plan.jobs(seed)] for seed in wanted]
+        workers.call(_check_new_runs, plan, wanted)
         own = fixed_share(groups, *workers.share)
         with claimed(root.path, {"": plan.config}, data.dataset.fingerprint, len(plan.by_fold)):
             workers.preload(data, own)
@@ -189,6 +190,10 @@ def crossval(
 def train_unless_done(data: PreparedData, job: Job, devices: Devices, terminated: threading.Event) -> None:
     if not is_done(job, data):
         train_job(job, data, devices, terminated)
+
+
+def _check_new_runs(plan: CrossValidation, seeds: range) -> None:
+    check_jobs((job for seed in seeds for job in plan.jobs(seed)), plan.data)
 
 
 def _finish(plan: CrossValidation, seeds: range) -> Scores:

@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 import humanize
-import jax
 from etils import epath
 
 from mindcraft_jax import storage
@@ -26,7 +25,6 @@ from mindcraft_jax.data.prepared import answered_views, why_untrainable
 from mindcraft_jax.data.release_check import ReleaseCheck, check_release
 from mindcraft_jax.data.splits import official_splits
 from mindcraft_jax.data.staging import write_lock
-from mindcraft_jax.encoders.cache import TextMemory
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.experiments.estimation.forecast import DAY, duration, forecast
 from mindcraft_jax.experiments.grid import make_grid
@@ -36,15 +34,17 @@ from mindcraft_jax.game.formats.options import ReadOptions
 from mindcraft_jax.game.formats.reading import find_games
 from mindcraft_jax.game.types import Game
 from mindcraft_jax.own_files import not_ours, read_record
-from mindcraft_jax.runs.folder import RunFolder, RunRecord, with_absolute_paths
-from mindcraft_jax.training.devices import make_mesh
+from mindcraft_jax.runs.folder import STOPPING_RULE, RunFolder, RunRecord, differences, with_absolute_paths
+from mindcraft_jax.runs.pins import LOCATIONS
 from mindcraft_jax.training.on_ray import find_workers
+from mindcraft_jax.training.preflight import check_configs
 from mindcraft_jax.training.scheduling import Workers
-from mindcraft_jax.training.train import check_model
 
 FORMAT_VERSION = 2
 """Version 1 differs only in its verdict, which is never read back."""
 _YEAR = "2021"
+_MAY_CHANGE = ("seed", *LOCATIONS, *STOPPING_RULE)
+"""A run may go on under other values of these. The sweep decides whether it can."""
 
 _log = logging.getLogger(__name__)
 
@@ -72,7 +72,8 @@ class Reproduction:
         self._downloads = games is None
         self._games = Path(self.root / "games" if games is None else storage.absolute(games))
         self._options, self._overrides, self._anyway = options, overrides, anyway
-        self._earlier_run = _first_run(self.runs)
+        saved = (record for cell in storage.children(self.runs) for record in _saved_runs(cell))
+        self._earlier_run = next(saved, None)
         self._preset = _choose_preset(self._earlier_run, overrides)
         self._grid = make_grid(read_settings(self._preset), overrides)
         self._configs = [setting.config for setting in self._grid.settings]
@@ -89,14 +90,15 @@ class Reproduction:
     def prepare(self, workers: Workers, *, allow_cpu: bool) -> None:
         """Says what is to be done and where, refuses what cannot work, and then builds the dataset."""
         _log.info("Device: %s.", workers.describe())
+        self._check_settings_of_runs()
         dataset = self._reusable_dataset()
         games = dataset.games() if dataset else None if self._downloads else self._read_logs()
         if runs := self._unfinished_runs():
             _log.info("%s", expected := forecast(runs, games, builds=not dataset))
             if workers.platform == "cpu":
                 _check_cpu(expected.cpu_seconds, allowed=allow_cpu)
-            configs = [with_absolute_paths(config) for config in runs]
-            workers.call(_check_models, configs, self.data / layout.TEXT_CACHE)
+            configs = [with_absolute_paths(config) for config in runs]  # a worker has another directory
+            workers.call(check_configs, configs, self.data / layout.TEXT_CACHE)
         for change in changed_settings(self._configs):
             _log.warning("%s So there will be no verdict on Table 2.", change)
         if dataset:
@@ -124,6 +126,16 @@ class Reproduction:
                 left = duration((time.monotonic() - began) * (wanted - seeds))
                 _log.info("So far:\n%s\nAt this rate, the other seeds take %s.", results, left)
         return verdict
+
+    def _check_settings_of_runs(self) -> None:
+        """Refuses other settings than the folder's. The sweep would too, but only after the build."""
+        for setting in self._grid.settings:
+            for record in _saved_runs(self.runs / setting.name):
+                if changes := differences(record.config, setting.config, but=_MAY_CHANGE):
+                    raise MindCraftError(
+                        f"The runs in {self.runs} have other settings: {changes}. Give the settings that "
+                        "they began with, or use another folder."
+                    )
 
     def _unfinished_runs(self) -> dict[Config, int]:
         counts = {
@@ -238,10 +250,9 @@ class Reproduction:
         storage.write_json(self._file, {"format_version": FORMAT_VERSION, **stored})
 
 
-def _first_run(runs: epath.Path) -> RunRecord | None:
-    """Returns the record of a run that has saved work, which shows how the folder was begun."""
-    found = (run for cell in storage.children(runs) for run in RunFolder(cell).runs_in("seed").values())
-    return next((run.record for run in found if run.holds_saved_work()), None)
+def _saved_runs(cell: epath.Path) -> Iterator[RunRecord]:
+    """Yields the records of a cell's runs that have saved work, which show how the folder was begun."""
+    return (run.record for run in RunFolder(cell).runs_in("seed").values() if run.holds_saved_work())
 
 
 def _choose_preset(earlier_run: RunRecord | None, overrides: Mapping[str, Any]) -> str:
@@ -269,11 +280,3 @@ def _check_cpu(seconds: float, *, allowed: bool) -> None:
         )
     if has_driver:
         _log.warning("%s", advice)
-
-
-def _check_models(configs: Sequence[Config], text_cache: epath.Path) -> None:
-    """Refuses a model that does not fit or a text encoder that does not load. It writes nothing."""
-    for config in configs:
-        check_model(config, make_mesh(1, jax.local_devices()))
-    for name, pooling in {(one.text_encoder, one.text_pooling) for one in configs if one.uses_dialogue}:
-        TextMemory(name, text_cache, pooling).vectors([])

@@ -8,7 +8,6 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-import jax
 from etils import epath
 
 from mindcraft_jax import storage
@@ -38,10 +37,9 @@ from mindcraft_jax.experiments.selection import inner_jobs, joined, nested_evalu
 from mindcraft_jax.runs.folder import SCORES_FILE, RunFolder, with_absolute_paths
 from mindcraft_jax.runs.scores import CROSSVAL, PREDICTIONS_FILE, RUNS, Evaluation
 from mindcraft_jax.training.callbacks import OnEpoch, find_callback
-from mindcraft_jax.training.devices import make_mesh
 from mindcraft_jax.training.on_ray import find_workers
 from mindcraft_jax.training.scheduling import Devices, describe_failure
-from mindcraft_jax.training.train import Job, check_model, is_done
+from mindcraft_jax.training.train import Job, check_jobs, is_done
 
 _Gathered = tuple[list[SettingResult], list[Selection], Evaluation | None]
 """Each setting's scores, each choice among them, and the nested evaluation that is stored for `compare`."""
@@ -107,10 +105,10 @@ class _Sweep:
             raise MindCraftError(f"{self.root.path} holds a cross-validation. Use another --workdir.")
         check_replaceable(self.root, CROSSVAL, RUNS)
         for setting in self.grid.settings:
-            check_model(setting.config, make_mesh(1, jax.local_devices()))
             self.check_folder(setting)
             for job in self.jobs(setting, self.grid.seeds):
                 is_done(job, self.data)
+        check_jobs((job for one in self.grid.settings for job in self.jobs(one, self.grid.seeds)), self.data)
 
     def forget_failures(self, labels: Set[str]) -> None:
         """Takes runs that are about to be tried again out of the stored list of failures."""

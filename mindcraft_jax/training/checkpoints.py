@@ -187,10 +187,10 @@ def load_weights(folder: RunFolder, network: Network, checkpoint: str) -> tuple[
     raise MindCraftError(f"{folder.path} has no last checkpoint: training saves those in checkpoints/latest.")
 
 
-def start_from(source: RunFolder, fresh: Weights) -> Weights:
-    """`fresh`, with every array that the source run has under the same name."""
+def inherited_arrays(source: RunFolder, like: Weights) -> dict[str, Any]:
+    """Returns the source run's best arrays that `like` also has, and refuses any of another shape."""
     trained = load_best(source, Network(source.record.config, source.record.text_width))
-    available, wanted = trained.params | trained.stats, fresh.params | fresh.stats
+    available, wanted = trained.params | trained.stats, like.params | like.stats
     shared = wanted.keys() & available.keys()
     if not shared:
         raise MindCraftError(f"init_from={source.path}: that run's model shares no weight with this one.")
@@ -200,9 +200,16 @@ def start_from(source: RunFolder, fresh: Weights) -> Weights:
                 f"init_from={source.path}: {name} has the shape {available[name].shape} there and "
                 f"{wanted[name].shape} here. Use that run's core, width and text encoder."
             )
-    if new := sorted({name.rpartition("/")[0] or name for name in wanted.keys() - shared}):
+    return {name: available[name] for name in shared}
+
+
+def start_from(source: RunFolder, fresh: Weights) -> Weights:
+    """Returns `fresh`, with every array that the source run has under the same name."""
+    inherited = inherited_arrays(source, fresh)
+    missing = (fresh.params | fresh.stats).keys() - inherited.keys()
+    if new := sorted({name.rpartition("/")[0] or name for name in missing}):
         _log.info("Not in %s, so newly initialised: %s", source.path, ", ".join(new))
-    return Weights._make({name: available.get(name, array) for name, array in part.items()} for part in fresh)
+    return Weights._make({name: inherited.get(name, array) for name, array in part.items()} for part in fresh)
 
 
 def _read_checked(path: epath.Path) -> Restored:

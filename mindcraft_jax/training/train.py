@@ -3,21 +3,20 @@
 import logging
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import jax
 import numpy as np
 from etils import epath
-from jax.sharding import Mesh
 
 from mindcraft_jax.config.config import Config
 from mindcraft_jax.data.feed import Feed, bytes_of
-from mindcraft_jax.data.prepared import PreparedData
+from mindcraft_jax.data.prepared import PreparedData, why_untrainable
+from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.types import Game
-from mindcraft_jax.models.network import Network
 from mindcraft_jax.runs.ancestry import refuse_leaked_beliefs
 from mindcraft_jax.runs.folder import RunFolder, RunRecord, describe_data, with_absolute_paths
 from mindcraft_jax.tasks.scores import mean_score
@@ -34,7 +33,8 @@ from mindcraft_jax.training.devices import (
     replicate,
 )
 from mindcraft_jax.training.inference import predict_views
-from mindcraft_jax.training.optimizer import check_frozen, with_decay_updates
+from mindcraft_jax.training.optimizer import with_decay_updates
+from mindcraft_jax.training.preflight import check_configs, check_model
 from mindcraft_jax.training.process import Profile, termination_request
 from mindcraft_jax.training.programs import Programs, programs_for
 from mindcraft_jax.training.progress import epoch_batches
@@ -86,6 +86,8 @@ def train(
         data, folder = PreparedData(data_dir), RunFolder(workdir)
         games = data.dataset.games("train"), data.dataset.games("validation")
         job = Job(config, folder, *games, profile=profile, on_epoch=find_callback(on_epoch))
+        if config.init_from:  # `train_job` finds every other mistake before it writes
+            check_jobs([job], data)
     with termination_request() as terminated:
         train_job(job, data, jax.devices(), terminated)
     return folder.finished() or {}
@@ -163,9 +165,12 @@ def is_done(job: Job, data: PreparedData) -> bool:
     return has_ended(job.folder, with_absolute_paths(job.config), record, data)
 
 
-def check_model(config: Config, mesh: Mesh) -> None:
-    """Refuses a mistaken model, or one far too large, without compiling anything."""
-    shapes = Network(config, text_width=1).shapes
-    check_frozen(config, shapes.params)
-    # Weights, gradients and Adam's two moments.
-    check_fits(f"A model of width {config.width}", 4 * bytes_of(shapes), memory_bytes(mesh))
+def check_jobs(jobs: Iterable[Job], data: PreparedData) -> None:
+    """Refuses settings with which a new run could not start. It tries one job of each, without writing."""
+    new = {replace(job.config, seed=0): job for job in jobs if not job.folder.holds_saved_work()}
+    for job in new.values():
+        config = with_absolute_paths(job.config)
+        refuse_leaked_beliefs(config, data.dataset, job.training_games, job.validation_games)
+        if cause := next(why_untrainable(config, job.training_games), None):
+            raise MindCraftError(cause)
+    check_configs(new, data.dataset.text_cache_dir)

@@ -84,11 +84,12 @@ def test_workers_share_a_sweep_and_finished_runs_are_skipped(small_data, tmp_pat
 
 @pytest.mark.slow
 def test_a_failed_run_is_reported_and_the_others_go_on(mindcraft, small_data, tmp_path):
-    words = ["--data-dir", small_data, "--workdir", tmp_path, "--json", *SMALL_OVERRIDES, "grid.inputs=V,D"]
+    words = ["--data-dir", small_data, "--workdir", tmp_path, "--json", *SMALL_OVERRIDES]
+    words += ["grid.learning_rate=1e30,0.001"]
     result = mindcraft("sweep", "transformer", *words)
     printed = json.loads(result.out)
     assert result.code == 1
-    assert "no training game has any" in printed["failures"]["inputs-V/seed0"]
+    assert ["learning_rate" in cause for cause in printed["failures"].values()] == [True]
     assert [setting["seeds"] for setting in printed["settings"]] == [[], [0]]
     # Another share's failure stays in the table.
     assert json.loads(mindcraft("sweep", "transformer", *words, "shard=1/2").out) == printed
