@@ -126,17 +126,49 @@ def rerun(rng, shared=0.0):
     return scores
 
 
-def with_dead_seeds(rng):
+def with_dead_seeds(rng, dead):
     scores = rerun(rng)
-    scores[BEST][:3] = MOST_FREQUENT
+    scores[BEST][:dead] = MOST_FREQUENT
     return scores
 
 
-FAITHFUL = {"faithful": rerun, "faithful, with shared variance": lambda rng: rerun(rng, shared=0.25)}
+def shifted(rng, by):
+    return {key: seeds + by for key, seeds in rerun(rng).items()}
+
+
+def with_skewed_seeds(rng):
+    """Most seeds are a little above the mean, and a few are far below it."""
+    means = {key: seeds.mean() for key, seeds in rerun(rng).items()}
+    return {
+        key: (mean + seed_deviation(key) * (1 - rng.exponential(size=10))).clip(0, 1)
+        for key, mean in means.items()
+    }
+
+
+def ignoring_video(rng):
+    first, second = rerun(rng), rerun(rng)
+    return {key: (second if key[2] == "V" else first)[*key[:2], "D"] for key in TABLE_2}
+
+
+def with_cores_swapped(rng):
+    other = {"lstm": "transformer", "transformer": "lstm"}
+    return {(task, other[core], inputs): seeds for (task, core, inputs), seeds in rerun(rng).items()}
+
+
+# The tolerances were chosen on the first two faithful cases and the first three broken ones.
+FAITHFUL = {
+    "faithful": rerun,
+    "faithful, with shared variance": lambda rng: rerun(rng, shared=0.25),
+    "faithful, with skewed seeds": with_skewed_seeds,
+}
 BROKEN = {
-    "three dead seeds": with_dead_seeds,
-    "every cell 0.03 low": lambda rng: {key: seeds - 0.03 for key, seeds in rerun(rng).items()},
+    "three dead seeds": lambda rng: with_dead_seeds(rng, 3),
+    "every cell 0.03 low": lambda rng: shifted(rng, -0.03),
     "a cell at 0": lambda rng: rerun(rng) | {list(TABLE_2)[rng.integers(18)]: np.zeros(10)},
+    "five dead seeds": lambda rng: with_dead_seeds(rng, 5),
+    "every cell 0.03 high": lambda rng: shifted(rng, 0.03),
+    "video is ignored": ignoring_video,
+    "the cores are swapped": with_cores_swapped,
 }
 
 
