@@ -8,6 +8,7 @@ import re
 import struct
 import tempfile
 import zlib
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -20,6 +21,7 @@ from mindcraft_jax.data.records import Record, from_record
 from mindcraft_jax.data.release import release_of
 from mindcraft_jax.data.release_check import ReleaseCheck, check_release
 from mindcraft_jax.errors import MindCraftError, suggest
+from mindcraft_jax.game.formats.textfiles import refuse_lfs_pointer
 from mindcraft_jax.game.identity import game_digest
 from mindcraft_jax.game.types import FRAME_SHAPE, Frames, Game
 from mindcraft_jax.game.vocabulary import SPLITS
@@ -47,6 +49,7 @@ class Dataset:
         except (FileNotFoundError, json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError):
             intact = False
         if not intact:
+            _refuse_lfs_pointers(self._folder)
             raise MindCraftError(
                 f"The dataset in {root} is damaged, or was rebuilt while it was being opened. "
                 "Try again, or run `mindcraft build` again."
@@ -116,6 +119,13 @@ def _check_format(version: int, root: epath.Path) -> None:
         )
 
 
+def _refuse_lfs_pointers(folder: epath.Path) -> None:
+    """Names the cause if a dataset that seems damaged was only cloned without Git LFS."""
+    for file in () if storage.is_remote(folder) else storage.children(folder):
+        with suppress(OSError):  # A build may be replacing it.
+            refuse_lfs_pointer(file, str(file))
+
+
 @dataclass(frozen=True)
 class _StoredFrames:
     """Loads one game's frames. It holds no open file, so any thread or process may use it."""
@@ -140,13 +150,11 @@ class _StoredFrames:
                 shape
             )
         except (FileNotFoundError, *_UNPARSED, DecodeError, struct.error, zlib.error) as error:
-            raise self._changed() from error
-
-    def _changed(self) -> MindCraftError:
-        return MindCraftError(
-            f"{self.shard} no longer holds the video that it should: the dataset was rebuilt while in use, "
-            "or is damaged. Start again, or run `mindcraft build` again."
-        )
+            _refuse_lfs_pointers(shard.parent)
+            raise MindCraftError(
+                f"{self.shard} no longer holds the video that it should: the dataset was rebuilt while in "
+                "use, or is damaged. Start again, or run `mindcraft build` again."
+            ) from error
 
 
 def _read_array_record(shard: epath.Path, index: int) -> bytes:

@@ -20,6 +20,7 @@ from etils import epath
 
 from mindcraft_jax import storage
 from mindcraft_jax.errors import MindCraftError
+from mindcraft_jax.game.formats.textfiles import refuse_lfs_pointer
 from mindcraft_jax.models.network import Network, Weights
 from mindcraft_jax.own_files import walk
 from mindcraft_jax.runs.checkpoint_files import COMMIT_FILE, checkpoint_numbers, foreign_file, list_files
@@ -134,6 +135,7 @@ class Checkpoints:
             for file in walk(path):
                 if not file.is_dir() and (content := storage.read_if_present(file)) is not None:
                     storage.write_whole(copy / file.relative_to(path), content)
+                    refuse_lfs_pointer(copy / file.relative_to(path), str(file))
             try:
                 return storage.retried("read", path, lambda: _read_checked(copy))
             except (storage.StorageError, MemoryError):

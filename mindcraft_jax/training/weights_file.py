@@ -12,6 +12,7 @@ import safetensors.numpy
 from mindcraft_jax import storage
 from mindcraft_jax.config.config import Config
 from mindcraft_jax.errors import MindCraftError
+from mindcraft_jax.game.formats.textfiles import refuse_lfs_pointer
 from mindcraft_jax.models.network import Network, Weights
 from mindcraft_jax.runs.folder import Ancestor, RunRecord
 from mindcraft_jax.runs.migration import upgrade_arrays, upgrade_record
@@ -93,6 +94,7 @@ def _header(file: File) -> str | None:
     path = Path(file).expanduser()
     if not path.is_file():
         return None
+    refuse_lfs_pointer(path, str(file))
     try:
         with safetensors.safe_open(path, framework="numpy") as opened:
             return (opened.metadata() or {}).get(_METADATA_KEY)
