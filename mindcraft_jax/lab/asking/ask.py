@@ -102,7 +102,9 @@ def ask(
         data_dir: A built dataset.
         workdir: Where replies and scores are stored. Replies that it already has are not asked for again.
         split: A split's name, or `crossval` for every game. The default is that of `evaluate`.
-        **options: The fields of `AskOptions`.
+        **options: The command's other options. `tasks`, `prompt`, `rules`, `examples`, `seed` and `frames`
+            decide what is asked. `parameters` is a dict that is added to each request, like `--set`.
+            `workers`, `retries`, `timeout`, `reuse_replies` and `keep_going` decide how it is sent.
     """
     return AskRun(endpoint, model, data_dir, workdir, split, AskOptions(**options)).run()
 

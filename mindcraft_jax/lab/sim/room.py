@@ -18,7 +18,7 @@ _AHEAD = dict(zip(FACINGS, ((0, -1), (1, 0), (0, 1), (-1, 0)), strict=True))
 
 
 class Move(StrEnum):
-    """What a player can do in a second. `docs/simulator.md` gives the rules."""
+    """What a player can do in a second. `docs/reference/simulator.md` gives the rules."""
 
     WAIT = "wait"
     FORWARD = "forward"

@@ -39,7 +39,7 @@ class SymbolSeat:
         self._requested: str | None = None
 
     def encode(self, seen: Observation) -> np.ndarray:
-        """Returns the vector for what the agent has `seen`. `docs/simulator.md` gives its layout."""
+        """Encodes what the agent has `seen`. `docs/reference/simulator.md` gives the vector's layout."""
         if seen.heard:
             self._hear(seen.heard)
         table, row_of = np.zeros((self._rows, self._columns), np.float32), self._materials.index

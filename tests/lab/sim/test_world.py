@@ -127,7 +127,7 @@ def test_there_is_no_third_seat():
         World(SHARED).observe(3)
 
 
-@pytest.mark.parametrize("name", ["simulator.md", "agents.md"])
+@pytest.mark.parametrize("name", ["simulator.md", "reference/simulator.md", "reference/agents.md"])
 def test_the_examples_in_the_docs_print_what_they_say(capsys, name):
     page = (ROOT / "docs" / name).read_text(encoding="utf-8")
     examples = re.findall(r"```python\n(.*?)```\s+```text\n(.*?)```", page, re.DOTALL)
