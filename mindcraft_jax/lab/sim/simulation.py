@@ -27,7 +27,7 @@ from mindcraft_jax.lab.sim.series import Series
 from mindcraft_jax.lab.sim.team import Team
 from mindcraft_jax.lab.sim.truth import read_recording
 from mindcraft_jax.lab.sim.world import TalkBudget
-from mindcraft_jax.lab.teams.record import ENDINGS, MISSING, TeamRecord
+from mindcraft_jax.lab.teams.record import ENDINGS, MISSING, OLDER_GAMES, TeamRecord
 
 _MOST_GAMES = 1_000_000
 _HIGHEST_SEED = 2**64 - 1
@@ -157,6 +157,8 @@ class _Job:
         """Takes over what is known of the written games, and refuses to add those of an edited player."""
         if earlier and self._written:
             self._record.observed = earlier.observed
+        elif self._written and self._team.has_model:
+            self._record.observe(OLDER_GAMES, [str(len(self._written))])
         adds_games = len(self._written) < len(self._folders)
         for title, digest in self._team.code_digests().items():
             known = self._record.observed.setdefault(title, [_UNKNOWN_CODE] if self._written else [])

@@ -12,6 +12,7 @@ from mindcraft_jax.lab.teams.conditions import conditions_tables
 from mindcraft_jax.lab.teams.differences import compare_pairs, differences_table, verdicts
 from mindcraft_jax.lab.teams.games import TeamResults, read_team
 from mindcraft_jax.lab.teams.measures import AGAINST_PARTNER, AGAINST_TRUTH, GOAL, LINES, SECONDS
+from mindcraft_jax.lab.teams.record import OLDER_GAMES
 from mindcraft_jax.lab.teams.tables import belief_tables, endings_table, play_table
 from mindcraft_jax.reports.corpus.overview import few_games_notes
 from mindcraft_jax.reports.pages.document import Document, LeftOut, Part, counted
@@ -62,10 +63,13 @@ def teams_document(paths: Sequence[str | os.PathLike[str]], options: ReadOptions
 
 
 def _notes(team: TeamResults) -> Iterator[str]:
-    if not team.has_record and any(deal.count("requests") for deal in team.deals.values()):
+    unrecorded = not team.has_record and any(deal.count("requests") for deal in team.deals.values())
+    if unrecorded:
+        yield f"{team.label}: its prompts, parameters and request caps are not known."
+    if unrecorded or OLDER_GAMES in team.conditions:
         yield (
-            f"{team.label}: its prompts, parameters and request caps are not known, and a game that "
-            "reached a cap may count as given up."
+            f"{team.label} has games from an earlier release, which counted a request cap as giving up, and "
+            "a server's refusal as the model's bad reply. For a fair result, play it again in a new folder."
         )
     if absent := len(team.deals) - team.missing - len(team.games):
         yield f"{team.label}: the files of {counted(absent, 'game')} are absent, so only their endings count."

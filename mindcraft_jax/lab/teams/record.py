@@ -39,6 +39,8 @@ ENDINGS = {
 DEAL_CONDITIONS = ("Plans", "Complexity", "Gaps", "Configurations")
 """The conditions that decide how hard the deals are."""
 SEED = "Seed"
+OLDER_GAMES = "Games older than the record"
+"""In `observed`, the number of a model's games that were played before the folder had a record."""
 _KEYS = ("format_version", "played_by", "conditions", "endings")
 
 

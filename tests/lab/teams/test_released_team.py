@@ -35,7 +35,9 @@ def test_it_opens_and_carries_on_without_repeating_a_request(released, tmp_path)
         simulate(tmp_path / "new", 4, **model, **SMALL)
     assert list(read_games(released)) == list(read_games(tmp_path / "new"))
     assert before.items() <= contents(released).items()
-    assert "not ranked" not in Page(released, tmp_path / "new").verdict
+    page = Page(released, tmp_path / "new")
+    assert "not ranked" not in page.verdict
+    assert [note.split()[0] for note in page.document.notes if "earlier release" in note] == ["released"]
 
 
 def test_its_page_says_what_is_not_known(released, tmp_path):
