@@ -7,14 +7,14 @@ PIP_INSTALL := -m pip install --quiet --disable-pip-version-check
 INSTALL = $(if $(UV),$(UV) pip install --quiet --python $(@D)/bin/python,$(@D)/bin/python $(PIP_INSTALL))
 PYTEST := pytest -q --numprocesses 2
 
-.PHONY: install demo test test-slow test-parity test-tfds test-compilers test-gpu-compiler test-tpu-compiler test-install lint torch benchmark lock
+.PHONY: install demo docs test test-slow test-parity test-tfds test-compilers test-gpu-compiler test-tpu-compiler test-install lint torch benchmark lock
 
 install: $(VENV)/.installed
 
 $(VENV)/.installed: pyproject.toml requirements.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.12")'
 	$(PYTHON) -m venv $(VENV)
-	$(INSTALL) --constraint requirements.txt --editable '.[dev]'
+	$(INSTALL) --constraint requirements.txt --editable '.[dev,docs]'
 	touch $@
 
 # TensorFlow and Beam hold some packages back, so they get an environment of their own.
@@ -36,6 +36,10 @@ torch: install
 
 demo: install
 	$(BIN)/mindcraft demo
+
+# Open build/docs/index.html. A warning, such as a dead link, fails the build.
+docs: install
+	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning --doctree-dir build/doctrees docs build/docs
 
 test: install
 	$(BIN)/$(PYTEST) --dist loadfile
@@ -72,5 +76,5 @@ benchmark: torch
 # Needs uv. The files hold versions only, for every supported Python.
 LOCK := uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml --extra dev
 lock:
-	$(LOCK) --output-file requirements.txt
+	$(LOCK) --extra docs --output-file requirements.txt
 	$(LOCK) --extra tfds --output-file requirements-tfds.txt

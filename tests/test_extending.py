@@ -86,10 +86,9 @@ def test_new_tasks_and_inputs_in_experiments_and_reports(run_with_examples, smal
 
 
 def test_every_public_name_exists_and_is_documented():
-    manual = (ROOT / "docs" / "api.md").read_text()
     for name in mindcraft_jax.__all__:
         assert getattr(mindcraft_jax, name).__name__ == name
-        assert f"`{name}" in manual, name
+        assert getattr(mindcraft_jax, name).__doc__, f"The API reference would have no text for {name}."
 
 
 def test_the_example_table_has_whole_scores_of_the_same_questions(small_data, tmp_path, monkeypatch, capsys):

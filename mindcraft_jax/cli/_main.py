@@ -19,7 +19,7 @@ from mindcraft_jax.training.process import for_terminal, log_to_stderr
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    args = _parse(argv)
+    args = parse_arguments(argv)
     log_to_stderr()
     if isinstance(sys.stdout, io.TextIOWrapper):  # Chat may hold characters that the locale lacks.
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -37,7 +37,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 130
 
 
-def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
+def build_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
+    """Returns the program's parser and, by name, each subcommand's."""
     parser = argparse.ArgumentParser(
         prog="mindcraft", description="Theory-of-mind models for the MindCraft game, in JAX."
     )
@@ -54,6 +55,11 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
             )
             module.add_arguments(command)
             command.set_defaults(run=module.run)
+    return parser, commands.choices
+
+
+def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
+    parser, _ = build_parser()
     # argparse cannot collect positionals that follow an option, as `key=value` overrides do.
     args, rest = parser.parse_known_args(argv)
     if hasattr(args, "overrides") and not any(word.startswith("-") for word in rest):

@@ -147,17 +147,15 @@ def test_only_a_close_name_is_suggested():
     assert suggest("dev", ["train", "test"]) == "Use one of train, test."
 
 
-def test_the_manual_and_the_help_list_every_setting(mindcraft, capsys):
+def test_the_help_lists_every_setting(mindcraft, capsys):
     with pytest.raises(SystemExit):
         mindcraft("train", "--help")
-    printed, rows = " ".join(capsys.readouterr().out.split()), []
-    for section, settings in settings_table().items():
-        for key, default, meaning in settings:
-            assert f"{key}={default} {meaning}" in printed
-            rows.append(f"| `{section}` | `{key}` | {default and f'`{default}`'} | {meaning} |")
+    printed = " ".join(capsys.readouterr().out.split())
+    rows = [row for section in settings_table().values() for row in section]
+    for key, default, meaning in rows:
+        assert f"{key}={default} {meaning}" in printed
     assert len(rows) == len(dataclasses.fields(Config)) + len(BUILT_IN_OPTIONS)
     assert all(path.stem in printed for path in (ROOT / "configs").iterdir())
-    assert "\n".join(rows) + "\n\n" in (ROOT / "docs" / "training.md").read_text()
 
 
 class Declaring:
