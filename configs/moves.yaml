@@ -1,6 +1,6 @@
 # Reads each line's dialogue move and items, from its words and the chat before it.
 #   mindcraft crossval moves --data-dir data --workdir runs/moves seeds=5
-# text_encoder=sentence-transformers/all-MiniLM-L6-v2 adds pretrained vectors. docs/results.md has the scores.
+# text_encoder=sentence-transformers/all-MiniLM-L6-v2 adds pretrained vectors. docs/reference/results.md has the scores.
 model: reader
 protocol: causal
 task: move

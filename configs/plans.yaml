@@ -1,6 +1,6 @@
 # Finds the recipes that the observer and the partner lack, on the graph of the observer's plan.
 #   mindcraft crossval plans --data-dir data --workdir runs/plans seeds=5
-# inputs=none shows what it can do without chat. docs/results.md has its scores.
+# inputs=none shows what it can do without chat. docs/reference/results.md has its scores.
 model: graph
 protocol: causal
 task: [own_missing, partner_missing]

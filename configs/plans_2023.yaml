@@ -1,6 +1,6 @@
 # The architecture of Bara et al. (2023) for missing recipes, at their settings. They train a model a task.
 #   mindcraft train plans_2023 --data-dir data --workdir runs/own task=own_missing
-# docs/tasks.md says where it differs from their code.
+# docs/reference/tasks.md says where it differs from their code.
 model: acquisition
 protocol: causal
 task: [own_missing, partner_missing]

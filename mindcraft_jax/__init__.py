@@ -1,6 +1,6 @@
 """MindCraft theory-of-mind models in JAX and Flax.
 
-`__init__.pyi` lists the public API, and `docs/api.md` describes it. Submodules are internal.
+`__init__.pyi` lists the public API, and `docs/reference/api.md` describes it. Submodules are internal.
 Each name is imported on first use, so that reading games never loads JAX.
 """
 
