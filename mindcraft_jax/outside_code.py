@@ -1,4 +1,4 @@
-"""What is known of the source of a class: a digest of it, and its git commit."""
+"""Identifies the source code of a user's class, by a hash of it and by its git commit."""
 
 import ast
 import hashlib
@@ -16,9 +16,9 @@ _DEFINITIONS = (ast.Module, ast.ClassDef, ast.FunctionDef)
 
 
 def source_digest(cls: type) -> str:
-    """Covers the class's module, what it imports of its package and of uninstalled code, and the files named.
+    """Hashes the class's module, the user's modules that it imports, and the files that their strings name.
 
-    Comments, docstrings and layout do not count.
+    Comments, docstrings and layout do not change the hash.
     """
     digest, modules = hashlib.sha256(), [cls.__module__]
     for name in modules:
@@ -27,8 +27,8 @@ def source_digest(cls: type) -> str:
         for node in ast.walk(tree := ast.parse(path.read_bytes())):
             if isinstance(node, _DEFINITIONS) and ast.get_docstring(node) is not None:
                 del node.body[0]
-            for imported in _imported(node, sys.modules[name].__package__):
-                if imported not in modules and _belongs_with(imported, cls.__module__):
+            for imported in _imported_modules(node, sys.modules[name].__package__):
+                if imported not in modules and _is_users_module(imported, cls.__module__):
                     modules.append(imported)
         digest.update(ast.dump(tree).encode())
         for file in _named_files(tree, path.parent):
@@ -38,7 +38,7 @@ def source_digest(cls: type) -> str:
 
 
 def git_commit(module: str) -> dict[str, Any] | None:
-    """The commit of an imported module's repository, and whether tracked files have been edited since."""
+    """Returns the commit of an imported module's repository, and whether any tracked file is edited."""
     if (path := _source_file(module)) is None:
         return None
 
@@ -58,15 +58,15 @@ def _source_file(module: str) -> Path | None:
     return Path(file) if isinstance(file, str) and file.endswith(".py") and Path(file).is_file() else None
 
 
-def _belongs_with(module: str, root: str) -> bool:
-    """Whether a module is of the same package as `root`, or is the user's own and not a library's."""
+def _is_users_module(module: str, root: str) -> bool:
+    """Tells whether a module is in the same package as `root`, or is outside every installed library."""
     path, package = _source_file(module), module.partition(".")[0]
     if path is None or package == root.partition(".")[0]:
         return path is not None
     return package != __package__ and not any(map(path.is_relative_to, _LIBRARIES))
 
 
-def _imported(node: ast.AST, package: str | None) -> Iterator[str]:
+def _imported_modules(node: ast.AST, package: str | None) -> Iterator[str]:
     if isinstance(node, ast.Import):
         yield from (alias.name for alias in node.names)
     elif isinstance(node, ast.ImportFrom) and (package or not node.level):

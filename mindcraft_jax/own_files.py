@@ -116,7 +116,7 @@ class FileList:
                 storage.remove(self.folder / name)
             else:
                 data = content if isinstance(content, bytes) else content.read_bytes()
-                storage.write_whole(self.folder / name, data)
+                storage.write_atomically(self.folder / name, data)
         self.save(new | {entry for entry in self.entries if entry.partition(" ")[2] not in files})
 
 

@@ -25,20 +25,20 @@ from etils import epath
 from mindcraft_jax.errors import MindCraftError
 
 RETRY_SECONDS = 0.25
-"""The first pause. Each is twice the last."""
+"""The pause before the first retry. Each later pause is twice as long."""
 HEARTBEAT_SECONDS = 5.0
 
 _ATTEMPTS = 5
 _MISSED_BEATS = 4
 _ABSENT = (FileNotFoundError, NotADirectoryError)
-_LASTING = {
+_PERMANENT_ERRORS = {
     *(errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOSPC, errno.EDQUOT, errno.EFBIG),
     *(errno.EEXIST, errno.EISDIR, errno.ELOOP, errno.ENAMETOOLONG),
 }
 _ENOTSUPP = 524  # Linux's own code, which Cray's file systems give. `errno` has no name for it.
 _NO_FILE_LOCKS = {errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, _ENOTSUPP}
 _PARTIAL_NAME = re.compile(r"[0-9a-f]{32}\.partial")
-_FILE_MANAGERS_NAME = re.compile(r"\.DS_Store|\._.*|\.directory|Thumbs\.db|desktop\.ini")
+_FILE_MANAGER_NAME = re.compile(r"\.DS_Store|\._.*|\.directory|Thumbs\.db|desktop\.ini")
 
 _T = TypeVar("_T")
 _log = logging.getLogger(__name__)
@@ -62,12 +62,13 @@ def absolute(path: epath.PathLike) -> epath.Path:
     return given if is_remote(given) else given.expanduser().resolve()
 
 
-def retried(verb: str, path: epath.PathLike, work: Callable[[], _T]) -> _T:
+def with_retries(verb: str, path: epath.PathLike, work: Callable[[], _T]) -> _T:
     """Runs `work`, and retries it after an OSError that may be temporary. A missing file is not retried."""
 
     def is_retryable(error: BaseException) -> bool:
-        settled = (*_ABSENT, StorageError)
-        return isinstance(error, OSError) and not isinstance(error, settled) and error.errno not in _LASTING
+        if isinstance(error, (*_ABSENT, StorageError)):
+            return False
+        return isinstance(error, OSError) and error.errno not in _PERMANENT_ERRORS
 
     attempts = tenacity.Retrying(
         retry=tenacity.retry_if_exception(is_retryable),
@@ -80,16 +81,16 @@ def retried(verb: str, path: epath.PathLike, work: Callable[[], _T]) -> _T:
     except (*_ABSENT, StorageError):
         raise
     except OSError as error:
-        raise _failure(verb, path, error) from error
+        raise _storage_error(verb, path, error) from error
 
 
-def _failure(verb: str, path: epath.PathLike, error: Exception) -> StorageError:
+def _storage_error(verb: str, path: epath.PathLike, error: Exception) -> StorageError:
     cause = " ".join((getattr(error, "strerror", None) or str(error)).split()) or type(error).__name__
     return StorageError(f"Cannot {verb} {path}: {cause.rstrip('.')}.")
 
 
 @contextmanager
-def _bucket(verb: str, path: epath.PathLike) -> Iterator[Any]:
+def _bucket_client(verb: str, path: epath.PathLike) -> Iterator[Any]:
     """Yields the storage client that epath and Orbax use too. It does its own retrying."""
     try:
         client = epath.backend.fsspec_backend.fs(path)
@@ -98,16 +99,16 @@ def _bucket(verb: str, path: epath.PathLike) -> Iterator[Any]:
     except FileNotFoundError:
         raise
     except Exception as error:  # The client passes on the errors of several HTTP libraries.
-        raise _failure(verb, path, error) from error
+        raise _storage_error(verb, path, error) from error
 
 
 def exists(path: epath.Path) -> bool:
     try:
         if is_remote(path):
-            with _bucket("look for", path) as client:
+            with _bucket_client("look for", path) as client:
                 client.info(str(path))
         else:
-            retried("look for", path, Path(path).stat)
+            with_retries("look for", path, Path(path).stat)
     except _ABSENT:
         return False
     return True
@@ -120,23 +121,23 @@ def children(folder: epath.Path) -> list[epath.Path]:
     """
     try:
         if is_remote(folder):
-            with _bucket("list", folder) as client:
+            with _bucket_client("list", folder) as client:
                 listed = [f"/{name.strip('/')}" for name in client.ls(str(folder), detail=False)]
             # A bucket lists a file, or a folder's placeholder, under itself.
             inside = f"/{str(folder).partition('://')[2]}/"
             names = [name.removeprefix(inside) for name in listed if name.startswith(inside)]
         else:
-            names = retried("list", folder, lambda: os.listdir(folder))  # noqa: PTH208 (epath hides `name~`)
+            names = with_retries("list", folder, lambda: os.listdir(folder))  # noqa: PTH208 (epath hides `name~`)
     except _ABSENT:
         return []
-    hidden = (_FILE_MANAGERS_NAME, _PARTIAL_NAME)
+    hidden = (_FILE_MANAGER_NAME, _PARTIAL_NAME)
     return [folder / name for name in sorted(set(names)) if not any(one.fullmatch(name) for one in hidden)]
 
 
 def read_bytes(path: epath.Path, start: int = 0, count: int | None = None) -> bytes:
     """Reads the file, or at most `count` bytes from `start`. An absent file raises FileNotFoundError."""
     if is_remote(path):
-        with _bucket("read", path) as client:
+        with _bucket_client("read", path) as client:
             return client.cat_file(str(path), start or None, None if count is None else start + count)
 
     def read() -> bytes:
@@ -144,7 +145,7 @@ def read_bytes(path: epath.Path, start: int = 0, count: int | None = None) -> by
             file.seek(start)
             return file.read(count)
 
-    return retried("read", path, read)
+    return with_retries("read", path, read)
 
 
 def read_if_present(path: epath.Path) -> bytes | None:
@@ -170,7 +171,7 @@ def read_versioned(path: epath.Path, known_version: int) -> dict[str, Any]:
     return stored
 
 
-def write_whole(path: epath.Path, content: bytes, *, mode: int = 0o666, sync: bool = False) -> None:
+def write_atomically(path: epath.Path, content: bytes, *, mode: int = 0o666, sync: bool = False) -> None:
     """Replaces a file atomically: readers see the old content or the new, even after a kill or a full disk.
 
     A local file gets the permissions `mode`, less the umask. With `sync`, its content is on disk before it
@@ -178,7 +179,7 @@ def write_whole(path: epath.Path, content: bytes, *, mode: int = 0o666, sync: bo
     """
     if is_remote(path):
         try:
-            with _bucket("write", path) as client:
+            with _bucket_client("write", path) as client:
                 return client.pipe_file(str(path), content)
         except FileNotFoundError as error:
             raise StorageError(f"Cannot write {path}: there is no bucket {path.parts[2]}.") from error
@@ -200,7 +201,7 @@ def write_whole(path: epath.Path, content: bytes, *, mode: int = 0o666, sync: bo
             with suppress(OSError):
                 partial.unlink(missing_ok=True)
 
-    retried("write", path, write)
+    with_retries("write", path, write)
 
 
 @cache
@@ -213,16 +214,16 @@ def _clear_partial_files(folder: Path) -> None:
 
 
 def write_json(path: epath.Path, value: Any) -> None:
-    write_whole(path, f"{json.dumps(value, indent=2)}\n".encode())
+    write_atomically(path, f"{json.dumps(value, indent=2)}\n".encode())
 
 
 def write_json_lines(path: epath.Path, entries: Iterable[Any]) -> None:
-    write_whole(path, "".join(f"{json.dumps(entry)}\n" for entry in entries).encode())
+    write_atomically(path, "".join(f"{json.dumps(entry)}\n" for entry in entries).encode())
 
 
 def copy_in_bucket(source: epath.Path, target: epath.Path) -> None:
     """Copies a file within the storage service. The copy appears atomically."""
-    with _bucket("write", target) as client:
+    with _bucket_client("write", target) as client:
         client.cp_file(str(source), str(target))
 
 
@@ -230,30 +231,30 @@ def remove(path: epath.Path) -> None:
     """Removes one file, if it is there."""
     with suppress(*_ABSENT):
         if is_remote(path):
-            with _bucket("remove", path) as client:
+            with _bucket_client("remove", path) as client:
                 client.rm_file(str(path))
         else:
-            retried("remove", path, Path(path).unlink)
+            with_retries("remove", path, Path(path).unlink)
 
 
 @contextmanager
 def locked(folder: epath.Path, name: str, refusal: str, *, wait: float = 0) -> Iterator[None]:
     """Holds `name.lock` in `folder`, or raises Locked(refusal) after `wait` seconds.
 
-    A killed holder never blocks its successor.
-    Buckets and some cluster file systems have no file locks. There `name.heartbeat` stands in.
+    The lock of a killed job never blocks the next one. Buckets and some cluster file systems have no file
+    locks, so there the file `name.heartbeat` is used instead.
     """
 
     def take() -> None:
-        if is_remote(folder) or not _lock_file(Path(folder, f"{name}.lock"), held, refusal):
+        if is_remote(folder) or not _try_file_lock(Path(folder, f"{name}.lock"), held, refusal):
             held.enter_context(_heartbeat(folder / f"{name}.heartbeat", refusal))
 
     with ExitStack() as held:
-        when_unlocked(take, wait)
+        retry_while_locked(take, wait)
         yield
 
 
-def when_unlocked(work: Callable[[], _T], seconds: float) -> _T:
+def retry_while_locked(work: Callable[[], _T], seconds: float) -> _T:
     """Runs `work`, and retries it for up to `seconds` while it raises Locked."""
     return tenacity.Retrying(
         retry=tenacity.retry_if_exception_type(Locked),
@@ -263,7 +264,8 @@ def when_unlocked(work: Callable[[], _T], seconds: float) -> _T:
     )(work)
 
 
-def _lock_file(path: Path, held: ExitStack, refusal: str) -> bool:
+def _try_file_lock(path: Path, held: ExitStack, refusal: str) -> bool:
+    """Takes a file lock and adds it to `held`. Returns False if the file system has no locks."""
     import filelock
 
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -284,7 +286,7 @@ def _heartbeat(path: epath.Path, refusal: str) -> Iterator[None]:
     """Holds a lock by rewriting a file regularly. Others watch it change, so clocks need not agree."""
 
     def beat() -> bytes:
-        write_whole(path, token := uuid.uuid4().hex.encode())
+        write_atomically(path, token := uuid.uuid4().hex.encode())
         return token
 
     if (found := read_if_present(path)) is not None:
@@ -315,5 +317,5 @@ def _heartbeat(path: epath.Path, refusal: str) -> Iterator[None]:
     finally:
         released.set()
         heart.join()
-        with suppress(OSError):  # The next job takes over one that stands still.
+        with suppress(OSError):  # The next job takes over a heartbeat that has stopped.
             remove(path)

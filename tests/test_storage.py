@@ -37,7 +37,7 @@ def test_what_is_absent_is_no_error(folder, name):
         (os, "listdir", lambda folder: [path.name for path in storage.children(folder)], ["file~"]),
         (Path, "open", lambda folder: storage.read_if_present(folder / "file~"), b"content"),
         (Path, "open", lambda folder: storage.read_bytes(folder / "file~", 1, 2), b"on"),
-        (os, "replace", lambda folder: storage.write_whole(folder / "file~", b"content"), None),
+        (os, "replace", lambda folder: storage.write_atomically(folder / "file~", b"content"), None),
     ],
 )
 def test_a_failure_is_tried_again_and_then_named(folder, owner, call, ask, answer):
@@ -58,13 +58,13 @@ def test_a_killed_commands_partial_file_is_passed_over_and_then_cleared(folder):
     for path in (left, mine, folder / ".DS_Store", folder / "._file~"):
         path.write_text("half")
     assert [path.name for path in storage.children(folder)] == ["file~", "mine.partial"]
-    storage.write_whole(folder / "new", b"")
+    storage.write_atomically(folder / "new", b"")
     assert (left.exists(), mine.exists()) == (False, True)
 
 
 def test_a_write_survives_another_processs_clearing_of_the_folder(folder):
     with failing(os, "replace", times=1, number=errno.ENOENT):
-        storage.write_whole(folder / "new", b"content")
+        storage.write_atomically(folder / "new", b"content")
     assert (folder / "new").read_bytes() == b"content"
 
 

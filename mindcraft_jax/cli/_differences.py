@@ -17,7 +17,7 @@ class Difference(NamedTuple):
 
 
 def difference_lines(rows: Sequence[Difference], heading: str, sides: tuple[str, str]) -> Iterator[str]:
-    """`heading` is that of the labels, and `sides` are the keys of the two scores."""
+    """Yields the tables and their notes. `heading` titles the labels, and `sides` are the scores' keys."""
 
     def cells(paired: Mapping[str, Any]) -> list[str]:
         scores = (number(paired[key]) for key in (*sides, "difference"))
@@ -35,7 +35,7 @@ def difference_lines(rows: Sequence[Difference], heading: str, sides: tuple[str,
     yield "\n\n".join(align(one) for one in (table, losses) if one[1:])
     if rows[1:]:
         yield f"Adjusted p allows for making {len(rows)} comparisons (Benjamini and Hochberg)."
-    if split := dict.fromkeys(row.task for row in rows if _half_clear(row.figures)):
+    if split := dict.fromkeys(row.task for row in rows if _interval_and_p_disagree(row.figures)):
         yield (
             f"For {', '.join(split)} the interval and the adjusted p disagree, as they can with few games "
             "or a marginal difference. A verdict needs an interval without 0 and an adjusted p under 0.05."
@@ -43,7 +43,7 @@ def difference_lines(rows: Sequence[Difference], heading: str, sides: tuple[str,
     yield from (*metric_notes(tasks), *origin_notes([row.figures for row in rows]))
 
 
-def _half_clear(figures: Mapping[str, Any]) -> bool:
+def _interval_and_p_disagree(figures: Mapping[str, Any]) -> bool:
     if figures["better"] or (interval := figures["interval"]) is None:
         return False
     return figures["adjusted_p"] < 0.05 or not interval[0] <= 0 <= interval[1]

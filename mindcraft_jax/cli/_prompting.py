@@ -14,7 +14,7 @@ def add_prompt_arguments(parser: argparse.ArgumentParser, filled_from: str = "an
 def add_parameter_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--set",
-        type=_parameter,
+        type=_parse_parameter,
         action="append",
         default=[],
         metavar="KEY=VALUE",
@@ -55,7 +55,7 @@ def add_seat_arguments(parser: argparse.ArgumentParser) -> None:
         add(f"--rules{seat}", metavar="FILE", help=f"the system message of player {seat}")
         add(
             f"--set{seat}",
-            type=_parameter,
+            type=_parse_parameter,
             action="append",
             default=[],
             metavar="KEY=VALUE",
@@ -71,7 +71,7 @@ def playing_options(args: argparse.Namespace, seat: str = "") -> dict[str, Any]:
     return {name: value for name, value in given.items() if value is not None}
 
 
-def _parameter(word: str) -> tuple[str, Any]:
+def _parse_parameter(word: str) -> tuple[str, Any]:
     key, equals, value = word.partition("=")
     if not (key and equals):
         raise argparse.ArgumentTypeError(f"{word!r} is not KEY=VALUE")

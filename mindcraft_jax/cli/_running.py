@@ -20,7 +20,7 @@ def add_training_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def add_experiment_arguments(parser: argparse.ArgumentParser) -> None:
-    """Those of `sweep` and `crossval`."""
+    """Adds the arguments that `sweep` and `crossval` share."""
     add_training_arguments(parser)
     add_json_argument(parser)
     add_ray_arguments(parser)

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from mindcraft_jax.cli._reading import add_reading_arguments, read_options
 from mindcraft_jax.data.release import RELEASES, release_of
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.game.formats.origin import origin_in_words
+from mindcraft_jax.game.formats.origin import describe_origin
 
 if TYPE_CHECKING:
     from mindcraft_jax.game.formats.audit import Audit
@@ -74,7 +74,7 @@ def _lines(found: "Audit") -> Iterator[str]:
         yield f"  error: {found.error}"
         return
     yield f"{found.game}: {found.seconds} s, {found.utterances} utterances, {found.reports} reports"
-    if origin := origin_in_words(found.simulated, found.played_by, found.played_in):
+    if origin := describe_origin(found.simulated, found.played_by, found.played_in):
         yield f"  {', '.join(origin)}"
     for warning in found.warnings:
         yield f"  warning: {warning}"

@@ -38,7 +38,7 @@ from mindcraft_jax.game.formats.fields import printable
 from mindcraft_jax.game.formats.moves import read_label_file
 from mindcraft_jax.game.formats.options import DEFAULT_OPTIONS, ReadOptions
 from mindcraft_jax.game.formats.origin import NOT_MINECRAFT_NOTE
-from mindcraft_jax.game.formats.reading import Corpus, GameSource, find_games, joined
+from mindcraft_jax.game.formats.reading import Corpus, GameSource, find_games, merge_corpora
 from mindcraft_jax.game.identity import copy_groups
 from mindcraft_jax.game.types import NO_FRAMES, OUR_WORLD, Game
 from mindcraft_jax.game.vocabulary import SPLITS
@@ -183,7 +183,7 @@ class Survey:
 
 
 def _survey(corpora: Sequence[Corpus], request: BuildRequest) -> Survey:
-    sources = joined(corpora)
+    sources = merge_corpora(corpora)
     names = {source.name for source in sources}
     labels = read_label_file(request.label_file) if request.label_file else {}
     sources = [one.changed_by(labels[one.name].attach) if one.name in labels else one for one in sources]

@@ -169,7 +169,7 @@ def _read_array_record(shard: epath.Path, index: int) -> bytes:
     except (*_UNPARSED, OSError) as error:
         # Its reader raises the same types for failing storage as for damage. A copy tells them apart.
         with tempfile.TemporaryDirectory(prefix="mindcraft-") as scratch:
-            storage.write_whole(copy := epath.Path(scratch, "shard"), storage.read_bytes(shard))
+            storage.write_atomically(copy := epath.Path(scratch, "shard"), storage.read_bytes(shard))
             record = read(copy)
         _log.warning("Read %s at the second attempt. The first gave: %s", shard, error)
         return record

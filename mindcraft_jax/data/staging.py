@@ -127,7 +127,7 @@ def _staged_in_bucket(staging: epath.Path, final: epath.Path) -> Iterator[epath.
         _log.info("Uploading to %s", staging.parent)
         try:
             for file in _markers_last(_dataset_in(epath.Path(scratch))):
-                storage.write_whole(staging / file.name, storage.read_bytes(file))
+                storage.write_atomically(staging / file.name, storage.read_bytes(file))
         except BaseException:
             with suppress(OSError):
                 _empty(staging)

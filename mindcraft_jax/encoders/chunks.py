@@ -47,7 +47,7 @@ class Chunks:
         content = io.BytesIO()
         np.savez(content, **arrays)  # type: ignore[arg-type]
         try:
-            storage.write_whole(self._folder / f"{name}.npz", content.getvalue())
+            storage.write_atomically(self._folder / f"{name}.npz", content.getvalue())
         except OSError as error:
             _log.warning("Cannot write to the cache, so the vectors stay in memory: %s", error)
             self._read_only = True

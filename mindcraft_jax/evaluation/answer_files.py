@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from mindcraft_jax.errors import MindCraftError, suggest
-from mindcraft_jax.game.formats.fields import shown
+from mindcraft_jax.game.formats.fields import quoted
 from mindcraft_jax.game.formats.textfiles import TextFile, json_items
 
 _KEYS = {"id", "game", "predicted", "probabilities"}
@@ -56,7 +56,7 @@ class GivenAnswer:
             choice = written if written in weights else by_spelling.get(_spelling(written))
             if choice is None:
                 raise MindCraftError(
-                    f"{self.where}: {shown(written)} is no answer to a {task} question. "
+                    f"{self.where}: {quoted(written)} is no answer to a {task} question. "
                     + suggest(_spelling(written), choices)
                 )
             weights[choice] += self._number(weight, choice)
@@ -94,7 +94,7 @@ class GivenAnswer:
             return dict((ast.literal_eval(weights) if isinstance(weights, str) else weights).items())
         except (AttributeError, *_NOT_A_LITERAL):
             raise MindCraftError(
-                f"{self.where}: `probabilities` gives a number for each answer, not {shown(weights)}."
+                f"{self.where}: `probabilities` gives a number for each answer, not {quoted(weights)}."
             ) from None
 
     def _number(self, weight: Any, choice: str) -> float:
@@ -105,7 +105,7 @@ class GivenAnswer:
             number = float(weight) if isinstance(weight, bool) else math.nan
         if not 0 <= number < math.inf:
             raise MindCraftError(
-                f"{self.where}: the probability of {choice} is {shown(weight)}, not a number from 0 up."
+                f"{self.where}: the probability of {choice} is {quoted(weight)}, not a number from 0 up."
             )
         return number
 
@@ -130,7 +130,7 @@ def _from_json(file: TextFile) -> Iterator[GivenAnswer]:
                 answer = {"predicted": answer}
             elif not _KEYS & answer.keys():
                 answer = {"probabilities": answer}
-            yield GivenAnswer(f"{file.label}, key {shown(key)}", _filled(answer | {"id": key}))
+            yield GivenAnswer(f"{file.label}, key {quoted(key)}", _filled(answer | {"id": key}))
 
 
 def _from_csv(file: TextFile) -> Iterator[GivenAnswer]:
@@ -141,7 +141,7 @@ def _from_csv(file: TextFile) -> Iterator[GivenAnswer]:
             header = [cell.lower() for cell in cells]
             if len(header) > 1 and {"id", "game"} & set(header):
                 if repeated := [name for name in header if name and header.count(name) > 1]:
-                    raise MindCraftError(f"{where}: the column {shown(repeated[0])} is repeated.")
+                    raise MindCraftError(f"{where}: the column {quoted(repeated[0])} is repeated.")
                 return (_from_row(at, header, row) for at, row in rows if any(row))
     raise MindCraftError(f"{file.label}: is not JSON, nor CSV with the columns `id` and `predicted`.")
 

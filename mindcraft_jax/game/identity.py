@@ -51,7 +51,7 @@ def deal_key(game: Game) -> Hashable:
 
 
 def related_groups(games: Iterable[Game]) -> list[list[Game]]:
-    """Groups the games that no fold may part: copies, and games of one deal. The order is kept."""
+    """Groups the games that must share a fold: copies, and games of one deal. The order is kept."""
     groups: list[list[Game]] = []
     place_of: dict[Hashable, int] = {}
     for copies in copy_groups(games):

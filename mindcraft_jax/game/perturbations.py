@@ -13,14 +13,14 @@ Perturbation = Callable[[Sequence[Game]], list[Game]]
 
 def _shuffled_chat(game: Game) -> Game:
     """Shuffles the lines between each report and the next, so that no question is shown a later line."""
-    reports, chance = sorted(report.second for report in game.reports), random.Random(game.name)
+    reports, rng = sorted(report.second for report in game.reports), random.Random(game.name)
     in_order = sorted(
         (line for line in game.utterances if line.second < game.seconds), key=lambda line: line.second
     )
     lines: list[Utterance] = []
     for _, group in groupby(in_order, lambda line: bisect_left(reports, line.second)):
         some = list(group)
-        moved = chance.sample(some, len(some))
+        moved = rng.sample(some, len(some))
         lines += [replace(line, second=place.second) for line, place in zip(moved, some, strict=True)]
     return replace(game, utterances=tuple(lines))
 

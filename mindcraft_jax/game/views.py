@@ -67,7 +67,7 @@ def normalise_text(text: str) -> str:
 
 
 def make_view(game: Game, observer: int, protocol: str = "causal") -> View:
-    """Gives a game as one player sees it.
+    """Returns a game as one player sees it.
 
     Args:
         game: The game.

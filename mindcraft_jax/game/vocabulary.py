@@ -1,4 +1,4 @@
-"""The game's names. Their order fixes every one-hot index and class number."""
+"""The names of the game's materials, tools, answers and moves. Their order fixes every class number."""
 
 MATERIALS = (
     "BLACK_WOOL",

@@ -75,7 +75,7 @@ class Checkpoints:
             list_files(self.folder / str(number))
 
         try:
-            storage.retried("write", self.folder / str(number), write)
+            storage.with_retries("write", self.folder / str(number), write)
         except OSError as error:
             with suppress(OSError):
                 self._clear_unfinished()
@@ -134,10 +134,10 @@ class Checkpoints:
             copy = epath.Path(scratch, path.name)
             for file in walk(path):
                 if not file.is_dir() and (content := storage.read_if_present(file)) is not None:
-                    storage.write_whole(copy / file.relative_to(path), content)
+                    storage.write_atomically(copy / file.relative_to(path), content)
                     refuse_lfs_pointer(copy / file.relative_to(path), str(file))
             try:
-                return storage.retried("read", path, lambda: _read_checked(copy))
+                return storage.with_retries("read", path, lambda: _read_checked(copy))
             except (storage.StorageError, MemoryError):
                 raise
             except Exception as error:  # damage surfaces as many types, from several libraries

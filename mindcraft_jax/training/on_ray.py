@@ -163,4 +163,4 @@ def _on_worker(workdir: str, device: str, call: bytes) -> Any:
 
 
 def _do_job(work: Work, job: Job) -> None:
-    storage.when_unlocked(lambda: work(job, jax.local_devices()[:1], threading.Event()), _LOCK_SECONDS)
+    storage.retry_while_locked(lambda: work(job, jax.local_devices()[:1], threading.Event()), _LOCK_SECONDS)

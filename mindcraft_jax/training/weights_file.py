@@ -52,7 +52,7 @@ def write_export(file: File, record: RunRecord, weights: Weights) -> None:
         "pins": {key: asdict(pin) for key, pin in record.pins.items()},
     }
     content = safetensors.numpy.save(arrays, {_METADATA_KEY: json.dumps(header)})
-    storage.write_whole(storage.absolute(path), content)
+    storage.write_atomically(storage.absolute(path), content)
 
 
 def read_export_record(file: File) -> RunRecord:

@@ -73,7 +73,7 @@ def test_build_train_with_video_resume_and_evaluate_while_requests_fail(root, tm
     assert "second attempt" not in caplog.text  # ArrayRecord's own client read every video.
 
     for name, content in objects(root / "run").items():
-        storage.write_whole(epath.Path(tmp_path, "fetched", name), content)
+        storage.write_atomically(epath.Path(tmp_path, "fetched", name), content)
     assert_identical(tmp_path / "fetched", tmp_path / "run")
     assert scores == evaluate(tmp_path / "run")
 
@@ -130,7 +130,7 @@ def test_absence_is_told_from_an_outage_and_no_listing_is_remembered(root):
         [],
         None,
     )
-    storage.write_whole(root / "a", b"content")
+    storage.write_atomically(root / "a", b"content")
     assert (storage.children(root), storage.children(root / "a")) == ([root / "a"], [])
     urlopen(
         f"{URL}/upload/storage/v1/b/{BUCKET}/o?uploadType=media&name={root.name}/b", b"another host's"
@@ -147,7 +147,7 @@ def test_a_foreign_file_a_second_build_and_a_missing_bucket_are_refused(root, tm
     build(games, root)
     with pytest.raises(MindCraftError, match="Another build"), staged(root):
         build(games, root)
-    storage.write_whole(root / "mindcraft/1.0.0/notes.txt", b"mine")
+    storage.write_atomically(root / "mindcraft/1.0.0/notes.txt", b"mine")
     before = objects(root)
     with pytest.raises(MindCraftError, match=r"notes\.txt"):
         build(games, root)

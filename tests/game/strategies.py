@@ -3,7 +3,7 @@
 import numpy as np
 from hypothesis import strategies as st
 
-from mindcraft_jax.game.formats.fields import composed
+from mindcraft_jax.game.formats.fields import join_accents
 from mindcraft_jax.game.types import CAMERAS, PLAYERS, Belief, Game, Plan, PlanNode, Report, Utterance, Video
 from mindcraft_jax.game.vocabulary import ANSWERS, ITEMS, KINDS, MATERIALS, MINES, MOVES, TOOLS, WORDINGS
 
@@ -19,7 +19,7 @@ TRICKY_CHAT = (
 )
 _chat = st.sampled_from([*TRICKY_CHAT, "see §5, §§a and §r"]) | st.text(
     st.characters(codec="utf-8", exclude_characters="\r\n\x1b\x00"), max_size=20
-).map(lambda text: composed(text).strip())
+).map(lambda text: join_accents(text).strip())
 
 
 @st.composite

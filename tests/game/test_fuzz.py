@@ -10,7 +10,7 @@ from dataclasses import replace
 import pytest
 
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.game.formats.audit import dropped
+from mindcraft_jax.game.formats.audit import count_dropped
 from mindcraft_jax.game.formats.display import views_to_json, views_to_text
 from mindcraft_jax.game.formats.reading import find_games
 from mindcraft_jax.game.formats.writing import write_release_game, write_transcript
@@ -94,7 +94,7 @@ def games_read_after_damage(cases, seed):
         for protocol in PROTOCOLS:
             json.dumps(views_to_json(game, protocol), ensure_ascii=False).encode()
             views_to_text(game, protocol)
-            assert min(dropped(game, protocol).values()) >= 0
+            assert min(count_dropped(game, protocol).values()) >= 0
     return len(games)
 
 

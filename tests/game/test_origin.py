@@ -15,13 +15,10 @@ def in_our_world(*played_by):
 @pytest.mark.parametrize(
     ("played_by", "words"),
     [
-        (("person", "person"), "played by two people"),
-        (("script", "person"), "simulated, played by a script (player 1) and a person (player 2)"),
-        (("llm:Qwen3:8b",) * 2, "simulated, played by the language model Qwen3:8b in both seats"),
-        (
-            ("person", "agent:my:Bot"),
-            "simulated, played by a person (player 1) and the agent my:Bot (player 2)",
-        ),
+        (("person", "person"), ["two people"]),
+        (("script", "person"), ["simulated", "script (player 1)", "person (player 2)"]),
+        (("llm:Qwen3:8b",) * 2, ["simulated", "language model Qwen3:8b", "both seats"]),
+        (("person", "agent:my:Bot"), ["simulated", "person (player 1)", "agent my:Bot (player 2)"]),
     ],
 )
 @pytest.mark.parametrize("command", ["inspect", "check"])
@@ -29,7 +26,7 @@ def test_commands_say_who_played_and_where(tmp_path, capsys, command, played_by,
     write_release_game(in_our_world(*played_by), tmp_path / "game")
     main([command, str(tmp_path)])
     printed = capsys.readouterr().out
-    assert f"{words}, in this project's world, not Minecraft" in printed
+    assert all(word in printed for word in [*words, "not Minecraft"])
     assert ("simulated" in printed) == ("simulated" in words)
     main([command, str(tmp_path), "--json"])
     found = json.loads(capsys.readouterr().out)

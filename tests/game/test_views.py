@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.game.formats.audit import dropped
+from mindcraft_jax.game.formats.audit import count_dropped
 from mindcraft_jax.game.pairing import counterpart, reference_pairs, without_repeats
 from mindcraft_jax.game.types import Belief, Game, Report, Utterance, Video
 from mindcraft_jax.game.views import make_view, normalise_text
@@ -66,7 +66,7 @@ def test_paper_keeps_one_utterance_a_step_and_causal_all_that_precede_the_end():
     lines = [Utterance(-5, 1, "early"), Utterance(3, 2, "a"), Utterance(3, 1, "b"), Utterance(200, 1, "late")]
     assert make_view(game(lines), 1, "paper").utterances == (lines[1],)
     assert make_view(game(lines), 1, "causal").utterances == (Utterance(0, 1, "early"), *lines[1:3])
-    assert [dropped(game(lines), protocol)["utterances"] for protocol in ("paper", "causal")] == [3, 1]
+    assert [count_dropped(game(lines), protocol)["utterances"] for protocol in ("paper", "causal")] == [3, 1]
 
 
 def test_of_two_pairs_on_one_step_paper_keeps_the_first_and_causal_both():
@@ -75,7 +75,7 @@ def test_of_two_pairs_on_one_step_paper_keeps_the_first_and_causal_both():
     assert [question.partner for question in make_view(played, 1, "paper").questions] == reports[2:3]
     assert [question.step for question in make_view(played, 2, "paper").questions] == [70, 71]
     assert [question.partner for question in make_view(played, 1, "causal").questions] == reports[2:]
-    assert dropped(played, "paper") == {"utterances": 0, "unpaired_reports": 0, "other_reports": 1}
+    assert count_dropped(played, "paper") == {"utterances": 0, "unpaired_reports": 0, "other_reports": 1}
 
 
 def test_only_causal_makes_a_target_of_an_unpaired_report():

@@ -7,7 +7,7 @@ import zlib
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.game.formats.fields import shown
+from mindcraft_jax.game.formats.fields import quoted
 from mindcraft_jax.game.formats.options import TEXT_BYTES, UNPACKED_BYTES, ReadOptions
 from mindcraft_jax.game.formats.release import CAMERA_FILES, PLAN, SERVER_LOG, WEB_LOG, matching
 from mindcraft_jax.game.formats.textfiles import refuse_lfs_pointer
@@ -65,7 +65,7 @@ def _wanted_members(
         parts = PurePosixPath(member.filename.replace("\\", "/")).parts
         if ".." in parts or PureWindowsPath(member.filename).anchor:
             raise MindCraftError(
-                f"{label}: the path {shown(member.filename)} leads outside the zip's folder."
+                f"{label}: the path {quoted(member.filename)} leads outside the zip's folder."
             )
         path = Path(*parts)
         if member.filename.endswith(("/", "\\")) or any(map(is_hidden, parts)):

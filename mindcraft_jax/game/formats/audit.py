@@ -57,7 +57,7 @@ def audit(source: GameSource, options: ReadOptions) -> tuple[Audit, Game | None]
             camera: video.recorded_seconds if isinstance(video, DecodedVideo) else video.steps
             for camera, video in game.videos.items()
         },
-        dropped={protocol: dropped(game, protocol) for protocol in PROTOCOLS},
+        dropped={protocol: count_dropped(game, protocol) for protocol in PROTOCOLS},
         simulated=game.simulated,
         played_by=game.played_by,
         played_in=game.played_in,
@@ -65,7 +65,7 @@ def audit(source: GameSource, options: ReadOptions) -> tuple[Audit, Game | None]
     return found, replace(game, videos=dict.fromkeys(game.videos, Video.of(NO_FRAMES)))
 
 
-def dropped(game: Game, protocol: str) -> dict[str, int]:
+def count_dropped(game: Game, protocol: str) -> dict[str, int]:
     """Counts the utterances that no view has, and the reports that are a target in neither view."""
     views = [make_view(game, player, protocol) for player in PLAYERS]
     if protocol == "paper":

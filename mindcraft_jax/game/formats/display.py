@@ -5,7 +5,7 @@ from typing import Any
 
 from mindcraft_jax.game.formats.fields import printable
 from mindcraft_jax.game.formats.logs import QUESTIONS, clock_text
-from mindcraft_jax.game.formats.origin import origin_in_words
+from mindcraft_jax.game.formats.origin import describe_origin
 from mindcraft_jax.game.formats.writing import beliefs_to_json
 from mindcraft_jax.game.types import PLAYERS, Game, PlanNode, Report
 from mindcraft_jax.game.views import View, make_view
@@ -28,7 +28,7 @@ def views_to_json(game: Game, protocol: str) -> dict[str, Any]:
 
 def views_to_text(game: Game, protocol: str) -> str:
     start = "" if game.start is None else f" from {clock_text(game.start)}"
-    origin = origin_in_words(game.simulated, game.played_by, game.played_in)
+    origin = describe_origin(game.simulated, game.played_by, game.played_in)
     lines = [", ".join([f"{game.name}: {game.seconds} steps{start}", f"{protocol} protocol", *origin])]
     for player in PLAYERS:
         lines += _view_lines(make_view(game, player, protocol))

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.game.formats.fields import canonical, composed, known_name, shown, task_answer
+from mindcraft_jax.game.formats.fields import canonical, join_accents, parse_name, parse_task_answer, quoted
 from mindcraft_jax.game.formats.textfiles import Line, TextFile
 from mindcraft_jax.game.types import PLAYERS, Belief, Report, Utterance, partner_of
 from mindcraft_jax.game.vocabulary import ANSWERS, KINDS, MATERIALS
@@ -98,7 +98,7 @@ class _UnknownLine(NamedTuple):
 def _chat_line(time: int, chat: re.Match[str]) -> tuple[int, str, str]:
     """Returns a chat line's time, speaker and text. The speaker may follow a rank, as in `<Admin alice>`."""
     name = single_spaced(chat["name"]).rpartition(" ")[2]
-    return time, name.lower(), composed(chat["text"].strip())
+    return time, name.lower(), join_accents(chat["text"].strip())
 
 
 @dataclass
@@ -161,13 +161,13 @@ class _Events:
             first = self.unknown[0]
             self.warnings.append(
                 f"{first.where}: left out {len(self.unknown)} line(s) that name a player and are not "
-                f"understood. The first is {shown(first.message)}."
+                f"understood. The first is {quoted(first.message)}."
             )
 
     def _assign_role(self, role: int, where: str) -> None:
         name, self.joining = self.joining, None
         if name is not None and self.roles.setdefault(name, role) != role:
-            self.warnings.append(f"{where}: {shown(name)} joins again in another role. The first is kept.")
+            self.warnings.append(f"{where}: {quoted(name)} joins again in another role. The first is kept.")
 
 
 def read_server_log(file: TextFile, warnings: list[str]) -> ServerLog:
@@ -213,9 +213,11 @@ def _utterances(
     roles = events.roles | numbered
     for name, count in Counter(name for _, name, _ in events.chat).items():
         if name not in roles:
-            warnings.append(f"{label}: left out {count} chat line(s) of {shown(name)}, who never joined.")
+            warnings.append(f"{label}: left out {count} chat line(s) of {quoted(name)}, who never joined.")
         elif roles[name] != events.roles.get(name):
-            warnings.append(f"{label}: {shown(name)} is taken for player {roles[name]}, but did not join so.")
+            warnings.append(
+                f"{label}: {quoted(name)} is taken for player {roles[name]}, but did not join so."
+            )
     return tuple(
         Utterance(time, roles[name], text) for time, name, text in events.chat if roles.get(name) in PLAYERS
     )
@@ -272,7 +274,7 @@ def _parse_report(text: str, near: int, unfinished: bool, where: str, warnings: 
             "not 3 of each."
         )
     if unfinished and _is_start_of_answer(answers[-1]):
-        raise MindCraftError(f"{where}: the report is cut off in its last answer, {shown(answers[-1])}.")
+        raise MindCraftError(f"{where}: the report is cut off in its last answer, {quoted(answers[-1])}.")
     if len(answers) > len(KINDS):
         warnings.append(f"{where}: took the first 3 of {len(answers)} answers.")
     clock, author = re.search(rf"(?<!\d){CLOCK}", head), _AUTHOR.search(head)
@@ -281,9 +283,9 @@ def _parse_report(text: str, near: int, unfinished: bool, where: str, warnings: 
     beliefs = []
     for kind, question, answer in zip(KINDS, questions, answers, strict=False):
         about, material = _parse_question(kind, question, where, warnings)
-        name = task_answer(answer, where, warnings) if kind == "task" else canonical(answer)
+        name = parse_task_answer(answer, where, warnings) if kind == "task" else canonical(answer)
         if name not in ANSWERS[kind]:
-            warnings.append(f"{where}: left out a report whose {kind} answer is {shown(answer)}.")
+            warnings.append(f"{where}: left out a report whose {kind} answer is {quoted(answer)}.")
             return None
         beliefs.append(Belief(about, material, name))
     return Report(clock_to_seconds(clock, near), int(author[1]), *beliefs)
@@ -299,10 +301,10 @@ def _parse_question(kind: str, text: str, where: str, warnings: list[str]) -> tu
     text = text.rstrip("? ")
     about = "other" if "other" in text.lower() else "self"
     if match := _PATTERNS[kind, about].fullmatch(text):
-        return about, None if kind == "task" else known_name(match[1], MATERIALS, "material", where)
+        return about, None if kind == "task" else parse_name(match[1], MATERIALS, "material", where)
     named = [word for word in re.findall(r"\w+", text.upper()) if word in MATERIALS]
     of_another_kind = any(pattern.fullmatch(text) for pattern in _PATTERNS.values())
     if of_another_kind or len(named) != (kind != "task"):
-        raise MindCraftError(f"{where}: {shown(text)} is not the {kind} question.")
-    warnings.append(f"{where}: took {shown(text)} for the {kind} question, in its {about!r} wording.")
+        raise MindCraftError(f"{where}: {quoted(text)} is not the {kind} question.")
+    warnings.append(f"{where}: took {quoted(text)} for the {kind} question, in its {about!r} wording.")
     return about, named[0] if named else None

@@ -8,14 +8,21 @@ from pathlib import Path
 from typing import Any
 
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.game.formats import fields
+from mindcraft_jax.game.formats.fields import (
+    canonical,
+    parse_list,
+    parse_name,
+    parse_object,
+    printable,
+    quoted,
+)
 from mindcraft_jax.game.formats.logs import CLOCK, DAY, clock_text, clock_to_seconds
 from mindcraft_jax.game.formats.textfiles import TextFile, parse_json, read_json
 from mindcraft_jax.game.types import Game, Utterance
 from mindcraft_jax.game.vocabulary import MOVES, NO_ITEM, SLOT_VALUES, SLOTS
 
 FORMAT_VERSION = 1
-_MOVES = {fields.canonical(move): move for move in MOVES}
+_MOVES = {canonical(move): move for move in MOVES}
 _KEY = re.compile(rf"(?:.*[/\\])?(?P<game>[^/\\]+)[/\\][^/\\]+#\[{CLOCK}\]:(?P<account>[12])>")
 
 Label = tuple[str, tuple[str, ...]]
@@ -23,8 +30,8 @@ Label = tuple[str, tuple[str, ...]]
 
 
 def parse_label(move: Any, items: Any, where: str) -> Label:
-    move = _MOVES[fields.known_name(move, tuple(_MOVES), "move", where)]
-    names = [fields.known_name(item, SLOT_VALUES, "item", where) for item in fields.sequence(items, where)]
+    move = _MOVES[parse_name(move, tuple(_MOVES), "move", where)]
+    names = [parse_name(item, SLOT_VALUES, "item", where) for item in parse_list(items, where)]
     names = [name for name in names if name != NO_ITEM]
     if len(names) > SLOTS:
         raise MindCraftError(f"{where}: a move has at most {SLOTS} items, not {len(names)}.")
@@ -57,10 +64,10 @@ def moves_to_json(lines: Sequence[Utterance]) -> dict[str, Any]:
 def read_game_moves(file: TextFile, lines: Sequence[Utterance], warnings: list[str]) -> tuple[Utterance, ...]:
     """Labels `lines` from a game's own file, which has one entry for each line of chat."""
     try:
-        stored = fields.mapping(parse_json(file.text, file.label), file.label, ("format_version", "lines"))
+        stored = parse_object(parse_json(file.text, file.label), file.label, ("format_version", "lines"))
         if stored["format_version"] != FORMAT_VERSION:
             raise MindCraftError(f"{file.label}: its format is not {FORMAT_VERSION}. Upgrade mindcraft-jax.")
-        entries = [fields.mapping(one, file.label) for one in fields.sequence(stored["lines"], file.label)]
+        entries = [parse_object(one, file.label) for one in parse_list(stored["lines"], file.label)]
         if len(entries) != len(lines):
             raise MindCraftError(
                 f"{file.label}: it labels {len(entries)} lines, and the log has {len(lines)}."
@@ -106,14 +113,14 @@ class GameLabels:
 def read_label_file(path: Path) -> dict[str, GameLabels]:
     """Reads the authors' `dialogue_move_labels.json`, and groups its labels by game."""
     by_game: dict[str, dict[tuple[int, int], Label]] = defaultdict(dict)
-    for key, value in fields.mapping(read_json(path), str(path)).items():
+    for key, value in parse_object(read_json(path), str(path)).items():
         if not ((found := _KEY.fullmatch(key.strip())) and isinstance(value, str)):
             raise MindCraftError(
                 f'{path}: expected entries like "main_logs/GAME/mcc_GAME.log#[14:40:28]:1>": '
-                f'"Inquiry-Recipe#RED_WOOL#IGNORE#IGNORE", not {fields.shown(key)}: {fields.shown(value)}.'
+                f'"Inquiry-Recipe#RED_WOOL#IGNORE#IGNORE", not {quoted(key)}: {quoted(value)}.'
             )
         move, *items = value.split("#")
-        label = parse_label(move, items, f"{path}, {fields.printable(key)}")
+        label = parse_label(move, items, f"{path}, {printable(key)}")
         by_game[found["game"]][clock_to_seconds(found, None), int(found["account"])] = label
     if not by_game:
         raise MindCraftError(f"{path}: the file has no labels.")

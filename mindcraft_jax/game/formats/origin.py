@@ -26,35 +26,35 @@ def origin_to_json(game: Game) -> dict[str, Any]:
 
 def origin_from_json(value: Mapping[str, Any], where: str) -> dict[str, Any]:
     """Reads arguments for `Game` from a plan file or a transcript's entry."""
-    origin: dict[str, Any] = {"simulated": fields.flag(value.get("simulated"), f"{where}, simulated")}
+    origin: dict[str, Any] = {"simulated": fields.parse_flag(value.get("simulated"), f"{where}, simulated")}
     if seats := value.get("played_by"):
         at = f"{where}, played_by"
-        if len(fields.sequence(seats, at)) != len(PLAYERS):
-            raise MindCraftError(f"{at}: expected one entry for each player, not {fields.shown(seats)}.")
+        if len(fields.parse_list(seats, at)) != len(PLAYERS):
+            raise MindCraftError(f"{at}: expected one entry for each player, not {fields.quoted(seats)}.")
         origin["played_by"] = tuple(_read_player(seat, at) for seat in seats)
         origin["simulated"] |= set(origin["played_by"]) != {PERSON}
     if world := value.get("played_in"):
-        origin["played_in"] = fields.known_name(world, tuple(_WORLDS), "world", f"{where}, played_in")
+        origin["played_in"] = fields.parse_name(world, tuple(_WORLDS), "world", f"{where}, played_in")
     return origin
 
 
-def origin_in_words(simulated: bool, played_by: tuple[str, str] | None, played_in: str | None) -> list[str]:
+def describe_origin(simulated: bool, played_by: tuple[str, str] | None, played_in: str | None) -> list[str]:
     """Returns phrases to follow a game's name. There are none for a game of the release."""
     phrases = ["simulated"] if simulated else []
     if played_by:
-        phrases.append(f"played by {team_in_words(played_by)}")
+        phrases.append(f"played by {describe_team(played_by)}")
     return [*phrases, _WORLDS[played_in]] if played_in else phrases
 
 
-def team_in_words(played_by: tuple[str, str]) -> str:
+def describe_team(played_by: tuple[str, str]) -> str:
     """Describes both seats in one phrase, such as `two people`."""
-    first, second = map(_player_in_words, played_by)
+    first, second = map(_describe_player, played_by)
     if first != second:
         return f"{first} (player 1) and {second} (player 2)"
     return {PERSON: "two people", SCRIPT: "two scripts"}.get(played_by[0], f"{first} in both seats")
 
 
-def _player_in_words(seat: str) -> str:
+def _describe_player(seat: str) -> str:
     kind, _, name = seat.partition(":")
     return f"the {'language model' if seat.startswith(LLM) else kind} {name}" if name else f"a {seat}"
 
@@ -67,6 +67,6 @@ def _read_player(seat: Any, where: str) -> str:
     if isinstance(seat, str) and seat.strip().lower() in (PERSON, SCRIPT):
         return seat.strip().lower()
     raise MindCraftError(
-        f"{where}: unknown player {fields.shown(seat)}. Use {PERSON}, {SCRIPT}, {LLM}NAME for a language "
+        f"{where}: unknown player {fields.quoted(seat)}. Use {PERSON}, {SCRIPT}, {LLM}NAME for a language "
         f"model, or {AGENT}NAME for any other program."
     )

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.game.formats.fields import integer, known_name, mapping, sequence, shown
+from mindcraft_jax.game.formats.fields import parse_integer, parse_list, parse_name, parse_object, quoted
 from mindcraft_jax.game.types import Plan, PlanNode
 from mindcraft_jax.game.vocabulary import MATERIALS, MINES, TOOLS
 
@@ -15,7 +15,7 @@ _HIDDEN = -1
 
 
 def plan_from_json(value: Any, where: str, warnings: list[str]) -> Plan:
-    reader = _PlanReader(mapping(value, where, (*_NAME_LISTS, *_NODE_LISTS)), where, warnings)
+    reader = _PlanReader(parse_object(value, where, (*_NAME_LISTS, *_NODE_LISTS)), where, warnings)
     full, player1, player2 = (reader.nodes(key) for key in _NODE_LISTS)
     reader.check_unused_names()
     if not len(full) == len(player1) == len(player2):
@@ -61,7 +61,7 @@ class _PlanReader:
     def __init__(self, plan: dict[str, Any], where: str, warnings: list[str]) -> None:
         self._where = where
         self._warnings = warnings
-        self._lists = {key: sequence(plan[key], f"{where}, {key}") for key in (*_NAME_LISTS, *_NODE_LISTS)}
+        self._lists = {key: parse_list(plan[key], f"{where}, {key}") for key in (*_NAME_LISTS, *_NODE_LISTS)}
         self._node_count = max(len(self._lists[key]) for key in _NODE_LISTS)
         self.disparate_skills = False
 
@@ -71,10 +71,10 @@ class _PlanReader:
         nodes, mined = [], 0
         for index, value in enumerate(self._lists[key]):
             where = f"{self._where}, {key}[{index}]"
-            node = mapping(value, where, ("make", "tools"))
+            node = parse_object(value, where, ("make", "tools"))
             material = self._name("materials", index, where)
             tool = self._tool(node["tools"], f"{where}.tools")
-            if recipes := sequence(node["make"], f"{where}.make"):
+            if recipes := parse_list(node["make"], f"{where}.make"):
                 nodes.append(PlanNode(material, tool, self._ingredients(recipes, f"{where}.make")))
             else:
                 nodes.append(PlanNode(material, tool, mine=self._name("mines", mined, where)))
@@ -94,19 +94,19 @@ class _PlanReader:
         names = self._lists[key]
         if not 0 <= index < len(names):
             raise MindCraftError(f"{where}: bad index {index} into {key!r}, which has {len(names)} names.")
-        return known_name(names[index], _NAME_LISTS[key], key[:-1], f"{self._where}, {key}[{index}]")
+        return parse_name(names[index], _NAME_LISTS[key], key[:-1], f"{self._where}, {key}[{index}]")
 
     def _tool(self, value: Any, where: str) -> str:
-        indices = [integer(index, where) for index in sequence(value, where)]
+        indices = [parse_integer(index, where) for index in parse_list(value, where)]
         if not indices:
             raise MindCraftError(f"{where}: the list has no tool.")
         self.disparate_skills |= indices[0] != 0
         return self._name("tools", indices[0], where)
 
     def _ingredients(self, recipes: list[Any], where: str) -> tuple[str, str] | None:
-        indices = [integer(index, where) for index in sequence(recipes[0], f"{where}[0]")]
+        indices = [parse_integer(index, where) for index in parse_list(recipes[0], f"{where}[0]")]
         if len(indices) != 2:
-            raise MindCraftError(f"{where}: a recipe has two indices, not {shown(indices)}.")
+            raise MindCraftError(f"{where}: a recipe has two indices, not {quoted(indices)}.")
         for index in indices:
             if not _HIDDEN <= index < self._node_count:
                 raise MindCraftError(f"{where}: bad index {index} in a plan of {self._node_count} nodes.")

@@ -279,7 +279,7 @@ def find_games(path: str | os.PathLike[str], options: ReadOptions = DEFAULT_OPTI
             raise
 
 
-def joined(corpora: Sequence[Corpus]) -> list[GameSource]:
+def merge_corpora(corpora: Sequence[Corpus]) -> list[GameSource]:
     """Merges several downloads' games. Where two have the same game, the copy with more files is kept."""
     sources = list(corpora[0].sources)
     for corpus in corpora[1:]:

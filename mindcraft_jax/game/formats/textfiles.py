@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from etils import epath
 
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.game.formats.fields import shown
+from mindcraft_jax.game.formats.fields import quoted
 from mindcraft_jax.game.formats.options import (
     DEFAULT_OPTIONS,
     JSON_DEPTH,
@@ -114,14 +114,14 @@ class JsonItem(NamedTuple):
     error: str | None = None
 
 
-def holds_json_lines(file: TextFile) -> bool:
+def is_json_lines(file: TextFile) -> bool:
     """Tells JSON Lines from an array, and from objects that are spread over several lines."""
     return not re.match(r'\s*(\[|\{([^\n]*[,:\[{])?[ \t]*\n+([ \t]+\S|"))', file.text)
 
 
 def json_items(file: TextFile) -> Iterator[JsonItem]:
     """Yields the items of JSON Lines, an array or indented objects. In JSON Lines, a bad item fails alone."""
-    if not holds_json_lines(file):
+    if not is_json_lines(file):
         values = _json_values(file.text, file.label, file.options)
         items = [item for value in values for item in (value if isinstance(value, list) else [value])]
         for number, item in enumerate(items, 1):
@@ -143,7 +143,7 @@ def _json_values(text: str, label: str, options: ReadOptions, first_line: int = 
     def reject_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         if len(value := dict(pairs)) < len(pairs):
             ((key, _),) = Counter(key for key, _ in pairs).most_common(1)
-            raise MindCraftError(f"{where}: the key {shown(key)} is repeated.")
+            raise MindCraftError(f"{where}: the key {quoted(key)} is repeated.")
         return value
 
     decoder = json.JSONDecoder(strict=False, parse_constant=lambda _: None, object_pairs_hook=reject_repeats)

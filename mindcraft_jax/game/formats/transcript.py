@@ -13,7 +13,7 @@ from mindcraft_jax.game.formats.moves import with_label
 from mindcraft_jax.game.formats.options import GAME_SECONDS, ReadOptions
 from mindcraft_jax.game.formats.origin import origin_from_json
 from mindcraft_jax.game.formats.plan_json import plan_from_json
-from mindcraft_jax.game.formats.textfiles import TextFile, holds_json_lines, json_items
+from mindcraft_jax.game.formats.textfiles import TextFile, is_json_lines, json_items
 from mindcraft_jax.game.formats.video import read_video
 from mindcraft_jax.game.types import CAMERAS, PLAYERS, Belief, Game, Report, Utterance, Video
 from mindcraft_jax.game.vocabulary import ANSWERS, KINDS, MATERIALS, SPLITS, WORDINGS
@@ -48,7 +48,7 @@ class Entry:
 def list_entries(path: Path, options: ReadOptions) -> Iterator[Entry]:
     file = TextFile(path, path.name, options)
     objects = re.search(r'^[ \t]*\{[ \t]*"', file.text, re.MULTILINE)
-    if file.text.strip() and holds_json_lines(file) and not objects:
+    if file.text.strip() and is_json_lines(file) and not objects:
         raise MindCraftError(f"{file.label}: is no transcript, since none of its lines is a JSON object.")
     return (Entry(path.parent, *item) for item in json_items(file))
 
@@ -57,9 +57,9 @@ def read_entry(entry: Entry, options: ReadOptions) -> Game:
     if entry.error:
         raise MindCraftError(entry.error)
     where, warnings = entry.where, list[str]()
-    value = fields.mapping(entry.value, where, ("game", "utterances", "reports"))
+    value = fields.parse_object(entry.value, where, ("game", "utterances", "reports"))
     if entry.name is None:
-        raise MindCraftError(f"{where}, game: expected a name, not {fields.shown(value['game'])}.")
+        raise MindCraftError(f"{where}, game: expected a name, not {fields.quoted(value['game'])}.")
     utterances = _events(value["utterances"], _utterance, f"{where}, utterances", options, warnings)
     reports = _events(value["reports"], _report, f"{where}, reports", options, warnings)
     given = {key: item for key, item in value.items() if item is not None and item != ""}
@@ -99,12 +99,12 @@ def _events(
 ) -> tuple[_Event, ...]:
     """Reads a list of events into time order. Fractions of a second order those within one second."""
     timed = []
-    for index, value in enumerate(fields.sequence(values, where)):
+    for index, value in enumerate(fields.parse_list(values, where)):
         at = f"{where}[{index}]"
-        event = fields.mapping(value, at, ("second", "player"))
-        time = fields.number(event["second"], f"{at}.second")
+        event = fields.parse_object(value, at, ("second", "player"))
+        time = fields.parse_number(event["second"], f"{at}.second")
         options.enforce(GAME_SECONDS, abs(time), f"{at}.second")
-        player = fields.integer(event["player"], f"{at}.player")
+        player = fields.parse_integer(event["player"], f"{at}.player")
         if player not in PLAYERS:
             raise MindCraftError(f"{at}.player: expected 1 or 2, not {player}.")
         timed.append((time, build(math.floor(time), player, event, at, warnings)))
@@ -112,17 +112,17 @@ def _events(
 
 
 def _utterance(second: int, player: int, event: dict[str, Any], where: str, warnings: list[str]) -> Utterance:
-    text = fields.mapping(event, where, ("text",))["text"]
+    text = fields.parse_object(event, where, ("text",))["text"]
     if type(text) not in (str, int, float):
-        raise MindCraftError(f"{where}.text: expected text, not {fields.shown(text)}.")
+        raise MindCraftError(f"{where}.text: expected text, not {fields.quoted(text)}.")
     text, dropped = _SURROGATE.subn("", str(text))
     if dropped:
         warnings.append(f"{where}.text: dropped half of a surrogate pair.")
-    return with_label(Utterance(second, player, fields.composed(text)), event, where, warnings)
+    return with_label(Utterance(second, player, fields.join_accents(text)), event, where, warnings)
 
 
 def _report(second: int, player: int, event: dict[str, Any], where: str, warnings: list[str]) -> Report:
-    fields.mapping(event, where, KINDS)
+    fields.parse_object(event, where, KINDS)
     return Report(
         second, player, *(_belief(kind, event[kind], f"{where}.{kind}", warnings) for kind in KINDS)
     )
@@ -130,37 +130,37 @@ def _report(second: int, player: int, event: dict[str, Any], where: str, warning
 
 def _belief(kind: str, value: Any, where: str, warnings: list[str]) -> Belief:
     keys = ("about", "answer") if kind == "task" else ("about", "material", "answer")
-    belief = fields.mapping(value, where, keys)
-    about = fields.known_name(belief["about"], WORDINGS, "wording", f"{where}.about")
+    belief = fields.parse_object(value, where, keys)
+    about = fields.parse_name(belief["about"], WORDINGS, "wording", f"{where}.about")
     if kind == "task" and isinstance(belief["answer"], str):
-        return Belief(about, None, fields.task_answer(belief["answer"], f"{where}.answer", warnings))
-    answer = fields.known_name(belief["answer"], ANSWERS[kind], "answer", f"{where}.answer")
+        return Belief(about, None, fields.parse_task_answer(belief["answer"], f"{where}.answer", warnings))
+    answer = fields.parse_name(belief["answer"], ANSWERS[kind], "answer", f"{where}.answer")
     return Belief(
-        about, fields.known_name(belief["material"], MATERIALS, "material", f"{where}.material"), answer
+        about, fields.parse_name(belief["material"], MATERIALS, "material", f"{where}.material"), answer
     )
 
 
 def _length(value: Any, where: str) -> int:
-    seconds = math.ceil(fields.number(value, where))
+    seconds = math.ceil(fields.parse_number(value, where))
     if seconds < 1:
-        raise MindCraftError(f"{where}: a game lasts more than 0 seconds, not {fields.shown(value)}.")
+        raise MindCraftError(f"{where}: a game lasts more than 0 seconds, not {fields.quoted(value)}.")
     return seconds
 
 
 def _accounts(value: Any, where: str) -> tuple[int, int]:
-    accounts = [fields.integer(account, where) for account in fields.sequence(value, where)]
+    accounts = [fields.parse_integer(account, where) for account in fields.parse_list(value, where)]
     if tuple(sorted(accounts)) != PLAYERS:
-        raise MindCraftError(f"{where}: expected [1, 2] or [2, 1], not {fields.shown(value)}.")
+        raise MindCraftError(f"{where}: expected [1, 2] or [2, 1], not {fields.quoted(value)}.")
     return accounts[0], accounts[1]
 
 
 def _split(value: Any, where: str) -> str:
     alias = _SPLIT_ALIASES.get(fields.canonical(str(value)))
-    return alias or fields.known_name(value, SPLITS, "split", where)
+    return alias or fields.parse_name(value, SPLITS, "split", where)
 
 
 def _fold(value: Any, where: str) -> int:
-    fold = fields.integer(value, where)
+    fold = fields.parse_integer(value, where)
     if fold < 0:
         raise MindCraftError(f"{where}: folds count from 0, so {fold} is none.")
     return fold
@@ -172,10 +172,10 @@ def _videos(
     where = f"{entry.where}, videos"
     options = replace(options, gif_delays=True)
     videos: dict[str, Video] = {}
-    for key, written in fields.mapping(value, where).items():
-        camera = fields.known_name(key, CAMERAS, "camera", where)
+    for key, written in fields.parse_object(value, where).items():
+        camera = fields.parse_name(key, CAMERAS, "camera", where)
         if written is not None and not (isinstance(written, str) and written.isprintable()):
-            raise MindCraftError(f"{where}.{camera}: expected a path, not {fields.shown(written)}.")
+            raise MindCraftError(f"{where}.{camera}: expected a path, not {fields.quoted(written)}.")
         if written and options.video:
             path = _video_path(entry.folder, written)
             if video := read_video(path, f"{where}.{camera}: {path.name}", seconds, options, warnings):

@@ -60,7 +60,7 @@ class ReplyCache:
         """Stores `reply` as the answer to the request with this `key`."""
         self._admit(reply.origin, cached=False)
         stored = {"format_version": FORMAT_VERSION, "reply": asdict(reply)}
-        storage.write_whole(self.folder / f"{key}.json", json.dumps(stored).encode())
+        storage.write_atomically(self.folder / f"{key}.json", json.dumps(stored).encode())
         self._keys.add(key)
 
     def _admit(self, origin: Origin, *, cached: bool) -> None:

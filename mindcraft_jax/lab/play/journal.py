@@ -76,7 +76,7 @@ class Journal(Generic[_Event]):
     def rewrite(self, entries: Iterable[Entry]) -> None:
         """Replaces the file by one that holds `entries`. A kill leaves the old file or the new one."""
         content = _header(FORMAT_VERSION) + _lines(entries)
-        storage.write_whole(storage.absolute(self.path), content, mode=_OWNER_ONLY, sync=True)
+        storage.write_atomically(storage.absolute(self.path), content, mode=_OWNER_ONLY, sync=True)
         self.version, self._size = FORMAT_VERSION, len(content)
         fsync_path(self.path.parent)
 

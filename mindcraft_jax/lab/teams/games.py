@@ -11,7 +11,7 @@ from typing import Any
 
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.formats.options import ReadOptions
-from mindcraft_jax.game.formats.origin import team_in_words
+from mindcraft_jax.game.formats.origin import describe_team
 from mindcraft_jax.game.formats.reading import GameSource, Search, reject_duplicate_names
 from mindcraft_jax.game.types import Game
 from mindcraft_jax.lab.play.study import STUDY_FOLDER, UNFINISHED
@@ -179,7 +179,7 @@ def _deal_key(game: str) -> Hashable:
 
 def _players(record: TeamRecord, deals: Iterable[DealResult]) -> str:
     if all(record.played_by):
-        return team_in_words(record.played_by)
+        return describe_team(record.played_by)
     return "two scripts" if all(deal.game and deal.game.simulated for deal in deals) else "unrecorded players"
 
 

@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from mindcraft_jax.data.release import release_of
 from mindcraft_jax.data.release_check import are_the_papers, check_release
-from mindcraft_jax.game.formats.origin import team_in_words
+from mindcraft_jax.game.formats.origin import describe_team
 from mindcraft_jax.game.pairing import without_repeats
 from mindcraft_jax.game.types import MINECRAFT, OUR_WORLD, Game, Plan
 from mindcraft_jax.game.vocabulary import ANSWERS, KINDS, answer_class
@@ -88,7 +88,7 @@ def overview_parts(games: Sequence[Game]) -> list[Part]:
 
 def origin_facts(games: Sequence[Game]) -> Iterator[tuple[str, str]]:
     """Who played, and in which world, if any game has a record of that."""
-    teams = (team_in_words(game.played_by) if game.played_by else "not recorded" for game in games)
+    teams = (describe_team(game.played_by) if game.played_by else "not recorded" for game in games)
     worlds = {MINECRAFT: "Minecraft", OUR_WORLD: "This project's world", None: "Not recorded"}
     facts = {
         "Played by": Counter(team[0].upper() + team[1:] for team in teams),

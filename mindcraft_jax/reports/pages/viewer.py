@@ -11,7 +11,7 @@ from PIL import Image
 
 from mindcraft_jax.game.formats.fields import printable
 from mindcraft_jax.game.formats.logs import QUESTIONS
-from mindcraft_jax.game.formats.origin import origin_in_words
+from mindcraft_jax.game.formats.origin import describe_origin
 from mindcraft_jax.game.textures import texture
 from mindcraft_jax.game.types import FRAME_SIZE, PLAYERS, Game, Report
 from mindcraft_jax.game.views import Question, View, make_view
@@ -88,7 +88,7 @@ def game_data(game: Game, tasks: Mapping[str, Asking]) -> Json:
     return {
         "name": printable(game.name),
         "seconds": game.seconds,
-        "origin": ", ".join(origin_in_words(game.simulated, game.played_by, game.played_in)),
+        "origin": ", ".join(describe_origin(game.simulated, game.played_by, game.played_in)),
         "warnings": [printable(warning) for warning in game.warnings],
         "plan": game.plan and lay_out(game.plan),
         "chat": _chat(game),
