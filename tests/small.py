@@ -7,8 +7,7 @@ import numpy as np
 
 import mindcraft_jax
 from mindcraft_jax.config.files import make_config
-from mindcraft_jax.data.encoding import ViewEncoder, Viewpoint
-from mindcraft_jax.encoders.cache import text_vectors
+from mindcraft_jax.data.encoding import ViewEncoder, Viewpoint, text_source
 from mindcraft_jax.game.formats.writing import write_transcript
 from mindcraft_jax.game.types import FRAME_SHAPE, Belief, Game, Plan, PlanNode, Report, Utterance, Video
 from mindcraft_jax.game.vocabulary import ANSWERS, KINDS, MATERIALS, MINES, TOOLS, WORDINGS
@@ -114,7 +113,7 @@ def unsaturated_weights(network):
 def encoder_for(config, games, training=False):
     viewpoint = Viewpoint.of(config)
     views = viewpoint.views(games)
-    vectors = viewpoint.text_encoder and text_vectors(viewpoint.text_encoder, viewpoint.texts(views), None)
+    vectors = viewpoint.text_encoder and text_source(config, None).vectors(viewpoint.texts(views))
     return ViewEncoder(viewpoint, vectors, training), views
 
 

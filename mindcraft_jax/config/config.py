@@ -12,7 +12,7 @@ from mindcraft_jax.config.conversion import typed, typed_instance
 from mindcraft_jax.config.declaring import Declaration, check_settings, setting
 from mindcraft_jax.config.parts import BUILT_IN_PARTS, PartSettings
 from mindcraft_jax.encoders.beliefs import NONE, SOURCES, TRUE_ANSWERS
-from mindcraft_jax.encoders.encoders import AUTO, POOLER, POOLINGS, is_pretrained
+from mindcraft_jax.encoders.encoders import AUTO, POOLER, POOLINGS, WHAT_CAN_BE_TRAINED, is_pretrained
 from mindcraft_jax.encoders.inputs import BUILT_IN, feature_names
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.views import PROTOCOLS
@@ -22,6 +22,7 @@ from mindcraft_jax.tasks.beliefs import TASKS
 from mindcraft_jax.tasks.registry import predicts_agreement, task_names
 
 INPUTS = ("D", "V", "D+V", "none")
+_TEXT_LEARNING_RATES = {"lora": 2e-4, "full": 2e-5}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,6 +67,13 @@ class DataSettings:
         "in PyTorch. `auto` is `pooler` for a plain BERT and `own` otherwise",
         choices=POOLINGS,
     )
+    text_training: str = setting(
+        "frozen",
+        "Whether the text encoder is fine-tuned: not at all, through LoRA adapters, or in full. It must be a "
+        "BERT, or a sentence encoder with that architecture",
+        choices=("frozen", *_TEXT_LEARNING_RATES),
+    )
+    lora_rank: int = setting(8, "The rank of the adapters under `text_training=lora`", least=1, most=1024)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,6 +113,12 @@ class OptimizerSettings:
         choices=("adam", "adamw", "sgd", "rmsprop", "lion", "lamb"),
     )
     learning_rate: float = setting(1e-3, "Peak learning rate", least=0)
+    text_learning_rate: float | None = setting(
+        None,
+        "Peak learning rate of a text encoder that is fine-tuned. `null` means "
+        + " and ".join(f"{rate:g} for `{way}`" for way, rate in _TEXT_LEARNING_RATES.items()),
+        least=0,
+    )
     warmup_updates: int = setting(0, "Number of updates of linear warm-up", least=0, most=2**31 - 1)
     schedule: str = setting(
         "constant", "How the learning rate decays after warm-up", choices=("constant", "linear", "cosine")
@@ -191,6 +205,8 @@ class Config(TrainerSettings, OptimizerSettings, ModelSettings, DataSettings):
             raise MindCraftError("decay_updates counts from the start, so it must be over warmup_updates.")
         if self.blank_cnn and self.names_frame_model:
             raise MindCraftError(f"blank_cnn needs a CNN, but frame_encoder={self.frame_encoder} is frozen.")
+        if self.trains_text and not is_pretrained(self.text_encoder):
+            raise MindCraftError(f"text_encoder={self.text_encoder} cannot be trained. {WHAT_CAN_BE_TRAINED}")
         unowned = [key for key in self.options if key.partition(".")[0] not in BUILT_IN_PARTS]
         if unowned and not self.outside_parts:
             raise MindCraftError(
@@ -291,6 +307,15 @@ class Config(TrainerSettings, OptimizerSettings, ModelSettings, DataSettings):
     @property
     def uses_dialogue(self) -> bool:
         return "D" in self.inputs
+
+    @property
+    def trains_text(self) -> bool:
+        return self.uses_dialogue and self.text_training != "frozen"
+
+    @property
+    def peak_text_learning_rate(self) -> float:
+        given = self.text_learning_rate
+        return _TEXT_LEARNING_RATES[self.text_training] if given is None else given
 
     @property
     def uses_video(self) -> bool:

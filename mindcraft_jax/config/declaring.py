@@ -41,8 +41,9 @@ def setting(default: Any, help: str, **allowed: Any) -> Any:
 
 def check_settings(settings: Any) -> None:
     for declared in dataclasses.fields(settings):
-        if "declaration" in declared.metadata:
-            declared.metadata["declaration"].check(declared.name, getattr(settings, declared.name))
+        value = getattr(settings, declared.name)
+        if "declaration" in declared.metadata and not (value is None and declared.default is None):
+            declared.metadata["declaration"].check(declared.name, value)
 
 
 def describe(declared: dataclasses.Field) -> tuple[str, str]:

@@ -29,10 +29,14 @@ def _why_unused_by(key: str, value: Any, config: Config) -> str | None:
     ignored = ignored_by_model(config)
     if key.startswith(OPTION):
         return _why_option_is_unused(full_name(config, key.removeprefix(OPTION)), config)
-    if key in ignored:
+    if key in ignored and not (key == "precision" and config.trains_text):
         return f"is ignored: the model {config.model} has no such setting"
-    if key in ("text_encoder", "text_pooling") and not config.uses_dialogue:
+    if (key.startswith("text_") or key == "lora_rank") and not config.uses_dialogue:
         return f"is ignored: inputs={config.inputs} has no dialogue"
+    if (key == "lora_rank" and config.text_training != "lora") or (
+        key == "text_learning_rate" and not config.trains_text
+    ):
+        return f"is ignored: text_training is {config.text_training}"
     if not config.uses_video and (key == "camera" or (key == "frame_encoder" and not config.blank_cnn)):
         return f"is ignored: inputs={config.inputs} has no video"
     if key == "inputs" and config.uses_video and "camera" in ignored:

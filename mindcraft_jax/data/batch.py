@@ -24,7 +24,7 @@ class Batch(NamedTuple):
     speaker: Float[Array, "view utterance 2"]
     """[is player 2, is player 1]"""
     text: Float[Array, "view utterance text"] | None
-    """None without D."""
+    """None without D. An encoder that is being trained makes these from `tokens`, before a model is run."""
     question_mask: Bool[Array, "view question"]
     question_step: Int[Array, "view question"]
     question: Float[Array, "view question 100"]
@@ -36,6 +36,9 @@ class Batch(NamedTuple):
     utterance_features: Mapping[str, Float[Array, "view utterance width"]] = {}
     frame_vectors: Float[Array, "view step width"] | None = None
     """From a pretrained `frame_encoder`. There are then no `frames`."""
+    tokens: Int[Array, "view utterance token"] | None = None
+    """In place of `text`, if the text encoder is trained."""
+    token_mask: Bool[Array, "view utterance token"] | None = None
 
     def steps_of(self, task: str) -> Int[Array, "view place"]:
         """Returns the steps at which a task is predicted: each question, utterance or tenth, or the last."""

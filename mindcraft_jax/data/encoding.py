@@ -2,14 +2,17 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
+from etils import epath
 
 from mindcraft_jax.config.config import Config
 from mindcraft_jax.data.batch import Batch, Example
 from mindcraft_jax.data.sizes import Size
-from mindcraft_jax.encoders.cache import TextVectors
+from mindcraft_jax.encoders.cache import TextMemory, TextVectors
 from mindcraft_jax.encoders.inputs import Feature, feature_rows, find_features
+from mindcraft_jax.encoders.tokens import TextTokens
 from mindcraft_jax.encoders.vision import FrameMemory
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.one_hots import PLAN_ROW_WIDTH, QUESTION_WIDTH, plan_rows, question_vector
@@ -18,6 +21,20 @@ from mindcraft_jax.game.views import View, make_view
 from mindcraft_jax.tasks.beliefs import TASKS
 from mindcraft_jax.tasks.registry import find_task, in_order
 from mindcraft_jax.tasks.task import NO_TARGET, STAGES, Task
+
+if TYPE_CHECKING:
+    from mindcraft_jax.encoders.tunable import TunableEncoder
+
+TextSource: TypeAlias = "TextMemory | TunableEncoder"
+
+
+def text_source(config: Config, cache_dir: epath.PathLike | None, *, read_only: bool = True) -> TextSource:
+    """Opens what turns a run's chat into arrays: the cache of vectors, or a trained encoder's tokenizer."""
+    if not config.trains_text:
+        return TextMemory(config.text_encoder, cache_dir, config.text_pooling, read_only=read_only)
+    from mindcraft_jax.encoders.tunable import TunableEncoder
+
+    return TunableEncoder(config.text_encoder, config.text_pooling)
 
 
 @dataclass(frozen=True)
@@ -35,6 +52,7 @@ class Viewpoint:
     text_pooling: str
     frame_model: str | None
     beliefs: str
+    trains_text: bool
 
     @classmethod
     def of(cls, config: Config) -> "Viewpoint":
@@ -52,6 +70,7 @@ class Viewpoint:
             config.text_pooling,
             config.frame_model,
             config.beliefs,
+            config.trains_text,
         )
 
     @property
@@ -83,7 +102,7 @@ class ViewEncoder:
     """Turns views into the arrays that a viewpoint allows."""
 
     viewpoint: Viewpoint
-    vectors: TextVectors | None
+    vectors: TextVectors | TextTokens | None
     training: bool = False
     frames: FrameMemory | None = None
 
@@ -104,6 +123,14 @@ class ViewEncoder:
             chosen = (feature for feature in self.viewpoint.features if feature.per == per)
             return {feature.name: zeros(np.float32, rows, feature.width) for feature in chosen}
 
+        text = tokens = token_mask = None
+        if isinstance(self.vectors, TextTokens):
+            tokens, token_mask = (
+                zeros(kind, size.utterances, self.vectors.length) for kind in (np.int32, bool)
+            )
+        elif self.vectors is not None:
+            text = zeros(np.float32, size.utterances, self.vectors.width)
+
         batch = Batch._make(
             (
                 zeros(bool, size.steps),
@@ -112,7 +139,7 @@ class ViewEncoder:
                 zeros(bool, size.utterances),
                 zeros(np.int32, size.utterances),
                 zeros(np.float32, size.utterances, 2),
-                None if self.vectors is None else zeros(np.float32, size.utterances, self.vectors.width),
+                text,
                 zeros(bool, size.questions),
                 zeros(np.int32, size.questions),
                 zeros(np.float32, size.questions, QUESTION_WIDTH),
@@ -121,6 +148,8 @@ class ViewEncoder:
                 features("step", size.steps),
                 features("utterance", size.utterances),
                 None if self.frames is None else zeros(np.float32, size.steps, self.frames.width),
+                tokens,
+                token_mask,
             )
         )
         places = {"popup": size.questions, "utterance": size.utterances, "view": 1, "tenth": len(STAGES)}
@@ -159,7 +188,13 @@ class ViewEncoder:
         _fill(batch.utterance_step, [line.second for line in lines])
         if self.vectors is not None:
             _fill(batch.speaker, [(line.player == 2, line.player == 1) for line in lines])
-            _fill(batch.text, [self.vectors[text] for text in _typed(view)[: len(lines)]])
+            rows = [self.vectors[text] for text in _typed(view)[: len(lines)]]
+            if batch.tokens is None or batch.token_mask is None:
+                _fill(batch.text, rows)
+            else:
+                for at, row in enumerate(rows):
+                    _fill(batch.tokens[:, at], row)
+                    _fill(batch.token_mask[:, at], [True] * len(row))
 
         questions = self._questions(view)
         _fill(batch.question_mask, [True] * len(questions))
@@ -187,6 +222,12 @@ class ViewEncoder:
         if not predicted_at or (self.training and self.viewpoint.normalises_over_steps):
             return view.steps
         return max(predicted_at) + 1
+
+    def tokens(self, view: View) -> int:
+        """Counts the tokens of the view's chat that a batch holds."""
+        if not isinstance(self.vectors, TextTokens):
+            return 0
+        return sum(len(self.vectors[text]) for text in _typed(view)[: len(self._utterances(view))])
 
     def _utterances(self, view: View) -> list:
         steps = self.steps(view) if self.viewpoint.lists_utterances else 0

@@ -11,10 +11,11 @@ from etils import epath
 from mindcraft_jax import storage
 from mindcraft_jax.config.config import Config
 from mindcraft_jax.data.dataset import Dataset
-from mindcraft_jax.data.encoding import ViewEncoder, Viewpoint
+from mindcraft_jax.data.encoding import TextSource, ViewEncoder, Viewpoint, text_source
 from mindcraft_jax.data.feed import DeviceCache, Feed
-from mindcraft_jax.encoders.cache import TextMemory, TextVectors
+from mindcraft_jax.encoders.cache import TextVectors
 from mindcraft_jax.encoders.encoders import warn_of_untrained_pooler
+from mindcraft_jax.encoders.tokens import TextTokens
 from mindcraft_jax.encoders.vision import FrameMemory
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.types import PLAYERS, Game
@@ -31,9 +32,9 @@ class PreparedData:
     def __init__(self, data_dir: epath.PathLike) -> None:
         self.dataset = Dataset(data_dir)
         self.path = storage.absolute(data_dir)
-        self._vectors: dict[tuple[str, str, str], TextVectors] = {}
-        self._trained_with: set[tuple[str, str, str]] = set()
-        self._text_memories: dict[tuple[str, str], TextMemory] = {}
+        self._vectors: dict[tuple, TextVectors | TextTokens] = {}
+        self._trained_with: set[tuple] = set()
+        self._text_memories: dict[tuple, TextSource] = {}
         self._frames: dict[str, FrameMemory] = {}
         self._encoding = threading.RLock()
         self.device_cache = DeviceCache()
@@ -53,17 +54,19 @@ class PreparedData:
         with self._encoding:  # runs on other devices want the same vectors
             encoder = ViewEncoder(
                 viewpoint,
-                self._text_vectors(viewpoint, training),
+                self._text_vectors(config, training),
                 training,
                 self._frame_vectors(viewpoint, views),
             )
         return Feed(views, encoder, self.device_cache)
 
-    def text_memory(self, name: str, pooling: str) -> TextMemory:
+    def text_memory(self, config: Config) -> TextSource:
         with self._encoding:
-            if (key := (name, pooling)) not in self._text_memories:
+            if (
+                key := (config.text_encoder, config.text_pooling, config.trains_text)
+            ) not in self._text_memories:
                 cache_dir = self.dataset.text_cache_dir
-                self._text_memories[key] = TextMemory(name, cache_dir, pooling, read_only=False)
+                self._text_memories[key] = text_source(config, cache_dir, read_only=False)
             return self._text_memories[key]
 
     def frame_memory(self, name: str) -> FrameMemory:
@@ -72,17 +75,17 @@ class PreparedData:
                 self._frames[name] = FrameMemory(name, self.path, read_only=False)
             return self._frames[name]
 
-    def _text_vectors(self, viewpoint: Viewpoint, training: bool) -> TextVectors | None:
-        if viewpoint.text_encoder is None:
+    def _text_vectors(self, config: Config, training: bool) -> TextVectors | TextTokens | None:
+        if not config.uses_dialogue:
             return None
-        name, pooling = viewpoint.text_encoder, viewpoint.text_pooling
-        key = (name, pooling, viewpoint.protocol)
+        name, pooling, viewpoint = config.text_encoder, config.text_pooling, Viewpoint.of(config)
+        key = (name, pooling, config.trains_text, config.protocol)
         if training and key not in self._trained_with:
             self._trained_with.add(key)
             warn_of_untrained_pooler(name, pooling)
         if key not in self._vectors:
             texts = viewpoint.texts(viewpoint.views(self.dataset.games()))
-            self._vectors[key] = self.text_memory(name, pooling).vectors(texts)
+            self._vectors[key] = self.text_memory(config).vectors(texts)
         return self._vectors[key]
 
     def _frame_vectors(self, viewpoint: Viewpoint, views: Sequence[View]) -> FrameMemory | None:

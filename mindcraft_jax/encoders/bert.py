@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -29,7 +29,7 @@ ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
 _ADVICE = "With text_pooling=own, its own library runs it."
 
 _Hidden = Float[Array, "text token width"]
-_Mask = Bool[Array, "text token"]
+_Visible = Bool[Array, "text query key"]
 
 
 @dataclass(frozen=True)
@@ -66,12 +66,15 @@ class BertLayer(nnx.Module):
         self.output = nnx.Linear(config.intermediate_size, width, rngs=rngs)
         self.output_norm = _layer_norm(config, rngs)
 
-    def __call__(self, hidden: _Hidden, mask: _Mask) -> _Hidden:
-        by_head = (*mask.shape, self.config.num_attention_heads, -1)
-        query, key, value = (
-            project(hidden).reshape(by_head) for project in (self.query, self.key, self.value)
-        )
-        attended = jax.nn.dot_product_attention(query, key, value, mask=mask[:, None, None, :])
+    def __call__(self, hidden: _Hidden, visible: _Visible, adapters: Mapping[str, nnx.LoRA]) -> _Hidden:
+        def project(name: str) -> Array:
+            projected = getattr(self, name)(hidden)
+            if name in adapters:
+                projected += adapters[name](hidden)
+            return projected.reshape(*hidden.shape[:2], self.config.num_attention_heads, -1)
+
+        query, key, value = map(project, ("query", "key", "value"))
+        attended = jax.nn.dot_product_attention(query, key, value, mask=visible[:, None])
         hidden = self.attention_norm(hidden + self.attention_output(attended.reshape(hidden.shape)))
         activation = ACTIVATIONS[self.config.hidden_act]
         return self.output_norm(hidden + self.output(activation(self.intermediate(hidden))))
@@ -80,7 +83,7 @@ class BertLayer(nnx.Module):
 class Bert(nnx.Module):
     """BERT with its layers' weights stacked and scanned over, so that one layer is compiled and not 24."""
 
-    def __init__(self, config: BertConfig, rngs: nnx.Rngs) -> None:
+    def __init__(self, config: BertConfig, rngs: nnx.Rngs, *, pooler: bool = True) -> None:
         width = config.hidden_size
         self.words = nnx.Embed(config.vocab_size, width, rngs=rngs)
         self.positions = nnx.Embed(config.max_position_embeddings, width, rngs=rngs)
@@ -88,15 +91,49 @@ class Bert(nnx.Module):
         self.embedding_norm = _layer_norm(config, rngs)
         keys = jax.random.split(rngs.params(), config.num_hidden_layers)
         self.layers = nnx.vmap(lambda key: BertLayer(config, nnx.Rngs(key)))(keys)
-        self.pooler = nnx.Linear(width, width, rngs=rngs)
+        self.pooler = nnx.Linear(width, width, rngs=rngs) if pooler else None
 
-    def __call__(self, tokens: Int[Array, "text token"], mask: _Mask) -> Float[Array, "text width"]:
+    def __call__(
+        self, tokens: Int[Array, "text token"], mask: Bool[Array, "text token"]
+    ) -> Float[Array, "text width"]:
         """Returns the pooled output. Tokens have type 1, as in the authors' code, if the model has two."""
-        token_type = jnp.array(min(1, self.token_types.num_embeddings - 1))
-        embedded = self.words(tokens) + self.token_types(token_type)
-        hidden = self.embedding_norm(embedded + self.positions(jnp.arange(tokens.shape[1])))
-        hidden, _ = jax.lax.scan(lambda hidden, layer: (layer(hidden, mask), None), hidden, self.layers)
-        return jnp.tanh(self.pooler(hidden[:, 0]))
+        return self.pool(self._run(tokens, jnp.arange(tokens.shape[1]), mask[:, None], 1, {})[:, 0])
+
+    def packed(
+        self,
+        tokens: Int[Array, " token"],
+        positions: Int[Array, " token"],
+        texts: Int[Array, " token"],
+        token_type: int,
+        adapters: nnx.Dict | None = None,
+    ) -> Float[Array, "token width"]:
+        """Returns each token's vector, for several texts laid end to end. No text attends to another.
+
+        Args:
+            tokens: The token ids.
+            positions: Each token's place in its own text.
+            texts: The number of each token's text.
+            token_type: The type of all tokens.
+            adapters: LoRA layers, stacked as the layers are, by the name of the projection that each adds to.
+        """
+        visible = texts[:, None] == texts
+        return self._run(tokens[None], positions, visible[None], token_type, adapters or {})[0]
+
+    def pool(self, first_tokens: Float[Array, "text width"]) -> Float[Array, "text width"]:
+        assert self.pooler is not None
+        return jnp.tanh(self.pooler(first_tokens))
+
+    def _run(
+        self, tokens: Array, positions: Array, visible: _Visible, token_type: int, adapters: Any
+    ) -> _Hidden:
+        def run_layer(hidden: _Hidden, own: tuple[BertLayer, Any]) -> tuple[_Hidden, None]:
+            layer, adapters = own
+            return layer(hidden, visible, adapters), None
+
+        token_type = min(token_type, self.token_types.num_embeddings - 1)
+        embedded = self.words(tokens) + self.token_types(jnp.array(token_type))
+        hidden = self.embedding_norm(embedded + self.positions(positions))
+        return jax.lax.scan(run_layer, hidden, (self.layers, adapters))[0]
 
 
 _MODULES = {
@@ -116,13 +153,13 @@ _MODULES = {
 }
 
 
-def read_config(files: ModelFiles) -> BertConfig:
+def read_config(files: ModelFiles, advice: str = _ADVICE) -> BertConfig:
     """Reads a model's config.json, and refuses a model that this BERT cannot run."""
     given = files.config
     if files.model_type != "bert":
-        raise files.error(f"it is a {files.model_type!r} model, not a BERT. {_ADVICE}")
+        raise files.error(f"it is a {files.model_type!r} model, not a BERT. {advice}")
     if given.get("is_decoder") or given.get("position_embedding_type", "absolute") != "absolute":
-        raise files.error(f"only a BERT encoder with absolute positions runs in Flax. {_ADVICE}")
+        raise files.error(f"only a BERT encoder with absolute positions runs in Flax. {advice}")
     names = {field.name for field in dataclasses.fields(BertConfig)}
     config = BertConfig(**{name: value for name, value in given.items() if name in names})
     if config.hidden_act not in ACTIVATIONS:
@@ -130,12 +167,27 @@ def read_config(files: ModelFiles) -> BertConfig:
     return config
 
 
-def load_bert(files: ModelFiles, config: BertConfig) -> Bert:
-    graph, shapes = nnx.split(nnx.eval_shape(lambda: Bert(config, nnx.Rngs(0))))
+def load_tokenizer(files: ModelFiles, config: BertConfig) -> Any:
+    tokenizer = files.tokenizer()
+    if len(tokenizer) > config.vocab_size:
+        raise files.error("its tokenizer has more words than its weights.")
+    return tokenizer
+
+
+def tokenise(tokenizer: Any, text: str, most: int) -> list[int]:
+    """Returns a text's token ids. A text of more than `most` tokens is truncated."""
+    # Half an emoji, which JSON can hold, is not valid Unicode. BERT drops such characters anyway.
+    valid = text.encode(errors="ignore").decode()
+    return tokenizer(valid, truncation=True, max_length=most)["input_ids"]
+
+
+def load_bert(files: ModelFiles, config: BertConfig, *, pooler: bool = True) -> Bert:
+    """Reads a model's weights, as NumPy arrays."""
+    graph, shapes = nnx.split(nnx.eval_shape(lambda: Bert(config, nnx.Rngs(0), pooler=pooler)))
     try:
         with ExitStack() as stack:
             opened = [stack.enter_context(safe_open(path, "np")) for path in files.weight_files()]
-            weights = _WeightReader(files, opened)
+            weights = _WeightReader(files, opened, pooler)
             state = jax.tree.map_with_path(weights.parameter, nnx.to_pure_dict(shapes))
     except SafetensorError as error:
         raise files.error(f"its weights are damaged, or are Git LFS pointers ({error}).") from error
@@ -143,23 +195,21 @@ def load_bert(files: ModelFiles, config: BertConfig) -> Bert:
 
 
 class _WeightReader:
-    def __init__(self, files: ModelFiles, opened: list[Any]) -> None:
+    def __init__(self, files: ModelFiles, opened: list[Any], pooler: bool) -> None:
         self._files = files
         self._locations = {_normalise_weight_name(key): (file, key) for file in opened for key in file.keys()}  # noqa: SIM118
-        if "pooler.dense.weight" not in self._locations:
+        if pooler and "pooler.dense.weight" not in self._locations:
             raise files.error(
                 f"it was saved without its pooler, whose output is the text's vector. {_ADVICE}"
             )
 
-    def parameter(self, path: tuple[Any, ...], wanted: jax.ShapeDtypeStruct) -> jax.Array:
+    def parameter(self, path: tuple[Any, ...], wanted: jax.ShapeDtypeStruct) -> np.ndarray:
         *stacked, module, kind = (step.key for step in path)
         name = f"{_MODULES[module]}.{'bias' if kind == 'bias' else 'weight'}"
         if not stacked:
-            return jnp.asarray(self._read(name, kind, wanted.shape))
+            return self._read(name, kind, wanted.shape)
         layers = range(wanted.shape[0])
-        return jnp.asarray(
-            np.stack([self._read(f"encoder.layer.{at}.{name}", kind, wanted.shape[1:]) for at in layers])
-        )
+        return np.stack([self._read(f"encoder.layer.{at}.{name}", kind, wanted.shape[1:]) for at in layers])
 
     def _read(self, name: str, kind: str, shape: tuple[int, ...]) -> np.ndarray:
         if name not in self._locations:
@@ -189,13 +239,11 @@ class BertEncoder(TextEncoder):
         config = read_config(files)
         self.width = config.hidden_size
         self._max_tokens = config.max_position_embeddings
-        self._model = load_bert(files, config)
-        self._tokenizer = files.tokenizer()
-        if len(self._tokenizer) > config.vocab_size:
-            raise files.error("its tokenizer has more words than its weights.")
+        self._model = jax.device_put(load_bert(files, config))
+        self._tokenizer = load_tokenizer(files, config)
 
     def encode(self, texts: Sequence[str]) -> Float32[np.ndarray, "text width"]:
-        tokens = [self._tokenise(text) for text in texts]
+        tokens = [tokenise(self._tokenizer, text, self._max_tokens) for text in texts]
         by_length = defaultdict(list)
         for index, row in enumerate(tokens):
             by_length[self._padded_length(len(row))].append(index)
@@ -210,11 +258,6 @@ class BertEncoder(TextEncoder):
                     vectors[batch] = self._run([tokens[index] for index in batch], (rows, length))
                     bar.update(len(batch))
         return vectors
-
-    def _tokenise(self, text: str) -> list[int]:
-        # Half an emoji, which JSON can hold, is not valid Unicode. BERT drops such characters anyway.
-        valid = text.encode(errors="ignore").decode()
-        return self._tokenizer(valid, truncation=True, max_length=self._max_tokens)["input_ids"]
 
     def _padded_length(self, length: int) -> int:
         return min(max(1 << (length - 1).bit_length(), _SHORTEST_PADDING), self._max_tokens)

@@ -93,6 +93,10 @@ class TextMemory:
             self._encoder = loaded
         return self._encoder
 
+    def load_model(self) -> None:
+        """Loads the encoder now, so that the first line of a live game does not wait for it."""
+        self.encoder.encode([""])
+
     def vectors(self, texts: Iterable[str]) -> TextVectors:
         wanted = set(map(self._normalise, texts))
         missing = sorted(wanted - self._known.keys())

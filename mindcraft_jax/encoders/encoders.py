@@ -10,6 +10,11 @@ from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.plugins import find_class, is_import_path
 
 AUTO, POOLER, OWN = POOLINGS = ("auto", "pooler", "own")
+WHAT_CAN_BE_TRAINED = (
+    "text_training=lora and full work with a BERT, such as google-bert/bert-base-uncased, and with a "
+    "sentence encoder that is a BERT with first-token, mean or max pooling, such as "
+    "sentence-transformers/all-MiniLM-L6-v2. Any other encoder needs text_training=frozen."
+)
 
 _BUILT_IN = {"mentions": "mindcraft_jax.encoders.mentions:MentionEncoder"}
 _ORIGINAL_BERTS = ("google-bert/", "google/bert_")

@@ -113,6 +113,20 @@ class ModelFiles:
     def _config_folder(self) -> Path:
         return self._folder_with(["config.json"], optional=[SENTENCE_MODULES])
 
+    def sentence_modules(self) -> list[tuple[str, str]]:
+        """Returns the class name and the folder of each module of a sentence encoder."""
+        try:
+            modules = json.loads((self._folder_with([SENTENCE_MODULES]) / SENTENCE_MODULES).read_bytes())
+            return [(module["type"].rpartition(".")[2], module["path"]) for module in modules]
+        except (ValueError, TypeError, KeyError) as error:
+            raise self.error(f"{SENTENCE_MODULES} is not a list of modules ({error!r}).") from error
+
+    def settings(self, *filenames: str, optional: Sequence[str] = ()) -> list[dict[str, Any]]:
+        """Reads some JSON files, and then the `optional` ones. A file that the model lacks is empty."""
+        folder = self._folder_with(*([name] for name in filenames), optional=optional)
+        paths = (folder / name for name in (*filenames, *optional))
+        return [self._read_json(path) if path.is_file() else {} for path in paths]
+
     def weight_files(self) -> list[Path]:
         folder = self._folder_with((_WEIGHTS, _WEIGHT_INDEX))
         whole, index = folder / _WEIGHTS, folder / _WEIGHT_INDEX

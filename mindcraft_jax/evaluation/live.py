@@ -89,8 +89,8 @@ class LiveObserver:
         self._recipes = recipes_of(plan)
         self._weights = jax.device_put(trained.weights)
         self._text = trained.text_memory()
-        if self._text:  # loads the encoder now, rather than at the first line of chat
-            self._text.encoder.encode([""])
+        if self._text:
+            self._text.load_model()
             trained.check_text(self._text.vectors([]))
         self._frames = trained.frame_memory()
         if self._frames:

@@ -9,10 +9,11 @@ import jax
 from etils import epath
 
 from mindcraft_jax.data import layout
-from mindcraft_jax.data.encoding import ViewEncoder, Viewpoint
+from mindcraft_jax.data.encoding import TextSource, ViewEncoder, Viewpoint, text_source
 from mindcraft_jax.data.feed import Feed
 from mindcraft_jax.data.prepared import PreparedData
-from mindcraft_jax.encoders.cache import TextMemory, TextVectors
+from mindcraft_jax.encoders.cache import TextVectors
+from mindcraft_jax.encoders.tokens import TextTokens
 from mindcraft_jax.encoders.vision import FrameMemory
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.types import Game
@@ -60,7 +61,7 @@ class TrainedModel:
         return Feed(views, ViewEncoder(viewpoint, vectors, frames=frames))
 
     @cached_property
-    def _memories(self) -> tuple[TextMemory | None, FrameMemory | None]:
+    def _memories(self) -> tuple["TextSource | None", FrameMemory | None]:
         return self.text_memory(), self.frame_memory()
 
     def predict(self, feed: Feed) -> list[Prediction]:
@@ -81,18 +82,18 @@ class TrainedModel:
             warnings.append(f"The model uses video, but {lacking} none: it sees black frames.")
         return warnings
 
-    def text_memory(self) -> TextMemory | None:
+    def text_memory(self) -> "TextSource | None":
         if not self.config.uses_dialogue:
             return None
         dataset = self.record.dataset
         cache_dir = dataset and epath.Path(dataset.path) / layout.TEXT_CACHE
-        return TextMemory(self.config.text_encoder, cache_dir, self.config.text_pooling)
+        return text_source(self.config, cache_dir)
 
     def frame_memory(self) -> FrameMemory | None:
         name, dataset = self.config.frame_model, self.record.dataset
         return FrameMemory(name, dataset.path if dataset else None) if name else None
 
-    def check_text(self, vectors: TextVectors | None) -> None:
+    def check_text(self, vectors: TextVectors | TextTokens | None) -> None:
         if vectors is not None and vectors.width != self.record.text_width:
             raise MindCraftError(
                 f"The model in {self.folder.path} takes text vectors of {self.record.text_width} values, "

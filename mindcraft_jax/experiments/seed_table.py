@@ -52,6 +52,7 @@ def published(config: Config, task: str) -> Published | None:
         and not config.options
         and config.drops_logits == config.carries_gradients == (config.protocol == "paper")
         and (pooled_bert or not config.uses_dialogue)
+        and not config.trains_text
     )
     return TABLE_2.get((task, config.core, config.inputs)) if like_the_paper else None
 

@@ -13,10 +13,12 @@ from jaxtyping import Array, PRNGKeyArray
 from mindcraft_jax.config.config import Config
 from mindcraft_jax.config.parts import find_part
 from mindcraft_jax.data.batch import Batch
+from mindcraft_jax.encoders.tunable import TunableEncoder
 from mindcraft_jax.kernel_options import building_for, kernel_options
 from mindcraft_jax.models import layers
 from mindcraft_jax.models.interfaces import Logits, Model, check_logits
 from mindcraft_jax.models.reader import WithReader
+from mindcraft_jax.models.text_training import WRAPPED, TrainableBert, WithTextEncoder, pretrained_weights
 
 
 class Weights(NamedTuple):
@@ -30,6 +32,7 @@ class Network:
     def __init__(self, config: Config, text_width: int, platform: str | None = None) -> None:
         self.config, self.text_width, self.kernel_options = config, text_width, kernel_options(platform)
         self._platform = platform
+        self._text = TunableEncoder(config.text_encoder, config.text_pooling) if config.trains_text else None
         self.shapes, self._graph, self._streams, self._layout = _outline(self._make)
 
     def _make(self, rngs: nnx.Rngs) -> Model:
@@ -37,10 +40,23 @@ class Network:
         if self.config.moves == "predicted":
             make = partial(WithReader, make=make)
         with building_for(self._platform):
-            return make(self.config, self.text_width, rngs)
+            model = make(self.config, self.text_width, rngs)
+        return WithTextEncoder(model, TrainableBert(self.config, self._text, rngs)) if self._text else model
 
     def initialise(self, key: PRNGKeyArray) -> Weights:
+        """Draws new weights. A text encoder's own are zeros, until `with_pretrained` reads them."""
         return _named_arrays(self._make(nnx.Rngs(key)))
+
+    def with_pretrained(self, weights: Weights) -> Weights:
+        """Puts in the pretrained weights of the text encoder, if the model has one."""
+        read = pretrained_weights(self.config, self._text) if self._text else {}
+        return Weights._make(
+            {name: read.get(name, array) for name, array in part.items()} for part in weights
+        )
+
+    def to_restore(self) -> Weights:
+        """Returns the shapes of the weights that are stored, and the values of LoRA's base, which is not."""
+        return self.with_pretrained(self.shapes) if self.config.text_training == "lora" else self.shapes
 
     def model(self, weights: Weights, key: PRNGKeyArray | None = None) -> Model:
         """With a key it is in training mode. Its random streams are never stored, but start from that."""
@@ -92,7 +108,8 @@ def _named_arrays(model: Model) -> Weights:
 def _name(path: jax.tree_util.KeyPath) -> str:
     """A variable's path ends with its `value`. A bare array's does not."""
     in_variable = isinstance(path[-1], jax.tree_util.GetAttrKey)
-    return jax.tree_util.keystr(path[:-1] if in_variable else path, simple=True, separator="/")
+    name = jax.tree_util.keystr(path[:-1] if in_variable else path, simple=True, separator="/")
+    return name.removeprefix(WRAPPED)
 
 
 class _Constant(nnx.Variable):

@@ -19,9 +19,11 @@ import orbax.checkpoint as ocp
 from etils import epath
 
 from mindcraft_jax import storage
+from mindcraft_jax.config.config import Config
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.formats.textfiles import refuse_lfs_pointer
 from mindcraft_jax.models.network import Network, Weights
+from mindcraft_jax.models.text_training import is_lora_base
 from mindcraft_jax.own_files import walk
 from mindcraft_jax.runs.checkpoint_files import COMMIT_FILE, checkpoint_numbers, foreign_file, list_files
 from mindcraft_jax.runs.folder import CHECKPOINTS, FORMAT_VERSION, RunFolder, make_stamp
@@ -181,18 +183,27 @@ def load_weights(folder: RunFolder, network: Network, checkpoint: str) -> tuple[
     if checkpoint not in CHECKPOINTS:
         raise MindCraftError(f"checkpoint is {' or '.join(CHECKPOINTS)}, not {checkpoint!r}.")
     if checkpoint == "best":
-        if best := best_checkpoints(folder).restore(network.shapes):
+        if best := best_checkpoints(folder).restore(network.to_restore()):
             return best.arrays, best.stamp
         raise MindCraftError(f"{folder.path} has no checkpoint of a whole epoch yet.")
-    if last := latest_checkpoints(folder).restore({"state": {"weights": network.shapes}}):
+    if last := latest_checkpoints(folder).restore({"state": {"weights": network.to_restore()}}):
         return last.arrays["state"]["weights"], last.stamp
     raise MindCraftError(f"{folder.path} has no last checkpoint: training saves those in checkpoints/latest.")
 
 
-def inherited_arrays(source: RunFolder, like: Weights) -> dict[str, Any]:
+def inherited_arrays(source: RunFolder, like: Weights, config: Config) -> dict[str, Any]:
     """Returns the source run's best arrays that `like` also has, and refuses any of another shape."""
-    trained = load_best(source, Network(source.record.config, source.record.text_width))
-    available, wanted = trained.params | trained.stats, like.params | like.stats
+    before = source.record.config
+    if before.trains_text and config.uses_dialogue and config.text_training != before.text_training:
+        raise MindCraftError(
+            f"init_from={source.path}: what that run's text encoder learnt would be lost. Give "
+            f"text_training={before.text_training}, and frozen=text_encoder if it should learn no more."
+        )
+    trained = load_best(source, Network(before, source.record.text_width))
+    available, wanted = (
+        {name: array for name, array in (one.params | one.stats).items() if not is_lora_base(name)}
+        for one in (trained, like)
+    )
     shared = wanted.keys() & available.keys()
     if not shared:
         raise MindCraftError(f"init_from={source.path}: that run's model shares no weight with this one.")
@@ -205,11 +216,11 @@ def inherited_arrays(source: RunFolder, like: Weights) -> dict[str, Any]:
     return {name: available[name] for name in shared}
 
 
-def start_from(source: RunFolder, fresh: Weights) -> Weights:
+def start_from(source: RunFolder, fresh: Weights, config: Config) -> Weights:
     """Returns `fresh`, with every array that the source run has under the same name."""
-    inherited = inherited_arrays(source, fresh)
+    inherited = inherited_arrays(source, fresh, config)
     missing = (fresh.params | fresh.stats).keys() - inherited.keys()
-    if new := sorted({name.rpartition("/")[0] or name for name in missing}):
+    if new := sorted({name.rpartition("/")[0] or name for name in missing if not is_lora_base(name)}):
         _log.info("Not in %s, so newly initialised: %s", source.path, ", ".join(new))
     return Weights._make({name: inherited.get(name, array) for name, array in part.items()} for part in fresh)
 
@@ -248,12 +259,14 @@ def _name(path: jax.tree_util.KeyPath) -> str:
 
 
 def _by_name(tree: Any) -> dict[str, np.ndarray]:
-    return {_name(path): np.asarray(leaf) for path, leaf in jax.tree.leaves_with_path(tree)}
+    named = {_name(path): leaf for path, leaf in jax.tree.leaves_with_path(tree)}
+    return {name: np.asarray(leaf) for name, leaf in named.items() if not is_lora_base(name)}
 
 
 def _fill(like: Any, arrays: Mapping[str, np.ndarray], folder: epath.Path) -> Any:
     def take(path: jax.tree_util.KeyPath, wanted: Any) -> np.ndarray:
-        name = _name(path)
+        if is_lora_base(name := _name(path)):
+            return wanted  # see Network.to_restore
         if name not in arrays or np.shape(arrays[name]) != wanted.shape:
             raise MindCraftError(f"The checkpoint in {folder} has no {name} of the shape {wanted.shape}.")
         return np.asarray(arrays[name], wanted.dtype)

@@ -15,9 +15,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from mindcraft_jax.config.config import Config
-from mindcraft_jax.data.encoding import Viewpoint
+from mindcraft_jax.data.encoding import TextSource, Viewpoint, text_source
 from mindcraft_jax.data.prepared import PreparedData
-from mindcraft_jax.encoders.cache import TextMemory
 from mindcraft_jax.encoders.encoders import is_pretrained
 from mindcraft_jax.encoders.inputs import feature_rows, find_features
 from mindcraft_jax.encoders.vision import FrameMemory
@@ -165,7 +164,7 @@ def _dependencies(record: RunRecord, data: PreparedData | None, *, training: boo
         yield _Dependency("training", title, lambda _: probe().training)
 
 
-def _of_pretrained(memory: TextMemory | FrameMemory, stored: Pin | None) -> Pin | None:
+def _of_pretrained(memory: "TextSource | FrameMemory", stored: Pin | None) -> Pin | None:
     """Other files may still give the same vectors, as after an edit of a README."""
     sample = None
     with suppress(MindCraftError):
@@ -200,12 +199,11 @@ def _on_games(config: Config, data: PreparedData, key: str, outputs: _Outputs) -
     return known[viewpoint, key]
 
 
-def _text_memory(config: Config, data: PreparedData | None) -> TextMemory:
-    name, pooling = config.text_encoder, config.text_pooling
-    return data.text_memory(name, pooling) if data else TextMemory(name, None, pooling)
+def _text_memory(config: Config, data: PreparedData | None) -> TextSource:
+    return data.text_memory(config) if data else text_source(config, None)
 
 
-def _text_outputs(config: Config, memory: Callable[[], TextMemory], views: Sequence[View]) -> list:
+def _text_outputs(config: Config, memory: Callable[[], TextSource], views: Sequence[View]) -> list:
     texts = sorted(Viewpoint.of(config).texts(views))
     vectors = memory().vectors(texts)
     return [[vectors[text] for text in texts]]

@@ -34,6 +34,7 @@ _NOT_READ_BY_BUILT_IN_MODELS = [one.name for one in (*fields(OptimizerSettings),
 def model_probe(config: Config, text_width: int) -> "ModelProbe":
     """Runs whose models are the same share one. A part from outside might read any setting."""
     unread = ["precision"] if config.outside_parts else _NOT_READ_BY_BUILT_IN_MODELS
+    unread = [*unread, "text_training"]  # a text encoder has a pin of its own
     config = replace(config, **{key: getattr(Config, key) for key in unread})
     return _cached_probe(config, text_width, (*code_key(config), Viewpoint.of(config)))
 

@@ -12,6 +12,7 @@ import optax
 
 from mindcraft_jax.config.config import Config
 from mindcraft_jax.errors import MindCraftError, did_you_mean
+from mindcraft_jax.models.text_training import ENCODER, LORA_BASE
 
 _DECAYING: dict[str, Callable] = {"adamw": optax.adamw, "lion": optax.lion, "lamb": optax.lamb}
 """These shrink the weights themselves. For the others, weight decay is added to the gradient."""
@@ -25,17 +26,27 @@ _SCALINGS: dict[str, Callable] = {
 def make_optimizer(config: Config) -> optax.GradientTransformation:
     """By default: clipping, weight decay added to the gradient, then Adam. These names are stored."""
     clip = (_carry_and_clip if config.carries_gradients else _clip)(config.clip_norm)
+    if not config.trains_text:
+        return optax.named_chain(("clip", clip), *_stages(config))
+    # Weight decay would pull the pretrained weights towards zero, and so undo the pretraining.
+    text = replace(config, learning_rate=config.peak_text_learning_rate, weight_decay=0)
+    by_part = optax.partition(
+        {"model": optax.named_chain(*_stages(config)), "text": optax.named_chain(*_stages(text))},
+        lambda params: {name: "text" if _within(name, ENCODER) else "model" for name in params},
+    )
+    return optax.named_chain(("clip", clip), ("parts", by_part))
+
+
+def _stages(config: Config) -> list[tuple[str, optax.GradientTransformation]]:
+    """Returns the stages that turn a clipped gradient into an update, each with its name."""
     name, rate = config.optimizer, learning_rate(config)
     if name in _DECAYING:
-        return optax.named_chain(
-            ("clip", clip), (name, _DECAYING[name](rate, weight_decay=config.weight_decay))
-        )
-    return optax.named_chain(
-        ("clip", clip),
+        return [(name, _DECAYING[name](rate, weight_decay=config.weight_decay))]
+    return [
         ("decay", optax.add_decayed_weights(config.weight_decay)),
         (name, _SCALINGS[name]()),
         ("rate", optax.scale_by_learning_rate(rate)),
-    )
+    ]
 
 
 def learning_rate(config: Config) -> optax.ScalarOrSchedule:
@@ -61,7 +72,7 @@ def with_decay_updates(config: Config, views: int) -> Config:
 
 
 def is_frozen(config: Config, weight: str) -> bool:
-    return any(_within(weight, part) for part in config.frozen)
+    return any(_within(weight, part) for part in (*config.frozen, LORA_BASE))
 
 
 def check_frozen(config: Config, weights: Iterable[str]) -> None:

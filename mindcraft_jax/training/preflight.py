@@ -1,15 +1,14 @@
 """Checks settings before a run begins. Nothing here writes, so a refusal leaves every folder as it was."""
 
 from collections.abc import Iterable
-from functools import cache
 
 import jax
 from etils import epath
 from jax.sharding import Mesh
 
 from mindcraft_jax.config.config import Config
+from mindcraft_jax.data.encoding import text_source
 from mindcraft_jax.data.feed import bytes_of
-from mindcraft_jax.encoders.cache import TextMemory
 from mindcraft_jax.models.network import Network
 from mindcraft_jax.runs.folder import RunFolder, with_absolute_paths
 from mindcraft_jax.training.checkpoints import inherited_arrays
@@ -27,13 +26,12 @@ def check_model(config: Config, mesh: Mesh) -> None:
 
 def check_configs(configs: Iterable[Config], text_cache: epath.Path) -> None:
     """Refuses a mistaken model, a text encoder that does not load, or an `init_from` that does not fit."""
-
-    @cache
-    def text_width(encoder: str, pooling: str) -> int:
-        return TextMemory(encoder, text_cache, pooling).vectors([]).width
-
+    widths: dict[tuple, int] = {}
     for config in map(with_absolute_paths, configs):
         check_model(config, make_mesh(1, jax.local_devices()))
-        width = text_width(config.text_encoder, config.text_pooling) if config.uses_dialogue else 0
+        encoder = (config.text_encoder, config.text_pooling, config.trains_text)
+        if config.uses_dialogue and encoder not in widths:
+            widths[encoder] = text_source(config, text_cache).vectors([]).width
+        width = widths[encoder] if config.uses_dialogue else 0
         if config.init_from:
-            inherited_arrays(RunFolder(config.init_from), Network(config, width).shapes)
+            inherited_arrays(RunFolder(config.init_from), Network(config, width).shapes, config)

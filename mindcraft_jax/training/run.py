@@ -172,13 +172,16 @@ class Run:
 
     def _start(self, programs: Programs) -> TrainState:
         state = programs.initialise(self.config.seed)
-        if not self.config.init_from:
+        if not (self.config.init_from or self.config.trains_text):
             return state
-        weights = start_from(RunFolder(self.config.init_from), jax.device_get(state.weights))
+        weights = programs.network.with_pretrained(jax.device_get(state.weights))
+        if self.config.init_from:
+            weights = start_from(RunFolder(self.config.init_from), weights, self.config)
         return state._replace(weights=replicate(weights, programs.mesh))
 
     def _restore(self, programs: Programs) -> TrainState | None:
-        like = {"state": programs.state_shapes, "best": programs.network.shapes}
+        weights = programs.network.to_restore()
+        like = {"state": programs.state_shapes._replace(weights=weights), "best": weights}
         if (restored := self._latest.restore(like)) is None:
             return None
         self.progress = Progress(**restored.facts)

@@ -4,6 +4,7 @@ import json
 import os
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import safetensors
@@ -14,6 +15,7 @@ from mindcraft_jax.config.config import Config
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.formats.textfiles import refuse_lfs_pointer
 from mindcraft_jax.models.network import Network, Weights
+from mindcraft_jax.models.text_training import is_lora_base
 from mindcraft_jax.runs.folder import Ancestor, RunRecord
 from mindcraft_jax.runs.migration import upgrade_arrays, upgrade_record
 from mindcraft_jax.runs.pins import Pin
@@ -36,11 +38,7 @@ def write_export(file: File, record: RunRecord, weights: Weights) -> None:
         raise MindCraftError(f"Weights are exported to a local file whose name ends in {SUFFIX}, not {file}.")
     if path.exists() and not is_export(path):
         raise MindCraftError(f"{file} exists, and is not an export of this program. Choose another name.")
-    arrays = {
-        f"{group}/{name}": np.array(array, order="C")
-        for group, part in weights._asdict().items()
-        for name, array in part.items()
-    }
+    arrays = {name: np.array(array, order="C") for name, array in _stored(weights).items()}
     _check_fit(arrays, Network(record.config, record.text_width), "The model is not the run's")
     header = {
         "format_version": FORMAT_VERSION,
@@ -86,8 +84,17 @@ def read_export_weights(file: File, network: Network) -> Weights:
     if json.loads(_header(file) or "")["format_version"] == 1:
         arrays = upgrade_arrays(network.config, arrays, "/")
     _check_fit(arrays, network, f"{file} does not fit the model that its config names")
-    groups = network.shapes._asdict().items()
-    return Weights._make({name: arrays[f"{group}/{name}"] for name in part} for group, part in groups)
+    return Weights._make(
+        {name: arrays.get(f"{group}/{name}", unstored) for name, unstored in part.items()}
+        for group, part in network.to_restore()._asdict().items()
+    )
+
+
+def _stored(weights: Weights) -> dict[str, Any]:
+    """Returns the weights that an export holds, by their names in it."""
+    groups = weights._asdict().items()
+    named = {f"{group}/{name}": array for group, part in groups for name, array in part.items()}
+    return {name: array for name, array in named.items() if not is_lora_base(name)}
 
 
 def _header(file: File) -> str | None:
@@ -103,8 +110,7 @@ def _header(file: File) -> str | None:
 
 
 def _check_fit(arrays: dict[str, np.ndarray], network: Network, complaint: str) -> None:
-    groups = network.shapes._asdict().items()
-    wanted = {f"{group}/{name}": leaf.shape for group, part in groups for name, leaf in part.items()}
+    wanted = {name: leaf.shape for name, leaf in _stored(network.shapes).items()}
     held = {name: array.shape for name, array in arrays.items()}
     if held != wanted:
         name, _ = min(held.items() ^ wanted.items())

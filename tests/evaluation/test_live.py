@@ -11,6 +11,7 @@ from mindcraft_jax.game.vocabulary import KINDS
 from mindcraft_jax.models.network import Network
 from mindcraft_jax.runs.folder import RunFolder, RunRecord
 from mindcraft_jax.training.checkpoints import best_checkpoints
+from tests.encoders.made_up_bert import shared_bert
 from tests.small import encoder_for, random_game, small_config, unsaturated_weights
 
 MODELS = {
@@ -21,6 +22,7 @@ MODELS = {
     "deep_transformer": {"core": "transformer", "layers": 2, "residual": True, "attention_heads": 2},
     "grounded": {"model": "grounded", "text_encoder": "mentions", "inputs": "D+V"},
     "outside": {"core": "examples.my_parts:FadingCore"},
+    "deep_text": {"text_encoder": shared_bert(), "text_training": "lora"},
 }
 POPUP = {
     "status": Belief("self", "OBSIDIAN"),

@@ -15,6 +15,7 @@ from mindcraft_jax.game.types import Utterance, Video
 from mindcraft_jax.game.views import make_view
 from mindcraft_jax.game.vocabulary import ANSWERS, KINDS
 from mindcraft_jax.models.network import Network
+from tests.encoders.made_up_bert import shared_bert
 from tests.small import (
     encoder_for,
     random_game,
@@ -30,6 +31,8 @@ MODELS = {
     "gru": {"core": "gru"},
     "transformer": {"core": "transformer"},
     "grounded": {"model": "grounded", "text_encoder": "mentions"},
+    "lora": {"inputs": "D", "text_encoder": shared_bert(), "text_training": "lora"},
+    "full": {"inputs": "D", "text_encoder": shared_bert(), "text_training": "full"},
 }
 SIZE = Size(steps=64, utterances=16, questions=8, nodes=21)
 seeds, observers = st.integers(0, 10**6), st.sampled_from([1, 2])
@@ -37,9 +40,9 @@ seeds, observers = st.integers(0, 10**6), st.sampled_from([1, 2])
 
 @cache
 def predictor(name, protocol="causal"):
-    config = small_config(inputs="D+V", protocol=protocol, **MODELS[name])
+    config = small_config(**{"inputs": "D+V", "protocol": protocol} | MODELS[name])
     network = Network(config, encoder_for(config, [])[0].vectors.width)
-    weights, apply = unsaturated_weights(network), jax.jit(network.apply)
+    weights, apply = network.with_pretrained(unsaturated_weights(network)), jax.jit(network.apply)
 
     def predict(game, observer):
         # As in training, the steps after the last question are left in.
@@ -84,7 +87,12 @@ def test_the_past_does_change_a_prediction(model):
     game, predict = random_game(0, video=True), predictor(model)
     game = replace(game, utterances=(Utterance(8, 2, "making gold block"),))  # just before the first question
     nodes = random_nodes(random.Random(1))
-    for change in ({"utterances": ()}, {"videos": {}}, {"plan": replace(game.plan, player1=nodes)}):
+    changes = [{"utterances": ()}, {"plan": replace(game.plan, player1=nodes)}]
+    if "text_training" in MODELS[model]:
+        changes.append({"utterances": (Utterance(8, 2, "red wool?"),)})
+    else:
+        changes.append({"videos": {}})
+    for change in changes:
         assert np.abs(predict(replace(game, **change), 1) - predict(game, 1)).max() > 1e-4, change
 
 

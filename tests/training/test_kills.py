@@ -9,6 +9,7 @@ import time
 import pytest
 
 from mindcraft_jax import train
+from tests.encoders.made_up_bert import shared_bert
 from tests.paths import ROOT
 from tests.small import small_config
 from tests.training.runs import assert_identical, observed, train_words
@@ -33,12 +34,17 @@ def kill_at_random(command, rng, aim):
 
 
 @pytest.mark.slow
-def test_killed_runs_finish_bit_identical_to_an_unbroken_one(small_data, tmp_path):
-    config, rng, in_a_save = small_config(epochs=EPOCHS), random.Random(0), 0
+@pytest.mark.parametrize("text_training", ["frozen", "lora", "full"])
+def test_killed_runs_finish_bit_identical_to_an_unbroken_one(text_training, small_data, tmp_path):
+    settings = {"epochs": EPOCHS}
+    if text_training != "frozen":
+        settings |= {"text_encoder": shared_bert(), "text_training": text_training}
+    words = [f"{key}={value}" for key, value in settings.items()]
+    config, rng, in_a_save = small_config(**settings), random.Random(0), 0
     train(config, small_data, tmp_path / "unbroken")
     for first in range(0, KILLS, KILLS_A_RUN):
         workdir = tmp_path / f"run{first}"
-        command = observed(*train_words(small_data, workdir, f"epochs={EPOCHS}", "checkpoint_seconds=0"))
+        command = observed(*train_words(small_data, workdir, *words, "checkpoint_seconds=0"))
         for kill in range(first, min(first + KILLS_A_RUN, KILLS)):
             in_a_save += kill_at_random(command, rng, aim="steps" if kill % 2 else "save")
         assert not (workdir / "result.json").exists()

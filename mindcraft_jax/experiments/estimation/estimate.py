@@ -16,15 +16,17 @@ from jax.sharding import Mesh
 
 from mindcraft_jax.config.config import Config
 from mindcraft_jax.data.cores import usable_cores
-from mindcraft_jax.data.encoding import ViewEncoder, Viewpoint
+from mindcraft_jax.data.encoding import ViewEncoder, Viewpoint, text_source
 from mindcraft_jax.data.feed import NO_VIEW, Feed, Rows, bytes_of
 from mindcraft_jax.data.prepared import answered_views, training_views
 from mindcraft_jax.encoders.cache import TextVectors
+from mindcraft_jax.encoders.tokens import TextTokens
 from mindcraft_jax.encoders.vision import FrameMemory
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.experiments.estimation.chips import Chip, Gpu
 from mindcraft_jax.experiments.estimation.hlo import Kernel, Loop, kernels
 from mindcraft_jax.game.types import Game
+from mindcraft_jax.models.text_training import is_lora_base
 from mindcraft_jax.training.devices import VIEWS, held_bytes, is_out_of_memory
 from mindcraft_jax.training.inference import prediction_schedule
 from mindcraft_jax.training.optimizer import with_decay_updates
@@ -77,11 +79,15 @@ class Cost:
             work[kernel.loop] += kernel.repeats * np.array([least_seconds(kernel, chip, precision), 1])
         return cls(held_bytes(compiled), work)
 
-    def trips(self, compiled_steps: int, frames: Sequence[int], steps: int) -> dict[Loop, float]:
+    def trips(
+        self, compiled_steps: int, frames: Sequence[int], steps: int, tokens: int = 0
+    ) -> dict[Loop, float]:
         """Counts each loop's iterations, for views of these lengths with all questions within `steps`."""
         lengths = {"frames": frames, "steps": [steps]}
         return {
-            loop: mean(math.ceil(length * loop.most / compiled_steps) for length in lengths[loop.over])
+            loop: math.ceil(tokens / loop.most)
+            if loop.over == "tokens"
+            else mean(math.ceil(length * loop.most / compiled_steps) for length in lengths[loop.over])
             for loop in self.work
             if loop
         }
@@ -130,7 +136,8 @@ class Estimator:
 
         largest = bytes_of(training.shapes(training.size(range(views)), config.batch_size))
         state, weights = bytes_of(programs.state_shapes), bytes_of(programs.network.shapes)
-        disk = state + 2 * weights  # the last checkpoint holds the best weights too
+        base = bytes_of([one for name, one in programs.network.shapes.stats.items() if is_lora_base(name)])
+        disk = state + 2 * weights - 3 * base  # the last checkpoint holds the best weights too
         if largest + state > room:  # a compiler might abort
             return RunEstimate(largest + state, False, epochs, updates, needed, needed, disk)
         batches = [
@@ -156,14 +163,17 @@ class Estimator:
         )
 
     def _feed(self, config: Config, text_width: int, games: Sequence[Game], *, training: bool) -> Feed:
-        vectors = TextVectors(text_width, {}, str) if config.uses_dialogue else None
-        frames = FrameMemory(config.frame_model, None) if config.frame_model else None
-        encoder = ViewEncoder(Viewpoint.of(config), vectors, training, frames)
-        return Feed(
+        views, viewpoint = (
             (training_views if training else answered_views)(config, games),
-            encoder,
-            platform=self._chip.platform,
+            Viewpoint.of(config),
         )
+        vectors: TextVectors | TextTokens | None = None
+        if config.trains_text:
+            vectors = text_source(config, None).vectors(viewpoint.texts(views))
+        elif config.uses_dialogue:
+            vectors = TextVectors(text_width, {}, str)
+        frames = FrameMemory(config.frame_model, None) if config.frame_model else None
+        return Feed(views, ViewEncoder(viewpoint, vectors, training, frames), platform=self._chip.platform)
 
     def _add_up(self, programs: Programs, program: Program, feed: Feed, batches: Sequence[Rows]) -> _Totals:
         """Adds up the work of some batches, compiling only the middle size and the largest.
@@ -197,7 +207,7 @@ class Estimator:
             frames = [*map(feed.encoder.steps, views), *[0] * (len(rows) - len(views))]
             tasks = feed.encoder.viewpoint.tasks
             asked = max(step for view in views for task in tasks for step in task.steps(view))
-            trips = usual.trips(middle.steps, frames, asked + 1)
+            trips = usual.trips(middle.steps, frames, asked + 1, sum(map(feed.encoder.tokens, views)))
             work = usual.work[None] + growth * (steps - middle.steps)
             work += sum(count * usual.work[loop] for loop, count in trips.items())
             looped = (n * middle.steps / loop.most for loop, n in trips.items() if loop.over == costliest)

@@ -11,7 +11,7 @@ from etils import epath
 
 from mindcraft_jax.config.config import Config
 from mindcraft_jax.data.dataset import Dataset
-from mindcraft_jax.encoders.cache import TextMemory
+from mindcraft_jax.data.encoding import text_source
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.experiments.estimation.assumed_games import LONGEST_STEPS, MEAN_STEPS, assumed_games
 from mindcraft_jax.experiments.estimation.chips import CHIPS
@@ -96,9 +96,5 @@ def _text_width(config: Config, dataset: Dataset | None) -> int | None:
     if config.text_encoder == Config().text_encoder:
         return _BERT_LARGE_WIDTH
     with suppress(MindCraftError):
-        return (
-            TextMemory(config.text_encoder, dataset and dataset.text_cache_dir, config.text_pooling)
-            .vectors([])
-            .width
-        )
+        return text_source(config, dataset and dataset.text_cache_dir).vectors([]).width
     return None

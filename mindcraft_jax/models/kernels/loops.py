@@ -7,7 +7,7 @@ from typing import Any, Literal
 import jax
 from jaxtyping import Array, Int
 
-LOOP_NAME = re.compile(r"over_(frames|steps)_at_most_(\d+)")
+LOOP_NAME = re.compile(r"over_(frames|steps|tokens)_at_most_(\d+)")
 
 
 def partial_loop(
@@ -16,3 +16,9 @@ def partial_loop(
     """`most` trips would cover the padding too. Frames end with the view, and steps at its last question."""
     with jax.named_scope(f"over_{over}_at_most_{most}"):
         return jax.lax.fori_loop(0, trips, body, carry)
+
+
+def token_loop(tokens: Int[Array, ""], most: int, body: Callable, carry: Any) -> Any:
+    """Loops over the chat. `body(start, carry)` takes up to `most` tokens, and returns the next of both."""
+    with jax.named_scope(f"over_tokens_at_most_{most}"):
+        return jax.lax.while_loop(lambda now: now[0] < tokens, lambda now: body(*now), (0, carry))[1]
