@@ -5,7 +5,9 @@ TFDS_VENV := .venv-tfds
 PIP_INSTALL := -m pip install --quiet --disable-pip-version-check
 # With UV=uv, environments are filled by uv, which is several times as fast as pip.
 INSTALL = $(if $(UV),$(UV) pip install --quiet --python $(@D)/bin/python,$(@D)/bin/python $(PIP_INSTALL))
-PYTEST := pytest -q --numprocesses 2
+PYTEST := pytest -q --durations 15 --numprocesses 2
+# uv installs no bytecode. Unless Python may cache it, each process that a test starts compiles JAX's source again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: install demo docs test test-slow test-parity test-tfds test-compilers test-gpu-compiler test-tpu-compiler test-install lint torch benchmark lock
 
@@ -44,13 +46,15 @@ docs: install
 test: install
 	$(BIN)/$(PYTEST) --dist loadfile
 
+# By default, files with few tests go last. Here those are the longest, and would leave one worker idle.
 test-slow: install
-	$(BIN)/$(PYTEST) --dist loadfile -m slow --ignore tests/dataset/test_stock_command.py
+	$(BIN)/$(PYTEST) --dist loadfile --no-loadscope-reorder -m slow
 
-# The checks against the authors' numbers, and every file of tests that needs PyTorch.
-# Keep such tests in files of their own, or their neighbours run twice.
+# Every file of tests that needs PyTorch. Keep such tests in files of their own, or their neighbours run twice.
+# Of the checks against the authors' numbers only training is repeated, since CI runs this on an older JAX.
 test-parity: torch
-	$(BIN)/$(PYTEST) --dist loadfile -m 'slow or not slow' tests/models/test_parity.py \
+	$(BIN)/$(PYTEST) --dist loadfile -m 'slow or not slow' \
+		tests/models/test_parity.py --deselect tests/models/test_parity.py::test_all_nine_heads \
 		$(shell grep -rl --include='*.py' 'importorskip("torch")' tests)
 
 test-tfds: $(TFDS_VENV)/.installed
@@ -59,10 +63,11 @@ test-tfds: $(TFDS_VENV)/.installed
 test-compilers: test-gpu-compiler test-tpu-compiler
 
 test-gpu-compiler test-tpu-compiler: test-%-compiler: .venv-%-compiler/.installed
-	MINDCRAFT_TEST_COMPILER=$* $(<D)/bin/pytest -q -m slow tests/experiments/estimation
+	MINDCRAFT_TEST_COMPILER=$* $(<D)/bin/pytest -q --durations 15 -m slow tests/experiments/estimation
 
+# With KEEP_VENV=FOLDER, the new environment is made there and kept.
 test-install:
-	PYTHON=$(PYTHON) UV=$(UV) .ci/check-install wheel
+	PYTHON=$(PYTHON) UV=$(UV) .ci/check-install wheel $(KEEP_VENV)
 
 lint: install
 	$(BIN)/ruff check .
