@@ -41,7 +41,7 @@ dispatchEvent(new KeyboardEvent("keydown", { key: "ArrowLeft" }));
 
 
 def prepare(out: Path, pairs: int) -> None:
-    """Each game has lasted as long as the mean real one, but for the first pair's, which has the browser."""
+    """Stores a game in progress for each pair. All but the browser's are as long as the mean real one."""
     for number in range(1, pairs + 1):
         pair = Rehearsal(out, number)
         for _ in range(MEAN_STEPS if number > 1 else 0):
@@ -71,7 +71,7 @@ async def play_in_browser(browser: Browser, delays: list[float]) -> None:
 
 
 async def end_games(experimenter: Tab, pairs: int, seconds: float) -> int:
-    """Evenly over the time. An abandoned game is written as a finished one is. Gives the count written."""
+    """Abandons the games at even intervals, so that each is written. Returns how many were written."""
     start = time.monotonic()
     for number in range(1, pairs + 1):
         if number > 1:

@@ -44,12 +44,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     recruiting.add_argument("--open", action="store_true", help="let people join by one public link")
     recruiting.add_argument("--max-people", type=int, metavar="N", help="how many may join (default: 20)")
     recruiting.add_argument(
-        "--wait", type=float, metavar="MINUTES", help="release someone left waiting this long (default: 10)"
+        "--wait", type=float, metavar="MINUTES", help="how long someone waits, or is waited for (default: 10)"
     )
     recruiting.add_argument(
         "--completion",
         metavar="CODE",
-        help="the code or address that people end on (default: a code of each person's own)",
+        help="the code or address for those who finish; {id} in an address is replaced by their id at the "
+        "recruiter (default: a code of each person's own)",
     )
     recruiting.add_argument(
         "--released-completion",

@@ -81,6 +81,8 @@ def _pair_endings(pair: LivePair) -> dict[Person, Ending]:
         return {}
     if games.done:
         ending = Ending.FINISHED
+    elif Ending.INTERRUPTED in endings:  # The same for both, whoever left first.
+        ending = Ending.INTERRUPTED
     elif endings:
         ending = Ending.NO_PARTNER if Ending.UNUSED in endings else Ending.PARTNER_LEFT
     elif games.machine_gave_up:
@@ -97,11 +99,11 @@ def _pair_endings(pair: LivePair) -> dict[Person, Ending]:
 
 def _count_waiting(people: Sequence[Person], pair: LivePair | None, seconds: float) -> list[RosterEvent]:
     """Adds `seconds` to the clocks of `people`, and returns the events for any change in who is stalling."""
-    awaited, excuse = _awaited(people, pair), _excuse(pair)
+    awaited = _awaited(people, pair)
     stalled, resumed = [], []
     for person in people:
         if person.present:
-            person.excuse = excuse
+            person.excuse = _excuse(person, pair)
         person.awaited_seconds = person.awaited_seconds + seconds if person in awaited else 0.0
         if _is_waiting(person, pair):
             person.waiting_seconds += seconds
@@ -110,7 +112,7 @@ def _count_waiting(people: Sequence[Person], pair: LivePair | None, seconds: flo
         if person.stall_order is None:
             if person in awaited and person.consents and not person.excuse:
                 stalled.append(person.number)
-        elif person not in awaited or (person.present and excuse):
+        elif person not in awaited or (person.present and person.excuse):
             resumed.append(person.number)
     return [event for event in (Stalled(tuple(stalled)), Resumed(tuple(resumed))) if event.people]
 
@@ -139,13 +141,12 @@ def _is_waiting(person: Person, pair: LivePair | None) -> bool:
     return person.present and (pair.awaits_machine if pair else not person.practice)
 
 
-def _excuse(pair: LivePair | None) -> Ending | None:
-    """Returns the ending for someone who gives up on `pair` now, if the study has given them cause to."""
+def _excuse(person: Person, pair: LivePair | None) -> Ending | None:
+    """Returns the ending for `person` if they give up on `pair` now, when the study has given them cause."""
     if not pair:
         return None
     if pair.machine_is_failing:
         return Ending.PARTNER_FAILED
-    last_outcome = pair.pair.matches[-1].outcome if pair.pair.matches else None
-    if pair.pause in ("experimenter", "disk") or last_outcome not in (None, FINISHED):
-        return Ending.INTERRUPTED
-    return None
+    outcomes = [match.outcome for match in pair.pair.matches[-1:] if person.number in match.people]
+    was_stopped = any(outcome not in (None, FINISHED) for outcome in outcomes)
+    return Ending.INTERRUPTED if was_stopped or pair.pause in ("experimenter", "disk") else None

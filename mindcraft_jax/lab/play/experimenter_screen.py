@@ -25,7 +25,7 @@ def study_screen(live: LiveStudy) -> Screen:
         "public_link": live.link("join", PUBLIC_LINK_ID) if live.is_open else None,
         "places_left": live.places_left,
         "disk_error": live.disk_error,
-        "file_error": live.file_error,
+        "file_error": live.files.error,
         "machine": live.study.settings.machine,
         "machine_error": next(filter(None, (pair.machine_error for pair in live.pairs.values())), None),
         "pairs": list(map(_pair_summary, live.pairs.values())),

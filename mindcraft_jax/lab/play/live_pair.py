@@ -71,11 +71,11 @@ class LivePair:
 
     @property
     def machine_is_failing(self) -> bool:
-        """Whether the machine has stopped, is slow, or has sent mostly unusable replies in the live game."""
-        live = self.pair.live
+        """Whether the machine has stopped, is stuck, or has sent mostly unusable replies in the live game."""
+        live, seat = self.pair.live, self._machine_seat
         counts = live.recording.counts[MACHINE_SEAT - 1] if live and live.recording.counts else {}
         mostly_bad = 0 < counts.get("requests", 0) <= 2 * counts.get("bad_replies", 0)
-        return bool(self.machine_error) or self.machine_is_thinking or mostly_bad
+        return bool(self.machine_error or (seat and seat.is_stuck) or mostly_bad)
 
     def awaited(self) -> list[Person]:
         """Returns the people who are away, are not ready, or have yet to answer a popup."""

@@ -11,15 +11,7 @@ from contextlib import asynccontextmanager
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.lab.play import recorder
 from mindcraft_jax.lab.play.endings import advance_clocks
-from mindcraft_jax.lab.play.events import Exported
-from mindcraft_jax.lab.play.export import (
-    EXPORT_VERSION,
-    erase,
-    export,
-    needs_export,
-    remove_partial_exports,
-    remove_replies,
-)
+from mindcraft_jax.lab.play.game_files import GameFiles
 from mindcraft_jax.lab.play.live_pair import LivePair
 from mindcraft_jax.lab.play.match import Match
 from mindcraft_jax.lab.play.messages import Refused
@@ -65,13 +57,11 @@ class LiveStudy:
         self.roster = Roster()
         self.pairs: dict[int, LivePair] = {}
         self.people_by_token: dict[str, Person] = {}
-        self.file_error: str | None = None
-        """Why a game's folder could not be written or erased, if it could not."""
+        self.files = GameFiles(study, self.roster, self.pairs, self.changed)
         self.listeners: list[Callable[[LivePair | None], None]] = []
         """Each is called with the pair that has changed, or with None if anything may have."""
         self._stopping = asyncio.Event()
         self._tasks: asyncio.TaskGroup | None = None
-        self._swept: set[str] = set()
         self._people = Recorder(study.roster_journal(), self._apply, self.changed)
         self._ids = Recorder(study.recruiter_journal(), self.roster.apply, self.changed)
         for number, path in study.pair_files().items():
@@ -175,7 +165,7 @@ class LiveStudy:
             await self._people.commit(ended, Invited(person.pair, {person.player: _new_link_id()}))
 
     async def withdraw(self, person: Person) -> None:
-        """Ends the part of `person` if it is not over. `update_files` then erases their games."""
+        """Ends the part of `person` if it is not over. `files` then erases their games."""
         async with self._people.lock:
             pair = self.pair_of(person)
             ending = Ending.WITHDRAWN if self.can_release(person) else Ending.FINISHED
@@ -253,25 +243,6 @@ class LiveStudy:
                     *advance_clocks(self.roster, self.pairs, self.study.settings, seconds)
                 )
 
-    async def update_files(self) -> None:
-        """Erases and writes games. One task does both, so that no game is written after it is erased."""
-        errors = []
-        for pair in list(self.pairs.values()):
-            try:
-                await self._erase_withdrawn_games(pair)
-                await self._export_games(pair)
-            except (OSError, MindCraftError) as error:
-                errors.append(str(error))
-        try:
-            await asyncio.to_thread(remove_replies, self._all_matches(), self.study)
-        except OSError as error:
-            errors.append(str(error))
-        if errors and not self.file_error:
-            _log.warning("Could not write or erase a game's files, and will keep trying: %s", errors[0])
-        if (first := errors[0] if errors else None) != self.file_error:
-            self.file_error = first
-            self.changed()
-
     def stop_clocks(self) -> None:
         """Stops the clocks for good. Call it before closing the tabs, so that nobody is seen to leave."""
         self._stopping.set()
@@ -282,7 +253,7 @@ class LiveStudy:
 
         On leaving, each task ends between two events, and every game that is over is written.
         """
-        remove_partial_exports(self._all_matches(), self.study)
+        self.files.remove_partial_exports()
         async with asyncio.TaskGroup() as self._tasks:
             self._tasks.create_task(self._run_clock())
             for pair in self.pairs.values():
@@ -292,7 +263,7 @@ class LiveStudy:
                 yield
             finally:
                 self.stop_clocks()
-        await self.update_files()
+        await self.files.update()
 
     def _apply(self, event: RosterEvent) -> None:
         self.roster.apply(event)
@@ -309,9 +280,6 @@ class LiveStudy:
 
     def _consent(self, person: int, browser: str) -> Consented:
         return Consented(person, self.study.settings.consent_text, browser, round(time.time(), 3))
-
-    def _all_matches(self) -> list[Match]:
-        return [match for pair in self.pairs.values() for match in pair.pair.matches]
 
     async def _store_recruiter_id(self, person: Person, visit: Visit) -> None:
         if visit.recruiter_id and not person.recruiter_id and person.consented_in(visit.browser):
@@ -343,32 +311,8 @@ class LiveStudy:
 
     async def _write_files(self) -> None:
         while not self._stopping.is_set():
-            await self.update_files()
-            await asyncio.sleep(recorder.RETRY_SECONDS if self.file_error else POLL_SECONDS)
-
-    async def _erase_withdrawn_games(self, pair: LivePair) -> None:
-        """Erases the files of each withdrawn game once after every start, and its events if they remain."""
-        withdrawn = [
-            match
-            for match in pair.pair.matches
-            if match.name not in self._swept
-            and any(self.roster.people[number].withdrawn for number in match.people)
-        ]
-        for match in withdrawn:
-            await asyncio.to_thread(erase, match, self.study)
-        if in_journal := [match for match in withdrawn if not match.erased]:
-            await pair.erase_from_journal(in_journal)
-            self.changed()
-        self._swept.update(match.name for match in withdrawn)
-
-    async def _export_games(self, pair: LivePair) -> None:
-        for match in list(filter(needs_export, pair.pair.matches)):
-            if pair.recorder.error:
-                break
-            folder = await asyncio.to_thread(export, match, self.study)
-            async with pair.recorder.lock:
-                if await pair.recorder.record(Exported(match.name, round(time.time(), 3), EXPORT_VERSION)):
-                    _log.info("Wrote %s", folder)
+            await self.files.update()
+            await asyncio.sleep(recorder.RETRY_SECONDS if self.files.error else POLL_SECONDS)
 
 
 def _new_link_id() -> str:

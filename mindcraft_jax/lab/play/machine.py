@@ -22,7 +22,8 @@ from mindcraft_jax.lab.sim.observation import Observation
 from mindcraft_jax.lab.sim.player import GaveUp, Player, report_of
 
 RETRY_SECONDS = 10.0
-THINKING_SECONDS = 2.0
+THINKING_SECONDS, STUCK_SECONDS = 2.0, 30.0
+_BAD_REPLIES_IN_A_ROW = 8
 _RETRIES, _TIMEOUT = 1, 180.0
 """Far less patient than `simulate`, since a person is waiting."""
 
@@ -30,13 +31,13 @@ _log = logging.getLogger(__name__)
 
 
 class Machine:
-    """The machine's part in `match`: a new player, who is given each of the match's prompts in turn.
+    """Plays seat 2 of `match`, by giving a new player each of the match's prompts in turn.
 
-    After a restart or a failure it thus goes through the game so far, and comes to the same state of mind. A
-    model's replies are kept, so that costs nothing.
+    After a restart or a failure, the player thus replays the game so far and reaches the same state. A
+    model's replies are cached, so that costs no requests.
 
     Args:
-        make: Gives the player, from its first observation.
+        make: Creates the player from its first observation.
         match: The game.
     """
 
@@ -45,13 +46,16 @@ class Machine:
         self._player: Player | None = None
         self._responses: list[Ticked | Answered | Passed] = []
         self._reported = Ticked()
+        self._good_replies = self._earlier_bad_replies = 0
         self.resigned = False
 
     def respond(self, prompt: Observation | Report) -> None:
         """Has the player respond to the match's next `prompt`. This may take long."""
         try:
             self._responses.append(self._answer(prompt) if isinstance(prompt, Report) else self._act(prompt))
-        except GaveUp:
+            self._check_replies()
+        except GaveUp as reason:
+            _log.warning("The machine gave up %s, so its partner is released: %s", self.match.name, reason)
             self.resigned = True
 
     @property
@@ -70,6 +74,18 @@ class Machine:
 
     def _response(self, number: int | None) -> Ticked | Answered | Passed | None:
         return self._responses[number] if number is not None and number < len(self._responses) else None
+
+    def _check_replies(self) -> None:
+        """Gives the game up if a model has long sent nothing usable, so that nobody is kept at it."""
+        counts = self._player.counts() if self._player else {}
+        bad = counts.get("bad_replies", 0)
+        if (good := counts.get("requests", 0) - bad) > self._good_replies:
+            self._good_replies, self._earlier_bad_replies = good, bad
+        if bad - self._earlier_bad_replies >= _BAD_REPLIES_IN_A_ROW:
+            raise GaveUp(
+                f"Its last {_BAD_REPLIES_IN_A_ROW} replies could not be used. `mindcraft simulate` with the "
+                "same model and options shows why."
+            )
 
     def _act(self, seen: Observation) -> Ticked:
         errands, player = self._errands, self._player or self._make(seen)
@@ -110,8 +126,12 @@ class MachineSeat:
     @property
     def is_thinking(self) -> bool:
         """Whether the machine has been busy for long enough that its partner would wonder."""
-        since = self._worker.busy_since if self._worker else None
-        return since is not None and time.monotonic() > since + THINKING_SECONDS
+        return self._has_been_busy(THINKING_SECONDS)
+
+    @property
+    def is_stuck(self) -> bool:
+        """Whether it has been busy for long enough that its partner may fairly give up."""
+        return self._has_been_busy(STUCK_SECONDS)
 
     def follow(self, match: Match | None, person_present: bool) -> None:
         """Passes the new prompts of `match` to the machine, and cancels its work on any other game."""
@@ -132,6 +152,10 @@ class MachineSeat:
             self._worker = _Worker(self._study, match)
         if self._worker:
             self._worker.send_new_prompts()
+
+    def _has_been_busy(self, seconds: float) -> bool:
+        since = self._worker.busy_since if self._worker else None
+        return since is not None and time.monotonic() > since + seconds
 
 
 class _Worker:
@@ -174,7 +198,9 @@ class _Worker:
         if self._cancelled:  # `cancel` came while there was no client to close.
             self._client.close()
         folder = self._study.replies_folder / match.name
-        return LanguageModelPlayer(first, ModelServer(self._client, model.name, settings.model, folder))
+        # A pause would not mend an unusable reply or a refused prompt, so `Machine` counts them instead.
+        server = ModelServer(self._client, model.name, settings.model, folder, keep_going=True)
+        return LanguageModelPlayer(first, server)
 
     def _run(self) -> None:
         try:

@@ -24,7 +24,7 @@ _log = logging.getLogger(__name__)
 
 
 class Observer:
-    """The server's side of the model. Making one checks that the run in `workdir` can be used live."""
+    """Starts the model's process, and checks that the run in `workdir` can be used live."""
 
     def __init__(self, workdir: str) -> None:
         self._workdir = workdir
@@ -62,7 +62,7 @@ class Observer:
 
 
 class Follower:
-    """The model in `seat`, which sees what that player sees and predicts what the partner would answer.
+    """Shows a model what the player in `seat` sees, and predicts what their partner would answer.
 
     Args:
         workdir: The model's run folder.
@@ -127,12 +127,12 @@ def _check(workdir: str) -> None:
 
 
 def _start_worker() -> None:
-    def leave_with_the_server() -> None:
+    def exit_with_server() -> None:
         if server := multiprocessing.parent_process():
             server.join()
             os._exit(0)
 
-    threading.Thread(target=leave_with_the_server, daemon=True).start()
+    threading.Thread(target=exit_with_server, daemon=True).start()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.nice(10)
     mindcraft_jax.tune_process()

@@ -11,7 +11,7 @@ from mindcraft_jax.lab.sim.world import World
 
 
 class Ending(StrEnum):
-    """Why a person's part in the study ended. docs/play.md defines each."""
+    """Why a person's part in the study ended. docs/reference/play.md defines each."""
 
     FINISHED = "finished"
     NO_PARTNER = "no partner"

@@ -31,6 +31,8 @@ def volunteer_screen(live: LiveStudy, person: Person) -> Screen:
         "finished": pair.pair.games_finished if pair else 0,
         "games": settings.games,
     }
+    if left := countdown(person, pair, settings):
+        screen["countdown"] = left._asdict()
     if stage == "consent":
         return screen | {"consent": settings.consent_text}
     if games := live.games_of(person):
@@ -39,8 +41,6 @@ def volunteer_screen(live: LiveStudy, person: Person) -> Screen:
     if person.ended:
         row = person_row(live, person)
         return screen | {name: row[name] for name in ("status", "ending", "completion", "reference")}
-    if left := countdown(person, pair, settings):
-        screen["countdown"] = left._asdict()
     if world := person.practice:
         return screen | _own_view(world.observe(1)._replace(partner=None)) | {"hint": hint(world)._asdict()}
     if not pair:

@@ -10,7 +10,7 @@ from contextlib import suppress
 
 import pytest
 
-from mindcraft_jax.lab.play import live_study, machine
+from mindcraft_jax.lab.play import export, machine
 from mindcraft_jax.lab.play.events import Moved
 from mindcraft_jax.lab.play.live_study import LiveStudy
 from mindcraft_jax.lab.play.messages import Refused
@@ -42,7 +42,7 @@ class Unreliable(Player):
 def _quick(monkeypatch):
     """Flushing and drawing videos would take most of the time, and have tests of their own."""
     monkeypatch.setattr(os, "fsync", lambda _: None)
-    monkeypatch.setattr(live_study, "needs_export", lambda _: False)
+    monkeypatch.setattr(export, "needs_export", lambda _: False)
     monkeypatch.setattr(machine, "RETRY_SECONDS", 0)
     monkeypatch.setattr(Unreliable, "error", None)
 
@@ -67,7 +67,7 @@ class Scene:
         """Lets real time pass, and all follow from it that does. Game time stands still."""
         for step in (0, 0, seconds, 0, 0):
             await self.live.advance(step)
-            await self.live.update_files()
+            await self.live.files.update()
             await self.tick(0)
 
     async def tick(self, seconds=1):
@@ -192,8 +192,19 @@ async def test_those_who_leave_after_an_interruption_both_get_the_released_code(
     else:
         await scene.command(cause)
     await scene.leave(1, 5)
-    await scene.leave(2, WAIT)
+    await scene.leave(2, WAIT - 5)
     assert scene.endings() == [("interrupted", "SOME")] * 2
+
+
+async def test_a_replacement_who_walks_away_is_not_excused_by_the_game_before_them(tmp_path):
+    scene = await Scene(tmp_path).pair_up()
+    await scene.live.replace(scene.people[2])
+    await scene.wait(100)
+    assert scene.screen(3)["countdown"] == {"seconds": WAIT - 100, "is_own": True}
+    await scene.ready(1)
+    await scene.open(3)
+    await scene.leave(3, WAIT)
+    assert scene.endings() == [("partner left", "SOME"), ("replaced", "SOME"), ("left", "")]
 
 
 async def test_an_ending_outlasts_other_options(tmp_path):

@@ -7,7 +7,7 @@ import threading
 import pytest
 
 from mindcraft_jax import ReadOptions, read_games
-from mindcraft_jax.lab.play import machine
+from mindcraft_jax.lab.play import live_pair, machine
 from mindcraft_jax.lab.play.live_study import LiveStudy
 from mindcraft_jax.lab.play.study import STUDY_FOLDER, open_study
 from mindcraft_jax.lab.sim.agents.model_server import ModelOptions
@@ -104,9 +104,8 @@ async def test_a_failing_model_pauses_its_game_and_neither_that_nor_a_restart_re
         await until(one, lambda screen: screen["second"] > second + 2)
         await experimenter.send("hold", pair=1, game=1, paused=True)
         at_work = live.pairs[1]._machine_seat.machine
-        while len(at_work._responses) < len(
-            at_work.match.prompts
-        ):  # A reply that is on its way would be lost.
+        # A reply that is on its way would be lost.
+        while len(at_work._responses) < len(at_work.match.prompts):
             await asyncio.sleep(0.01)
     before = len(answered())
     async with seated(tmp_path) as (one, experimenter):
@@ -144,7 +143,10 @@ async def test_after_a_withdrawal_no_reply_is_stored_and_no_request_is_sent(
     assert len(model.bodies) == 1 and not files_with(tmp_path, "Robin")
 
 
-async def test_a_models_bad_answer_is_left_out_and_its_cap_releases_the_volunteer(tmp_path, model):
+async def test_a_models_bad_answer_is_left_out_and_its_cap_releases_the_volunteer(
+    tmp_path, monkeypatch, model
+):
+    monkeypatch.setattr(live_pair, "SECOND", 0.02)
     model.respond = lambda body: '{"action": "wait"}'
     played = Rehearsal(tmp_path, partner=model.spec, model=ModelOptions.from_files(max_requests=6)).save()
     async with seated(tmp_path) as (one, _):
@@ -152,6 +154,39 @@ async def test_a_models_bad_answer_is_left_out_and_its_cap_releases_the_voluntee
     (game,) = read_games(played.study.folder / "unfinished", ReadOptions(strict=True))
     assert game.played_by == ("person", "llm:stand-in") and game.simulated
     assert {report.player for report in game.reports} == {1} and len(model.bodies) == 6
+
+
+@pytest.mark.parametrize("nonsense", ["lovely weather", (400, "content_filter")])
+async def test_a_model_that_stops_making_sense_releases_the_volunteer(
+    tmp_path, monkeypatch, model, caplog, nonsense
+):
+    monkeypatch.setattr(live_pair, "SECOND", 0.005)
+    model.respond = lambda body: stand_in.reply(body) if len(model.bodies) == 8 else nonsense
+    Rehearsal(tmp_path, partner=model.spec).save()
+    async with seated(tmp_path) as (one, _):
+        await until(one, lambda screen: screen.get("ending") == "partner failed")
+    assert len(model.bodies) == 16 and "gave up" in caplog.text
+
+
+@pytest.mark.parametrize(("stuck_after", "ending"), [(0.05, "partner failed"), (600, "left")])
+async def test_a_model_that_is_stuck_excuses_a_departure_and_one_that_thinks_does_not(
+    tmp_path, monkeypatch, model, stuck_after, ending
+):
+    monkeypatch.setattr(machine, "STUCK_SECONDS", stuck_after)
+    ended = threading.Event()
+    model.respond = lambda body: ended.wait(60) and '{"action": "wait"}'
+    async with running(tmp_path, partner=model.spec, is_open=True) as (live, session, (public, link)):
+        tab, experimenter = await arrive(session, public, 1), await open_tab(session, link)
+        await tab.shows(stage="lobby")
+        await tab.send("ready")
+        await tab.shows(thinking=True)
+        await live.advance(0)
+        await tab.socket.close()
+        await experimenter.until(lambda screen: not screen["people"][0]["present"])
+        for seconds in (0, 600):
+            await live.advance(seconds)
+        ended.set()
+    assert live.roster.people[1].ended.ending == ending
 
 
 async def test_a_recruit_is_released_from_a_partner_that_keeps_failing(tmp_path):

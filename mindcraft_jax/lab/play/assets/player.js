@@ -86,6 +86,7 @@ function countdownOf({ countdown, stage }) {
   if (!countdown) return "";
   const time = clock(countdown.seconds);
   if (!countdown.is_own) return `If you are still waiting in ${time}, you will be released with your code.`;
+  if (stage === "consent") return `A partner is waiting, so this link works for another ${time}.`;
   const task = { practice: "finish or skip the practice", lobby: "press the Ready button", game: "answer the questions" }[stage];
   return `Please ${task} within ${time}, or your part in the study ends.`;
 }
