@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from mindcraft_jax.lab.sim.actions import Action
 from mindcraft_jax.lab.sim.mind import Beliefs
 from mindcraft_jax.lab.sim.plans import Deal
+from mindcraft_jax.lab.sim.recording import GAVE_UP
 from mindcraft_jax.lab.sim.room import Move
 
 
@@ -70,6 +71,9 @@ class Passed:
 @dataclass(frozen=True)
 class Resigned:
     """A machine gives the game up, as a model does that has used all its requests."""
+
+    outcome: str = GAVE_UP
+    """How the game is recorded to have ended."""
 
 
 @dataclass(frozen=True)

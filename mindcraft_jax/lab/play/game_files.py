@@ -1,4 +1,4 @@
-"""Keeps the games' folders in step with the journals while a study is served."""
+"""Keeps the games' folders and the team's record in step with the journals while a study is served."""
 
 import asyncio
 import logging
@@ -9,9 +9,10 @@ from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.lab.play import export
 from mindcraft_jax.lab.play.events import Exported
 from mindcraft_jax.lab.play.live_pair import LivePair
-from mindcraft_jax.lab.play.match import Match
+from mindcraft_jax.lab.play.match import LONGEST_GAME_SECONDS, Match
 from mindcraft_jax.lab.play.people import Roster
 from mindcraft_jax.lab.play.study import Study
+from mindcraft_jax.lab.teams.record import TeamRecord, describe_conditions
 
 _log = logging.getLogger(__name__)
 
@@ -33,6 +34,7 @@ class GameFiles:
         """Why a game's folder could not be written or erased, if it could not."""
         self._study, self._roster, self._pairs, self._changed = study, roster, pairs, changed
         self._swept: set[str] = set()
+        self._recorded_outcomes: dict[str, str] | None = None
 
     def remove_partial_exports(self) -> None:
         """Removes the half-written games that a kill left under an earlier release."""
@@ -49,7 +51,8 @@ class GameFiles:
                 errors.append(str(error))
         try:
             await asyncio.to_thread(export.remove_replies, self._matches(), self._study)
-        except OSError as error:
+            await self._update_team_record()
+        except (OSError, MindCraftError) as error:
             errors.append(str(error))
         if errors and not self.error:
             _log.warning("Could not write or erase a game's files, and will keep trying: %s", errors[0])
@@ -59,6 +62,24 @@ class GameFiles:
 
     def _matches(self) -> list[Match]:
         return [match for pair in self._pairs.values() for match in pair.pair.matches]
+
+    async def _update_team_record(self) -> None:
+        """Saves how each game ended, so that `analyze` also counts those that are not shared."""
+        outcomes = {one.name: one.outcome for one in self._matches() if one.outcome and not one.erased}
+        if outcomes == self._recorded_outcomes:
+            return
+        settings = self._study.settings
+        # The record may be shared, so it has no seed, from which the plans to come could be worked out.
+        conditions = describe_conditions(
+            settings.played_by,
+            [None, settings.model],
+            plans=settings.plans,
+            complexity=settings.complexity,
+            configurations="each of the four in turn",
+            time_limit=LONGEST_GAME_SECONDS,
+        )
+        await asyncio.to_thread(TeamRecord(settings.played_by, conditions, outcomes).save, self._study.out)
+        self._recorded_outcomes = outcomes
 
     async def _erase_withdrawn_games(self, pair: LivePair) -> None:
         """Erases the files of each withdrawn game once after every start, and its events if they remain."""

@@ -47,7 +47,7 @@ class Machine:
         self._responses: list[Ticked | Answered | Passed] = []
         self._reported = Ticked()
         self._good_replies = self._earlier_bad_replies = 0
-        self.resigned = False
+        self.resigned: Resigned | None = None
 
     def respond(self, prompt: Observation | Report) -> None:
         """Has the player respond to the match's next `prompt`. This may take long."""
@@ -56,7 +56,7 @@ class Machine:
             self._check_replies()
         except GaveUp as reason:
             _log.warning("The machine gave up %s, so its partner is released: %s", self.match.name, reason)
-            self.resigned = True
+            self.resigned = Resigned(reason.ending)
 
     @property
     def tick(self) -> Ticked:
@@ -70,7 +70,7 @@ class Machine:
         response = self._response(self.match.open_popup)
         if isinstance(response, Answered | Passed):
             return response
-        return Resigned() if self.resigned and not self.match.world.finished else None
+        return None if self.match.world.finished else self.resigned
 
     def _response(self, number: int | None) -> Ticked | Answered | Passed | None:
         return self._responses[number] if number is not None and number < len(self._responses) else None
@@ -175,7 +175,7 @@ class _Worker:
 
     @property
     def caught_up(self) -> bool:
-        return self._answered == self._sent or self.machine.resigned
+        return self._answered == self._sent or bool(self.machine.resigned)
 
     def send_new_prompts(self) -> None:
         for prompt in self.machine.match.prompts[self._sent :]:

@@ -24,7 +24,7 @@ from mindcraft_jax.lab.sim.observation import Observation
 from mindcraft_jax.lab.sim.player import Answers, report_of
 from mindcraft_jax.lab.sim.popups import random_popup
 from mindcraft_jax.lab.sim.randomness import StableRandom
-from mindcraft_jax.lab.sim.recording import ABANDONED, FINISHED, GAVE_UP, OUT_OF_TIME, Moment, Recording
+from mindcraft_jax.lab.sim.recording import ABANDONED, FINISHED, OUT_OF_TIME, Moment, Recording
 from mindcraft_jax.lab.sim.world import World
 
 CLOSING_SECONDS = 5
@@ -93,9 +93,9 @@ class Match:
                 self._close_popup(player)
             case Ticked():
                 self._tick(event)
-            case Resigned():
+            case Resigned(outcome):
                 self.machine_gave_up = True
-                self._end(GAVE_UP)
+                self._end(outcome)
             case Held(paused):
                 self.held = paused
             case Abandoned():

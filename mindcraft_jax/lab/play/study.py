@@ -16,6 +16,7 @@ from mindcraft_jax.lab.play.upgrade import upgrade_journals
 from mindcraft_jax.lab.sim.agents.model_server import ModelOptions
 from mindcraft_jax.lab.sim.agents.specs import class_of, model_of
 from mindcraft_jax.lab.sim.plans import USUAL_COMPLEXITY
+from mindcraft_jax.lab.teams.record import RECORD_FILE, TeamRecord
 
 STUDY_FOLDER = ".mindcraft-play"
 """Hidden, so that the readers of games pass over it."""
@@ -70,7 +71,9 @@ def open_study(out: Path, asked: Mapping[str, Any]) -> Iterator[Study]:
         raise MindCraftError(f"{out}: this is a file. Give a folder for the games.")
     journal: Journal[Settings] = Journal(out / STUDY_FOLDER / "study.jsonl", [Settings])
     lock_file = journal.path.with_name("server.lock")
-    _settings(journal, asked)  # A mistake leaves nothing behind.
+    stored, _ = _settings(journal, asked)  # A mistake leaves nothing behind.
+    if (record := TeamRecord.load(out)) and not (stored and stored.played_by == record.played_by):
+        raise MindCraftError(f"{out / RECORD_FILE} is the record of another team. Give another folder.")
     if lock_file.is_symlink() or (lock_file.exists() and lock_file.stat().st_size):
         raise MindCraftError(f"{lock_file}: `mindcraft play` did not write this file. Give another folder.")
     journal.path.parent.mkdir(parents=True, exist_ok=True)

@@ -11,6 +11,7 @@ import pytest
 from mindcraft_jax import read_games
 from mindcraft_jax.lab.play import server
 from mindcraft_jax.lab.play.study import STUDY_FOLDER, open_study
+from mindcraft_jax.lab.teams.record import TeamRecord
 from tests.lab.play.pairs import ANSWERS, Rehearsal, open_tab
 from tests.lab.play.processes import Server, on_disk
 
@@ -129,6 +130,16 @@ def test_a_study_keeps_its_settings_and_has_one_server(tmp_path, mindcraft):
         assert again.settings == replace(first.settings, games=6)
     with open_study(tmp_path / "other", {"seed": first.settings.seed}) as other:
         assert first.settings.token("x") == again.settings.token("x") != other.settings.token("x")
+
+
+@pytest.mark.parametrize("begun", [False, True])
+def test_the_record_of_another_team_is_left_alone(tmp_path, mindcraft, begun):
+    if begun:
+        Rehearsal(tmp_path)
+    TeamRecord(("script", "script"), {}, {"a game": "finished"}).save(tmp_path)
+    before = contents(tmp_path)
+    outcome = mindcraft("play", tmp_path, "--port", 0)
+    assert outcome.code == 2 and "team.json" in outcome.err and contents(tmp_path) == before
 
 
 @pytest.mark.parametrize("name", ["study.jsonl", "pair001.jsonl", "people.jsonl", "server.lock"])

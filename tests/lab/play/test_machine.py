@@ -11,6 +11,7 @@ from mindcraft_jax.lab.play import live_pair, machine
 from mindcraft_jax.lab.play.live_study import LiveStudy
 from mindcraft_jax.lab.play.study import STUDY_FOLDER, open_study
 from mindcraft_jax.lab.sim.agents.model_server import ModelOptions
+from mindcraft_jax.lab.teams.record import TeamRecord
 from mindcraft_jax.sim import Player
 from tests.lab.asking.scripted_server import serving
 from tests.lab.play.browsers import TABLET, Browser
@@ -154,6 +155,8 @@ async def test_a_models_bad_answer_is_left_out_and_its_cap_releases_the_voluntee
     (game,) = read_games(played.study.folder / "unfinished", ReadOptions(strict=True))
     assert game.played_by == ("person", "llm:stand-in") and game.simulated
     assert {report.player for report in game.reports} == {1} and len(model.bodies) == 6
+    record = TeamRecord.load(tmp_path)
+    assert record.endings == {game.name: "request cap"} and record.conditions["Player 2 request cap"] == 6
 
 
 @pytest.mark.parametrize("nonsense", ["lovely weather", (400, "content_filter")])

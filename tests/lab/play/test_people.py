@@ -9,6 +9,7 @@ import pytest
 from mindcraft_jax import read_games
 from mindcraft_jax.lab.play.events import Abandoned, Said
 from mindcraft_jax.lab.play.people import Withdrawn
+from mindcraft_jax.lab.teams.record import TeamRecord
 from tests.lab.play.pairs import Rehearsal, open_tab, running, seated, served
 from tests.lab.play.processes import files_with, on_disk
 
@@ -188,6 +189,7 @@ async def test_a_withdrawal_leaves_nothing_of_the_persons_games_and_says_what_to
     async with seated(tmp_path):
         pass
     assert len(files_with(tmp_path, "secret ")) == 3
+    assert list(TeamRecord.load(tmp_path).endings.values()) == ["finished", "abandoned", "finished"]
     (notes := tmp_path / "main_logs" / name / "notes.txt").write_text("mine")
     async with seated(tmp_path) as (one, two, *_, experimenter):
         await experimenter.send("withdraw", person=2)
@@ -200,6 +202,7 @@ async def test_a_withdrawal_leaves_nothing_of_the_persons_games_and_says_what_to
         await experimenter.send("watch", pair=1, game=1)
         assert "secret" not in str(experimenter.screen).replace(str(tmp_path), "")
     notes.unlink()
+    assert [game[:14] for game in TeamRecord.load(tmp_path).endings] == ["played_pair002"]
     assert {entry["event"] for entry in played.study.pair_journal(1).entries()} == {"Started", "Erased"}
     assert [line.text for game in read_games(tmp_path) for line in game.utterances] == ["harmless"]
 
