@@ -87,6 +87,8 @@ def test_six_arrivals_with_a_no_show_a_dropout_a_replaced_link_and_a_withdrawal(
         second = begin(out, 2, cy, agree(gus))
         experimenter.sees("#missing-ids", "person 7")
         assert not gus.texts("#chat li")
+        overflow = "const panel = people.closest('.panel'); return panel.scrollWidth - panel.clientWidth"
+        assert experimenter.driver.execute_script(overflow) == 0, "Every button is in sight"
 
         server.kill()
         server.second = 1
