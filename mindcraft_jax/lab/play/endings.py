@@ -29,6 +29,9 @@ def advance_clocks(
         settings: Its settings.
         seconds: The real time since the last call.
     """
+    for person in roster.people.values():
+        if person.present and not person.ended:
+            person.excuse = _excuse(person, pairs[person.pair] if person.pair else None)
     unpaired = [person for person in roster.people.values() if not (person.pair or person.ended)]
     pairings = list(_pairings(unpaired, len(settings.seats), max(roster.seats, default=0)))
     paired = {number for pairing in pairings for number in pairing.people}
@@ -102,8 +105,6 @@ def _count_waiting(people: Sequence[Person], pair: LivePair | None, seconds: flo
     awaited = _awaited(people, pair)
     stalled, resumed = [], []
     for person in people:
-        if person.present:
-            person.excuse = _excuse(person, pair)
         person.awaited_seconds = person.awaited_seconds + seconds if person in awaited else 0.0
         if _is_waiting(person, pair):
             person.waiting_seconds += seconds

@@ -170,6 +170,19 @@ async def test_whoever_never_gets_ready_is_at_fault_though_the_partner_gives_up(
     assert scene.endings() == [("timed out", ""), ("partner left", "SOME")]
 
 
+async def test_someone_who_leaves_the_moment_they_are_paired_is_the_dropout(tmp_path):
+    scene = Scene(tmp_path)
+    await scene.arrive()
+    await scene.live.join(Visit("2", "id-2"))
+    scene.people[2].present = True
+    await scene.live.end_practice(scene.people[2])
+    await scene.live.advance(0)
+    await scene.leave(2)
+    await scene.ready(1)
+    await scene.wait(WAIT)
+    assert scene.endings() == [("partner left", "SOME"), ("left", "")]
+
+
 async def test_someone_who_returns_in_time_starts_with_a_clean_slate(tmp_path):
     scene = Scene(tmp_path)
     await scene.arrive()

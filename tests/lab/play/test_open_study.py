@@ -101,6 +101,7 @@ def test_six_arrivals_with_a_no_show_a_dropout_a_replaced_link_and_a_withdrawal(
             pair.make_goal()
         for window in (ann, bo, cy, gus):
             window.sees(f"#completion a[href='{FINISHED}']")
+        experimenter.sees("#people tr:nth-child(5)", "lobby, ready")
 
         server.kill()
         server.start("--wait", 0.05)

@@ -31,7 +31,9 @@ const ENDINGS = {
 };
 
 const eyes = new RoomView(byId("view"), "your partner");
-const connection = new Connection(show);
+let wasReady = false;
+// A server that has restarted has forgotten who was ready, and must not take them for idle.
+const connection = new Connection(show, () => wasReady && connection.send({ type: "ready" }));
 const chat = new Chat(connection);
 const questions = new Questions(connection);
 listenForKeys(connection);
@@ -39,6 +41,7 @@ listenForKeys(connection);
 function show(changes) {
   const { screen, status } = connection;
   const { stage } = screen;
+  wasReady = Boolean(screen.ready);
   if (changes.stage === "joined") {
     setAddress(`../play/${screen.token}${location.search}`);
     return location.reload();
