@@ -31,12 +31,12 @@ from mindcraft_jax.models.paper import LSTM
 from mindcraft_jax.training.devices import make_mesh, memory_bytes
 from mindcraft_jax.training.hosts import Hosts
 from mindcraft_jax.training.inference import prediction_schedule
+from mindcraft_jax.training.optimizer import TrainState
 from mindcraft_jax.training.process import Profile
 from mindcraft_jax.training.programs import Programs
 from mindcraft_jax.training.progress import Progress
 from mindcraft_jax.training.run import Run
-from mindcraft_jax.training.train import fit
-from mindcraft_jax.training.update import TrainState
+from mindcraft_jax.training.train import fit, train_step
 
 EPOCHS = 4
 RUNS_A_CELL, EPOCHS_A_RUN = 30, 102
@@ -101,7 +101,7 @@ class Jobs:
         memory = self.chip.usable_bytes if self.chip else memory_bytes(programs.mesh)
         schedule = prediction_schedule(programs, validation, memory)
         for program, batches in {
-            programs.update: [training.shapes(size, 1) for size in set(training.sizes)],
+            programs.jit(train_step): [training.shapes(size, 1) for size in set(training.sizes)],
             programs.predict: [
                 validation.shapes(size, len(schedule[0])).batch
                 for size in set(map(validation.size, schedule))

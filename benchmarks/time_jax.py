@@ -26,11 +26,11 @@ def main() -> None:
 
     from mindcraft_jax.data.prepared import PreparedData
     from mindcraft_jax.evaluation.trained import TrainedModel
+    from mindcraft_jax.experiments.single_run import train
     from mindcraft_jax.runs.folder import RunFolder
     from mindcraft_jax.runs.metrics_log import read_metrics
     from mindcraft_jax.training.programs import Program
     from mindcraft_jax.training.run import Run
-    from mindcraft_jax.training.train import train
 
     settings = {"text_encoder": TEXT_ENCODER, "early_stopping": False} | parse_overrides(args.overrides)
     config = mindcraft_jax.load_config("paper_transformer", **settings)

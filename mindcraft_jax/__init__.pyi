@@ -21,6 +21,7 @@ from .experiments.cross_validation import crossval as crossval
 from .experiments.outside import export_questions as export_questions
 from .experiments.outside import score_predictions as score_predictions
 from .experiments.perturbing import perturb as perturb
+from .experiments.single_run import train as train
 from .experiments.sweep import sweep as sweep
 from .game.formats.options import ReadOptions as ReadOptions
 from .game.formats.reading import read_games as read_games
@@ -52,4 +53,3 @@ from .tasks.task import Case as Case
 from .tasks.task import Task as Task
 from .training.importing import import_weights as import_weights
 from .training.process import tune_process as tune_process
-from .training.train import train as train

@@ -1,4 +1,4 @@
-"""Identifies the source code of a user's class, by a hash of it and by its git commit."""
+"""Finds a module's source files without importing it, and gives their digest and git commit."""
 
 import ast
 import hashlib
@@ -7,7 +7,8 @@ import subprocess
 import sys
 import sysconfig
 from collections.abc import Iterator
-from importlib.util import resolve_name
+from importlib.machinery import ModuleSpec, PathFinder
+from importlib.util import find_spec, resolve_name
 from pathlib import Path
 from typing import Any
 
@@ -20,16 +21,8 @@ def source_digest(cls: type) -> str:
 
     Comments, docstrings and layout do not change the hash.
     """
-    digest, modules = hashlib.sha256(), [cls.__module__]
-    for name in modules:
-        if (path := _source_file(name)) is None:
-            continue
-        for node in ast.walk(tree := ast.parse(path.read_bytes())):
-            if isinstance(node, _DEFINITIONS) and ast.get_docstring(node) is not None:
-                del node.body[0]
-            for imported in _imported_modules(node, sys.modules[name].__package__):
-                if imported not in modules and _is_users_module(imported, cls.__module__):
-                    modules.append(imported)
+    digest = hashlib.sha256()
+    for path, tree in _syntax_trees(cls.__module__):
         digest.update(ast.dump(tree).encode())
         for file in _named_files(tree, path.parent):
             with file.open("rb") as content:
@@ -37,8 +30,33 @@ def source_digest(cls: type) -> str:
     return digest.hexdigest()
 
 
+def code_digest(module: str) -> str | None:
+    """Hashes a module and the user's modules that it imports. Returns None if it has no source here."""
+    try:
+        trees = [ast.dump(tree) for _, tree in _syntax_trees(module)]
+    except (SyntaxError, ImportError):
+        return "broken"
+    return hashlib.sha256("".join(trees).encode()).hexdigest() if trees else None
+
+
+def _syntax_trees(root: str) -> Iterator[tuple[Path, ast.Module]]:
+    """Yields each module's file, with its syntax tree less the docstrings."""
+    modules = [root]
+    for name in modules:
+        if (path := _source_file(name)) is None:
+            continue
+        package = name if path.name == "__init__.py" else name.rpartition(".")[0]
+        for node in ast.walk(tree := ast.parse(path.read_bytes())):
+            if isinstance(node, _DEFINITIONS) and ast.get_docstring(node) is not None:
+                del node.body[0]
+            for imported in _imported_modules(node, package):
+                if imported not in modules and _is_users_module(imported, root):
+                    modules.append(imported)
+        yield path, tree
+
+
 def git_commit(module: str) -> dict[str, Any] | None:
-    """Returns the commit of an imported module's repository, and whether any tracked file is edited."""
+    """Returns the commit of a module's repository, and whether tracked files have been edited since."""
     if (path := _source_file(module)) is None:
         return None
 
@@ -54,8 +72,22 @@ def git_commit(module: str) -> dict[str, Any] | None:
 
 
 def _source_file(module: str) -> Path | None:
-    file = getattr(sys.modules.get(module), "__file__", None)
+    if module in sys.modules:
+        file = getattr(sys.modules[module], "__file__", None)
+    else:
+        file = getattr(_spec(module), "origin", None)
     return Path(file) if isinstance(file, str) and file.endswith(".py") and Path(file).is_file() else None
+
+
+def _spec(module: str) -> ModuleSpec | None:
+    """Finds a module as `find_spec` does, which would import its parent packages."""
+    parent, _, name = module.rpartition(".")
+    if module in sys.modules:
+        return getattr(sys.modules[module], "__spec__", None)
+    if not parent:
+        return find_spec(name)
+    folders = getattr(_spec(parent), "submodule_search_locations", None)
+    return PathFinder.find_spec(name, list(folders)) if folders else None
 
 
 def _is_users_module(module: str, root: str) -> bool:

@@ -40,6 +40,8 @@ def find_class(setting: str, name: str, built_in: Mapping[str, Any], base: type)
     module, attribute = name.split(":")
     try:
         found = getattr(importlib.import_module(module), attribute)
+    except SyntaxError as error:
+        raise syntax_error(f"{setting}={name}", error) from error
     except (ImportError, AttributeError) as error:
         raise MindCraftError(
             f"Cannot load {setting}={name}: {error}. Install its package, or put its folder on PYTHONPATH."
@@ -47,3 +49,9 @@ def find_class(setting: str, name: str, built_in: Mapping[str, Any], base: type)
     if not (isinstance(found, type) and issubclass(found, base)):
         raise MindCraftError(f"{setting}={name} is not a subclass of mindcraft_jax.{base.__name__}.")
     return found
+
+
+def syntax_error(what: str, error: SyntaxError) -> MindCraftError:
+    return MindCraftError(
+        f"Cannot load {what}: {error.filename} has a syntax error at line {error.lineno}: {error.msg}."
+    )

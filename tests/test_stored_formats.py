@@ -173,7 +173,9 @@ def test_a_pinned_export_of_a_deep_transformer_gives_the_stored_predictions(tmp_
 def test_a_pinned_sweep_keeps_its_scores_and_takes_another_seed(stored):
     root = shutil.copytree(THIRD / "sweep", stored / "sweep")
     before = read(root / "default" / "evaluation" / "test" / "scores.json")["scores"]
-    assert_holds(evaluate(root / "default"), before, "scores")
+    scores = evaluate(root / "default")
+    assert "earlier release" in scores["status"]["warnings"].pop()
+    assert_holds(scores, before, "scores")
     (setting,) = sweep("grounded", stored / "data", root, **TINY | {"epochs": 2, "seeds": 3}).settings
     assert setting.seeds == [0, 1, 2]
     assert setting.scores["test"]["status"]["by_seed"][:2] == before["status"]["by_seed"]

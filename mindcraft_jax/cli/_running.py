@@ -16,6 +16,12 @@ def add_training_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--on-epoch", metavar="module:function", help="call this function with each epoch's metrics"
     )
+    parser.add_argument(
+        "--overwrite", action="store_true", help="train afresh, in place of what was trained in W before"
+    )
+    parser.add_argument(
+        "--accept-changes", action="store_true", help="go on with today's code, if it has been edited since"
+    )
     parser.add_argument("overrides", nargs="*", default=[], metavar="key=value", help="settings to change")
 
 
@@ -39,8 +45,12 @@ def add_ray_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def training_options(args: argparse.Namespace) -> dict[str, Any]:
+    return {name: getattr(args, name) for name in ("on_epoch", "overwrite", "accept_changes")}
+
+
 def experiment_options(args: argparse.Namespace) -> dict[str, Any]:
-    return {"on_epoch": args.on_epoch, "ray": args.ray, "ray_device": args.ray_device}
+    return training_options(args) | {"ray": args.ray, "ray_device": args.ray_device}
 
 
 def add_question_arguments(parser: argparse.ArgumentParser) -> None:

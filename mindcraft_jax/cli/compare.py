@@ -12,7 +12,7 @@ from mindcraft_jax.cli._differences import Difference, difference_lines
 from mindcraft_jax.cli._running import add_json_argument
 from mindcraft_jax.game.formats.fields import printable
 from mindcraft_jax.game.vocabulary import SPLITS
-from mindcraft_jax.training.process import tune_process
+from mindcraft_jax.training.process import defer_tuning
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    tune_process()
+    defer_tuning()
     from mindcraft_jax.experiments.comparison import compare_many
 
     rows = compare_many(args.workdirs, split=args.split, ensemble=args.ensemble, data_dir=args.data_dir)

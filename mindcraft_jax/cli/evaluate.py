@@ -1,6 +1,7 @@
-"""Score a run's best checkpoint, beside the baselines.
+"""Show the scores of a run's best checkpoint, beside the baselines.
 
-Several runs, or one setting of a sweep, give the mean over them and the score of their ensemble.
+Scores that `train` stored are read as they are, and any others are computed. Several runs, or one
+setting of a sweep, give the mean over them and the score of their ensemble.
 """
 
 import argparse
@@ -15,7 +16,7 @@ from mindcraft_jax.game.perturbations import PERTURBATIONS
 from mindcraft_jax.game.vocabulary import SPLITS
 from mindcraft_jax.tasks.formatting import align
 from mindcraft_jax.tasks.tables import confusion_table
-from mindcraft_jax.training.process import tune_process
+from mindcraft_jax.training.process import defer_tuning
 
 _WIDEST_MATRIX = 80
 _MISTAKES_SHOWN = 5
@@ -32,18 +33,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="KIND",
         help=f"set the intact score beside that on changed inputs: any of {','.join(PERTURBATIONS)}",
     )
+    parser.add_argument(
+        "--accept-changes", action="store_true", help="score again with today's code, if it has been edited"
+    )
     add_json_argument(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    tune_process()
+    defer_tuning()
     if args.perturb:
         return _perturb(args)
-    from mindcraft_jax.evaluation.evaluate import evaluate
-    from mindcraft_jax.training.hosts import use_local_devices_only
+    from mindcraft_jax.evaluation.evaluate import evaluate, is_first_process
 
-    scores = evaluate(args.workdir, split=args.split, data_dir=args.data_dir, checkpoint=args.checkpoint)
-    if use_local_devices_only()[0] > 0:  # of processes that start together, the first prints
+    options = {name: getattr(args, name) for name in ("split", "data_dir", "checkpoint", "accept_changes")}
+    scores = evaluate(args.workdir, **options)
+    if not is_first_process():
         return
     print_scores(scores, args.json)
     if not args.json:
@@ -59,6 +63,8 @@ def _perturb(args: argparse.Namespace) -> None:
 
     if args.workdir[1:] or args.checkpoint != "best":
         raise MindCraftError("--perturb takes one folder, and scores its best checkpoints.")
+    if args.accept_changes:
+        raise MindCraftError("Run `evaluate --accept-changes` first, and then `evaluate --perturb`.")
     results = perturb(args.workdir[0], ",".join(args.perturb), split=args.split, data_dir=args.data_dir)
     verdicts = {"intact": "worse", "perturbed": "better", None: "no clear change"}
     rows = [

@@ -6,7 +6,7 @@ Its figures are also saved as PDF and PNG, and its tables as CSV and LaTeX. Prin
 import argparse
 
 from mindcraft_jax.game.vocabulary import SPLITS
-from mindcraft_jax.training.process import tune_process
+from mindcraft_jax.training.process import defer_tuning
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    tune_process()
+    defer_tuning()
     from mindcraft_jax.reports.model.report import report
 
     options = {name: getattr(args, name) for name in ("against", "split", "data_dir", "traced_games")}

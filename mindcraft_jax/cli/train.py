@@ -3,7 +3,7 @@
 import argparse
 import textwrap
 
-from mindcraft_jax.cli._running import add_training_arguments
+from mindcraft_jax.cli._running import add_training_arguments, training_options
 from mindcraft_jax.config.files import load_config, parse_overrides, presets
 from mindcraft_jax.config.listing import settings_table
 from mindcraft_jax.tasks.formatting import number
@@ -40,9 +40,9 @@ def run(args: argparse.Namespace) -> None:
 
     hosts.join_cluster()  # reading the config may import the user's module, which may use a device
     config = load_config(args.config, **parse_overrides(args.overrides))
-    from mindcraft_jax.training.train import train
+    from mindcraft_jax.experiments.single_run import train
 
-    result = train(config, args.data_dir, args.workdir, profile=args.profile, on_epoch=args.on_epoch)
+    result = train(config, args.data_dir, args.workdir, profile=args.profile, **training_options(args))
     if hosts.is_leader():
         epochs = f"{result['epochs']} epoch{'s' * (result['epochs'] > 1)}"
         said = f"Trained for {epochs}. Epoch {result['best_epoch']} is kept in {args.workdir}"

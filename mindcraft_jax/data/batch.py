@@ -1,14 +1,18 @@
 """What a model is given. Chat and questions are listed with their steps, since most steps have neither."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int, UInt8
 
 from mindcraft_jax.tasks.registry import find_task
 from mindcraft_jax.tasks.task import NO_TARGET as NO_TARGET
 from mindcraft_jax.tasks.task import STAGES
+
+if TYPE_CHECKING:  # reading a stored score imports this module, and needs no JAX
+    from jaxtyping import Array, Bool, Float, Int, UInt8
 
 
 class Batch(NamedTuple):

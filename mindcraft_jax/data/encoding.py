@@ -106,6 +106,10 @@ class ViewEncoder:
     training: bool = False
     frames: FrameMemory | None = None
 
+    @property
+    def text_width(self) -> int:
+        return 0 if self.vectors is None else self.vectors.width
+
     def size(self, view: View) -> Size:
         return Size.fitting(*self.unpadded_size(view))
 

@@ -1,5 +1,6 @@
 """Puts batches on the devices. Views stay there while they fit; the others are read ahead of each use."""
 
+import copy
 import math
 import threading
 from collections import deque
@@ -119,6 +120,12 @@ class Feed:
 
     def size(self, rows: Iterable[int]) -> Size:
         return Size.covering(self.sizes[at] for at in rows if at != NO_VIEW)
+
+    def at_one_size(self) -> "Feed":
+        """Returns a feed that pads every view to the largest size, and so needs only one program."""
+        feed = copy.copy(self)
+        feed.sizes = [Size.covering(self.sizes)] * len(self.sizes)
+        return feed
 
     def shapes(self, size: Size, views: int) -> Example:
         """Returns the shapes and types of a batch, for compiling."""

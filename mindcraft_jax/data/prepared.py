@@ -4,7 +4,8 @@ import hashlib
 import logging
 import threading
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, cached_property
+from typing import TYPE_CHECKING
 
 from etils import epath
 
@@ -12,7 +13,6 @@ from mindcraft_jax import storage
 from mindcraft_jax.config.config import Config
 from mindcraft_jax.data.dataset import Dataset
 from mindcraft_jax.data.encoding import TextSource, ViewEncoder, Viewpoint, text_source
-from mindcraft_jax.data.feed import DeviceCache, Feed
 from mindcraft_jax.encoders.cache import TextVectors
 from mindcraft_jax.encoders.encoders import warn_of_untrained_pooler
 from mindcraft_jax.encoders.tokens import TextTokens
@@ -22,6 +22,9 @@ from mindcraft_jax.game.types import PLAYERS, Game
 from mindcraft_jax.game.views import View, make_view
 from mindcraft_jax.tasks.beliefs import TASKS
 from mindcraft_jax.tasks.predictions import answered_cases
+
+if TYPE_CHECKING:  # reading a stored score opens the dataset, and needs no JAX
+    from mindcraft_jax.data.feed import DeviceCache, Feed
 
 _log = logging.getLogger(__name__)
 
@@ -37,14 +40,21 @@ class PreparedData:
         self._text_memories: dict[tuple, TextSource] = {}
         self._frames: dict[str, FrameMemory] = {}
         self._encoding = threading.RLock()
-        self.device_cache = DeviceCache()
+
+    @cached_property
+    def device_cache(self) -> "DeviceCache":
+        from mindcraft_jax.data.feed import DeviceCache
+
+        return DeviceCache()
 
     def __reduce__(self) -> tuple:
         """Pickles only the path, so that each Ray worker opens the dataset itself, once."""
         return _reopened, (str(self.path), self.dataset.fingerprint)
 
-    def feed(self, config: Config, games: Sequence[Game], *, training: bool = False) -> Feed:
+    def feed(self, config: Config, games: Sequence[Game], *, training: bool = False) -> "Feed":
         """Returns a feed of the views of `games` that have an answer to one of the config's tasks."""
+        from mindcraft_jax.data.feed import Feed
+
         viewpoint = Viewpoint.of(config)
         views = training_views(config, games) if training else answered_views(config, games)
         if training:

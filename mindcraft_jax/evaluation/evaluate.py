@@ -1,27 +1,28 @@
-"""Scores a run, or several seeds and their ensemble, on a split of a dataset."""
+"""Gives a folder's stored scores, and computes those that a run lacks. Reading them needs no JAX."""
 
 import logging
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from contextlib import suppress
 
-import jax
 from etils import epath
 
 from mindcraft_jax import storage
-from mindcraft_jax.config.config import FIELDS, Config
-from mindcraft_jax.data.prepared import PreparedData, answered_views
+from mindcraft_jax.data.prepared import PreparedData
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.evaluation.lookup import place_for, stored_evaluation
-from mindcraft_jax.evaluation.summary import score_split
-from mindcraft_jax.evaluation.trained import TrainedModel
-from mindcraft_jax.runs.ancestry import lineage
-from mindcraft_jax.runs.folder import RunFolder, differences
-from mindcraft_jax.runs.leaks import leak_warnings
-from mindcraft_jax.runs.pins import LOCATIONS
-from mindcraft_jax.runs.scores import Evaluation, ScoredWeights, Source
-from mindcraft_jax.tasks.scores import Scores
-from mindcraft_jax.training import hosts
+from mindcraft_jax.evaluation.ensembles import check_alike, check_distinct
+from mindcraft_jax.evaluation.summary import NO_TEST_ANSWERS, open_data, pool_seeds, store
+from mindcraft_jax.runs.folder import CHECKPOINTS, RunFolder
+from mindcraft_jax.runs.lookup import (
+    find_dataset,
+    place_for,
+    scored_dataset,
+    stored_evaluation,
+    with_changes_noted,
+)
+from mindcraft_jax.runs.scores import CROSSVAL, Evaluation, stored_facts
+from mindcraft_jax.tasks.scores import Scores, headline, mean_score
+from mindcraft_jax.training.launchers import process_number
 
 _log = logging.getLogger(__name__)
 
@@ -32,38 +33,135 @@ def evaluate(
     split: str | None = None,
     data_dir: epath.PathLike | None = None,
     checkpoint: str = "best",
+    accept_changes: bool = False,
 ) -> Scores:
-    """Scores a checkpoint, and stores the scores and predictions in its run's folder.
+    """Gives a run's stored scores. If it has none for this split, they are computed and stored.
 
     Args:
         workdir: A run's folder. Several runs, or a folder of seeds, give their mean and their ensemble.
         split: The split to score. The default is `test`, or `validation` if `test` has no answers.
         data_dir: The dataset. The default is the one that the run was trained on.
         checkpoint: `best` or `last`.
+        accept_changes: Scores the weights again with today's code, if the run's has been edited.
 
     Returns:
         For each task, its score with intervals, baselines and warnings.
     """
-    store = hosts.use_local_devices_only()[0] == 0  # of processes that start together, each scores the run
+    if checkpoint not in CHECKPOINTS:
+        raise MindCraftError(f"checkpoint is {' or '.join(CHECKPOINTS)}, not {checkpoint!r}.")
     named = [workdir] if isinstance(workdir, str | os.PathLike) else workdir
     home, *others = runs = [RunFolder(path) for path in named]
     seeds = {} if others or home.holds_a_run() else _finished_seeds(home)
-    only_stored = not (others or seeds or home.holds_a_run())  # as of folds, or of a model from elsewhere
-    if only_stored and checkpoint == "best" and (stored := stored_evaluation(home, split, data_dir)):
-        return stored.scores
     runs = list(seeds.values()) or runs
-    _check_alike(runs, same_settings=bool(seeds))
+    if accept_changes:
+        from mindcraft_jax.evaluation.scoring import accept_for_scoring
 
-    config, data = runs[0].record.config, open_data(runs[0], data_dir)
-    split = split or default_split(config, data)
-    each = [evaluate_run(run, split, data, checkpoint=checkpoint, store=store) for run in runs]
+        accept_for_scoring(runs, split, data_dir)
+    if not (others or home.holds_a_run()) and (
+        pooled := _pooled_record(home, seeds, split, data_dir, checkpoint)
+    ):
+        return with_changes_noted(pooled).scores
+
+    check_alike(runs, same_settings=bool(seeds))
+    first = run_evaluation(runs[0], split, data_dir, checkpoint)
     if not (others or seeds):
-        return each[0].scores
-    _check_distinct(runs, each)
-    pooled = pool_seeds(config, data, dict(zip(seeds or map(str, named), each, strict=True)))
-    if seeds and store:
-        _store(pooled, place_for(home, split, data.dataset.fingerprint, checkpoint))
-    return pooled.scores
+        return with_changes_noted(first).scores
+    data = open_data(runs[0], data_dir)
+    each = [first, *(run_evaluation(run, first.split, data.path, checkpoint) for run in runs[1:])]
+    each = of_one_version(runs, each, data, checkpoint)
+    check_distinct(runs, each)
+    pooled = pool_seeds(runs[0].record.config, data, dict(zip(seeds or map(str, named), each, strict=True)))
+    if seeds and is_first_process():
+        store(pooled, place_for(home, pooled.split, pooled.fingerprint, checkpoint))
+    return with_changes_noted(pooled).scores
+
+
+def run_evaluation(
+    run: RunFolder, split: str | None, data_dir: epath.PathLike | None, checkpoint: str = "best"
+) -> Evaluation:
+    """Returns a run's stored scores if they are those of its present weights, and else scores it."""
+    stored = _current_record(run, split, data_dir, checkpoint)
+    # The first release did not say which weights it had scored.
+    if stored and (stored.source or not scored_dataset(stored, data_dir)):
+        return stored
+    data = open_data(run, data_dir)
+    from mindcraft_jax.evaluation.scoring import score_unless_stored
+
+    return score_unless_stored(run, split, data, checkpoint=checkpoint, stores=is_first_process())
+
+
+def is_first_process() -> bool:
+    """Of processes that a launcher starts together, each scores the run, and the first stores and prints."""
+    return process_number(os.environ)[0] == 0
+
+
+def _current_record(
+    folder: RunFolder, split: str | None, data_dir: epath.PathLike | None, checkpoint: str
+) -> Evaluation | None:
+    """Returns stored scores that still hold. The default split is `test`, unless no game is in it."""
+    with suppress(MindCraftError):
+        stored = stored_evaluation(folder, split or "test", data_dir, checkpoint)
+        if stored or split:
+            return stored
+        if stored := stored_evaluation(folder, "validation", data_dir, checkpoint):
+            dataset = scored_dataset(stored, data_dir)
+            if dataset is None or not dataset.games("test"):
+                _log.warning(NO_TEST_ANSWERS)
+                return stored
+    return None
+
+
+def of_one_version(
+    runs: Sequence[RunFolder], each: Sequence[Evaluation], data: PreparedData, checkpoint: str = "best"
+) -> list[Evaluation]:
+    """Returns evaluations that may be pooled. If their code differs, today's computes them again."""
+    if not any(one.code.differs_from(other.code) for one in each for other in each):
+        return list(each)
+    from mindcraft_jax.evaluation.scoring import by_running_code
+
+    return [by_running_code(run, one, data, checkpoint) for run, one in zip(runs, each, strict=True)]
+
+
+def current_evaluation(
+    folder: RunFolder, split: str | None, data_dir: epath.PathLike | None = None
+) -> Evaluation | None:
+    """Returns the scores that `compare` and `report` show for any folder, or None if it has none."""
+    if not folder.holds_a_run() or split == CROSSVAL:
+        evaluation = stored_evaluation(folder, split, data_dir)
+    elif data_dir is not None:
+        evaluation = run_evaluation(folder, split, data_dir)
+    else:
+        can_score = (own := folder.record.dataset) and find_dataset(own.path)
+        evaluation = run_evaluation(folder, split, None) if can_score else stored_evaluation(folder, split)
+        evaluation = evaluation and evaluation.warned(_other_datasets(folder, evaluation))
+    if evaluation is None:
+        return None
+    _check_metrics(folder, evaluation)
+    return with_changes_noted(evaluation)
+
+
+def _check_metrics(folder: RunFolder, evaluation: Evaluation) -> None:
+    """Refuses an edited metric, since intervals and tests compute the score again from the predictions."""
+    for task, scores in evaluation.scores.items():
+        if abs((mean_score(task, evaluation.predictions) or 0) - headline(task, scores)) > 1e-6:
+            raise MindCraftError(
+                f"The task {task} now scores the predictions in {folder.path} otherwise than when they were "
+                "stored. Undo the change, or repeat the command that scored them with --accept-changes."
+            )
+
+
+def _pooled_record(
+    home: RunFolder,
+    seeds: dict[str, RunFolder],
+    split: str | None,
+    data_dir: epath.PathLike | None,
+    checkpoint: str,
+) -> Evaluation | None:
+    """Returns the stored scores of folds, of a model from elsewhere, or of exactly these seeds."""
+    if not seeds:
+        return stored_evaluation(home, split, data_dir, checkpoint)
+    stored = _current_record(home, split, data_dir, checkpoint)
+    return stored if stored and stored.source and stored.source.weights.keys() == seeds.keys() else None
 
 
 def _finished_seeds(folder: RunFolder) -> dict[str, RunFolder]:
@@ -74,114 +172,16 @@ def _finished_seeds(folder: RunFolder) -> dict[str, RunFolder]:
     return finished
 
 
-def _check_alike(runs: Sequence[RunFolder], *, same_settings: bool) -> None:
-    first, *others = runs
-    if len({run.path for run in runs}) < len(runs):
-        raise MindCraftError("A run is named twice, and would count twice.")
-    for run in others:
-        ours, theirs = first.record.config, run.record.config
-        # An ensemble needs only the same questions.
-        free = {"seed"} if same_settings else FIELDS.keys() - {"task", "protocol"}
-        pins = [(key, first.record.pins.get(key), run.record.pins.get(key)) for key in LOCATIONS]
-        same = {key: one.matches(other) for key, one, other in pins if one and other}
-        changes = differences(ours, theirs, but=free | {key for key in same if same[key]})
-        if same_settings and not changes and not same.get("init_from", True):
-            changes = "they began from different weights"
-        if same_settings and not changes and not same.get("beliefs", True):
-            changes = "their belief run had other weights"
-        if changes:
-            raise MindCraftError(f"{first.path} and {run.path} cannot be scored together: {changes}.")
-
-
-def _check_distinct(runs: Sequence[RunFolder], each: Sequence[Evaluation]) -> None:
-    """Copies would count as seeds that agree, and so give an interval of no width."""
-    seen: dict[str, RunFolder] = {}
-    for run, evaluation in zip(runs, each, strict=True):
-        outputs = repr([run.record.config.seed, *(one.probabilities for one in evaluation.predictions[0])])
-        if (original := seen.setdefault(outputs, run)) is not run:
-            raise MindCraftError(
-                f"{run.path} is a copy of {original.path}, with the same seed and predictions, "
-                "and would count twice."
-            )
-
-
-def open_data(folder: RunFolder, data_dir: epath.PathLike | None) -> PreparedData:
-    trained_on = folder.record.dataset
-    if data_dir is not None:
-        return PreparedData(data_dir)
-    if trained_on is None:
-        raise MindCraftError(f"{folder.path} holds imported weights, so name a dataset with --data-dir.")
-    if not storage.exists(epath.Path(trained_on.path)):
-        raise MindCraftError(f"The run's dataset is no longer in {trained_on.path}. Name it with --data-dir.")
-    data = PreparedData(trained_on.path)
-    if data.dataset.fingerprint != trained_on.fingerprint:
-        raise MindCraftError(
-            f"The dataset in {data.path} has changed since the run in {folder.path} was trained on it. With "
-            f"--data-dir, name a copy of the old one, or {data.path} to score the run on the new games."
-        )
-    return data
-
-
-def evaluate_run(
-    folder: RunFolder,
-    split: str | None,
-    data: PreparedData,
-    *,
-    checkpoint: str = "best",
-    device: jax.Device | None = None,
-    store: bool = True,
-) -> Evaluation:
-    model, dataset = TrainedModel(folder.path, device, checkpoint, data), data.dataset
-    config = model.config
-    split = split or default_split(config, data)
-    if not answered_views(config, dataset.games(split)):
-        raise MindCraftError(
-            f"The {split} split of {data.path} has no answers for {', '.join(config.task)} "
-            f"under the {config.protocol} protocol."
-        )
-    destination = place_for(folder, split, dataset.fingerprint, checkpoint)
-    feed = data.feed(config, dataset.games(split))
-    source = Source.of_runs(config, {".": ScoredWeights(checkpoint, model.stamp, model.finished)})
-
-    itself, *ancestors = lineage(folder, dataset)
-    if checkpoint == "last" and model.record.dataset and not _stopped_early(folder):
-        itself = replace(itself, chosen_by={})
-    warnings = leak_warnings([([itself, *ancestors], feed.games)], split) + model.warnings(feed)
-    if (own := model.record.dataset) and own.fingerprint != dataset.fingerprint:
-        warnings.append(
-            f"These scores are on another dataset than the run's own. It was trained on {own.path} "
-            f"({own.fingerprint[:12]}), and is scored here on {data.path} ({dataset.fingerprint[:12]})."
-        )
-    evaluation = score_split(config, data, split, [model.predict(feed)], source, warnings)
-    if store:
-        _store(evaluation, destination)
-    return evaluation
-
-
-def pool_seeds(config: Config, data: PreparedData, runs: Mapping[str, Evaluation]) -> Evaluation:
-    """One evaluation from those of single runs, which are given by their folders."""
-    each = list(runs.values())
-    weights = {name: one.source.weights["."] for name, one in runs.items() if one.source}
-    warnings = [text for one in each for text in one.general_warnings]
-    seeds = [one.predictions[0] for one in each]
-    return score_split(config, data, each[0].split, seeds, Source.of_runs(config, weights), warnings)
-
-
-def _stopped_early(folder: RunFolder) -> bool:
-    result = folder.finished()
-    return result is not None and result["epochs"] < folder.record.config.epochs
-
-
-def _store(evaluation: Evaluation, destination: epath.Path) -> None:
-    try:
-        evaluation.save(destination)
-        _log.info("Scores and predictions on the %s split are in %s", evaluation.split, destination)
-    except OSError as error:
-        _log.warning("The predictions were not stored: %s", error)
-
-
-def default_split(config: Config, data: PreparedData) -> str:
-    if answered_views(config, data.dataset.games("test")):
-        return "test"
-    _log.warning("The dataset has no test answers, so this is the validation split.")
-    return "validation"
+def _other_datasets(folder: RunFolder, shown: Evaluation) -> list[str]:
+    places = (
+        place for place in storage.children(folder.evaluations) if place.name.startswith(f"{shown.split}-")
+    )
+    others = {
+        facts["data_dir"]
+        for facts in map(stored_facts, places)
+        if facts and facts["fingerprint"] != shown.fingerprint
+    }
+    return [
+        f"These scores are on {shown.data_dir}. The run was also scored on {other}: see --data-dir."
+        for other in sorted(others)
+    ]

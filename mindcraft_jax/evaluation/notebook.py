@@ -21,7 +21,7 @@ from mindcraft_jax.runs.ancestry import lineage
 from mindcraft_jax.runs.folder import Ancestor, RunFolder, RunRecord
 from mindcraft_jax.training import weights_file
 from mindcraft_jax.training.checkpoints import load_best
-from mindcraft_jax.training.dependencies import check_pins, checked_pins
+from mindcraft_jax.training.dependencies import check_export, check_pins
 
 
 def load_model(source: epath.PathLike) -> Model:
@@ -39,7 +39,7 @@ def _load(source: epath.PathLike) -> tuple[RunRecord, Model]:
     network = Network(record.config, record.text_width)
     if _is_file(source):
         weights = weights_file.read_export_weights(source, network)
-        checked_pins(record, None, f"the run of {source}", training=False)
+        check_export(record, source)
     else:
         check_pins(folder := RunFolder(source))
         record, weights = replace(folder.record, ancestors=lineage(folder)), load_best(folder, network)

@@ -19,21 +19,30 @@ from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.types import Game
 from mindcraft_jax.game.views import View
 from mindcraft_jax.runs.ancestry import lineage
+from mindcraft_jax.runs.code import Code
 from mindcraft_jax.runs.folder import RunFolder
 from mindcraft_jax.runs.leaks import leak_warnings
+from mindcraft_jax.runs.scores import ScoredWeights
 from mindcraft_jax.tasks.predictions import Prediction
 from mindcraft_jax.training import hosts
 from mindcraft_jax.training.checkpoints import load_weights
 from mindcraft_jax.training.dependencies import check_pins
 from mindcraft_jax.training.devices import make_mesh, replicate
 from mindcraft_jax.training.inference import predict_views
+from mindcraft_jax.training.process import tune_if_deferred
 from mindcraft_jax.training.programs import programs_for
 
 _log = logging.getLogger(__name__)
 
 
+def start_computing() -> None:
+    """Prepares a process that has so far only read stored scores. Call it before anything uses a device."""
+    hosts.use_local_devices_only()
+    tune_if_deferred()
+
+
 class TrainedModel:
-    """It runs on one device, however many trained it."""
+    """A run's checkpoint on one device, however many trained it. It refuses a run whose code has changed."""
 
     def __init__(
         self,
@@ -42,7 +51,7 @@ class TrainedModel:
         checkpoint: str = "best",
         data: PreparedData | None = None,
     ) -> None:
-        hosts.use_local_devices_only()
+        start_computing()
         self.folder = RunFolder(workdir)
         check_pins(self.folder, data)
         self.record = self.folder.record
@@ -52,10 +61,11 @@ class TrainedModel:
         self.network = self._programs.network
         self.finished = self.folder.finished() is not None  # asked first, as the run may be training
         self.weights, self.stamp = load_weights(self.folder, self.network, checkpoint)
+        self.scored = ScoredWeights(checkpoint, self.stamp, self.finished, len(self.record.accepted))
         self._placed = replicate(self.weights, mesh)
 
     def feed(self, views: Sequence[View]) -> Feed:
-        """For views that need not be any dataset's."""
+        """Returns a feed of views that need not be in any dataset."""
         viewpoint, (text, frames) = Viewpoint.of(self.config), self._memories
         vectors = text.vectors(viewpoint.texts(views)) if text else None
         return Feed(views, ViewEncoder(viewpoint, vectors, frames=frames))
@@ -66,11 +76,17 @@ class TrainedModel:
 
     def predict(self, feed: Feed) -> list[Prediction]:
         self.check_text(feed.encoder.vectors)
-        return predict_views(self._programs, self._placed, feed)
+        return predict_views(self._programs, self._placed, self._programs.quickest(feed))
 
     def warnings(self, feed: Feed, *, counts: bool = True) -> list[str]:
-        """What has to be said of its scores on a feed, besides leaks."""
-        warnings = []
+        """Returns the warnings that go with its scores on a feed, besides those about leaks."""
+        warnings = [
+            f"A scored run was trained, wholly or in part, by earlier code: {change.earlier_code}. "
+            "It went on with --accept-changes."
+            for change in self.record.accepted
+        ]
+        if (trained_by := self.record.code).version and trained_by.differs_from(Code.running(self.config)):
+            warnings.append(f"A scored run was trained by other code, which predicts alike: {trained_by}.")
         if self.record.dataset and not self.finished:
             warnings.append(f"The run in {self.folder.path} had not finished training when it was scored.")
         videos = list(map(feed.encoder.viewpoint.video, feed.views)) if self.config.uses_video else []

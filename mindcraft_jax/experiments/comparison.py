@@ -11,10 +11,10 @@ import numpy as np
 from etils import epath
 
 from mindcraft_jax.errors import MindCraftError, suggest
-from mindcraft_jax.evaluation.current import current_evaluation
 from mindcraft_jax.evaluation.ensembles import ensemble_of
-from mindcraft_jax.evaluation.lookup import PREFERRED_SPLITS, data_if_any, no_scores
+from mindcraft_jax.evaluation.evaluate import current_evaluation
 from mindcraft_jax.runs.folder import RunFolder
+from mindcraft_jax.runs.lookup import PREFERRED_SPLITS, code_differences, find_dataset, no_scores
 from mindcraft_jax.runs.scores import Evaluation
 from mindcraft_jax.tasks.calibration import chances, penalties, right_choices
 from mindcraft_jax.tasks.choice import ChoiceTask
@@ -107,14 +107,16 @@ def folder_names(workdirs: Sequence[epath.PathLike]) -> list[str]:
 
 
 def _origins(task: str, sides: Mapping[str, tuple[epath.PathLike, Evaluation]]) -> dict[str, Any]:
+    warnings = [
+        f"{folder}: {text}"
+        for folder, side in sides.values()
+        for text in side.scores[task].get("warnings", ())
+    ]
     return {
         "models": {key: side.source and side.source.name for key, (_, side) in sides.items()},
         "data_dirs": {key: side.data_dir for key, (_, side) in sides.items()},
-        "warnings": [
-            f"{folder}: {text}"
-            for folder, side in sides.values()
-            for text in side.scores[task].get("warnings", ())
-        ],
+        "code": {key: side.code.version or None for key, (_, side) in sides.items()},
+        "warnings": [*warnings, *code_differences({str(folder): side for folder, side in sides.values()})],
     }
 
 
@@ -199,7 +201,7 @@ def _evaluation(
     other: Evaluation | None = None,
 ) -> Evaluation:
     """Imported weights have no dataset of their own, so they are scored on the other side's."""
-    borrowed = other.data_dir if other and _is_imported(workdir) and data_if_any(other.data_dir) else None
+    borrowed = other.data_dir if other and _is_imported(workdir) and find_dataset(other.data_dir) else None
     if evaluation := current_evaluation(RunFolder(workdir), split, data_dir or borrowed):
         return evaluation
     raise no_scores(workdir, split, sweeps=False)

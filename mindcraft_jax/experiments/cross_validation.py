@@ -5,6 +5,7 @@ import logging
 import threading
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -15,25 +16,26 @@ from mindcraft_jax import storage
 from mindcraft_jax.config.config import Config
 from mindcraft_jax.data.prepared import PreparedData, answered_views
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.evaluation.lookup import check_replaceable, holds_other_seeds
 from mindcraft_jax.evaluation.summary import make_evaluation
 from mindcraft_jax.evaluation.trained import TrainedModel
 from mindcraft_jax.experiments.claims import claimed
 from mindcraft_jax.experiments.grid import check_run_count, fixed_share
-from mindcraft_jax.game.identity import copy_groups
+from mindcraft_jax.game.identity import copy_groups, related_groups
 from mindcraft_jax.game.types import Game
 from mindcraft_jax.runs.ancestry import ancestors_of, lineage, refuse_leaked_beliefs, seen_before
+from mindcraft_jax.runs.code import Code
 from mindcraft_jax.runs.folder import SWEEP_FILE, RunFolder, with_absolute_paths
 from mindcraft_jax.runs.leaks import leak_warnings
-from mindcraft_jax.runs.scores import CROSSVAL, RUNS, Evaluation, ScoredWeights, Source
+from mindcraft_jax.runs.lookup import check_replaceable, holds_other_seeds
+from mindcraft_jax.runs.scores import CROSSVAL, RUNS, Evaluation, Source
 from mindcraft_jax.tasks.beliefs import TASKS
 from mindcraft_jax.tasks.predictions import Prediction, answered_cases
 from mindcraft_jax.tasks.scores import Scores
 from mindcraft_jax.tasks.task import Fold
 from mindcraft_jax.training.callbacks import OnEpoch, find_callback
+from mindcraft_jax.training.job import Job, check_flags, is_done, prepare_jobs, start_afresh, train_job
 from mindcraft_jax.training.on_ray import find_workers
 from mindcraft_jax.training.scheduling import Devices
-from mindcraft_jax.training.train import Job, check_jobs, is_done, train_job
 
 DEFAULT_FOLDS = 5
 _HELD_OUT_ONE_IN = 5
@@ -43,18 +45,19 @@ _log = logging.getLogger(__name__)
 
 
 def assign_folds(games: Sequence[Game], count: int | None = None) -> dict[int, list[Game]]:
-    """The games' own folds if they have them; else `count` folds that depend on the games alone.
+    """Returns the games' own folds if they have them, and else `count` folds that depend on the games alone.
 
-    Copies of a game always share a fold.
+    Copies of a game always share a fold, and so do the games of one simulated deal.
     """
-    groups = copy_groups(_shuffled(games, "folds"))
+    groups = related_groups(_shuffled(games, "folds"))
     unassigned = [game.name for game in games if game.fold is None]
     if len(unassigned) < len(games):
         if unassigned:
             raise MindCraftError(
                 f"Some games have a `fold` and {len(unassigned)} do not, such as {unassigned[0]}."
             )
-        fold_of = {game.name: min(copy.fold or 0 for copy in group) for group in groups for game in group}
+        copies = copy_groups(games)  # the user's own folds may part the games of one deal
+        fold_of = {game.name: min(copy.fold or 0 for copy in group) for group in copies for game in group}
         numbers = sorted(set(fold_of.values()))
         if count not in (None, len(numbers)):
             raise MindCraftError(f"The games fix {len(numbers)} folds, so folds={count} cannot be used.")
@@ -78,7 +81,7 @@ def other_folds(folds: dict[int, list[Game]], scored: int) -> list[Game]:
 
 def hold_out(games: Sequence[Game], seed: int) -> tuple[list[Game], list[Game]]:
     """Games to train on, and a fifth to stop on."""
-    groups = copy_groups(_shuffled(games, f"seed {seed}"))
+    groups = related_groups(_shuffled(games, f"seed {seed}"))
     held = min(max(len(groups) // _HELD_OUT_ONE_IN, 1), len(groups) - 1)
     return list(chain(*groups[held:])), list(chain(*groups[:held]))
 
@@ -109,33 +112,43 @@ class CrossValidation:
         return Job(config, RunFolder(self.root.path / place), training, stopping, self._label + place)
 
     def check_folder(self) -> None:
-        """Refuses one that holds anything but this cross-validation, with these seeds or others."""
+        """Refuses a folder that holds another kind of work."""
         check_holds_no_run(self.root)
         if self.root.runs_in("seed") or storage.exists(self.root.path / SWEEP_FILE):
             raise MindCraftError(f"{self.root.path} holds a sweep's results. Use another --workdir.")
         check_replaceable(self.root, CROSSVAL, RUNS)
+
+    def held_jobs(self) -> list[Job]:
+        """Returns the jobs of the folds that are in the folder, whatever their seeds."""
+        held = []
         for run in self.root.runs_in("seed", "fold").values():
             jobs = {job.folder.path: job for job in self.jobs(run.record.config.seed)}
             if run.path not in jobs:
                 raise MindCraftError(
-                    f"{run.path} belongs to a cross-validation with other folds. Use another --workdir."
+                    f"{run.path} belongs to a cross-validation with other folds. Use another --workdir, or "
+                    "--overwrite to train afresh in this one."
                 )
-            is_done(jobs[run.path], self.data)
+            held.append(jobs[run.path])
+        return held
 
     def evaluate(self, seeds: Sequence[int]) -> Evaluation:
         config, dataset = self.config, self.data.dataset
         feeds = [self.data.feed(config, games) for games in self.by_fold.values()]
+        whole = self.data.feed(config, list(chain(*self.by_fold.values())))
         predictions: list[list[Prediction]] = [[] for _ in seeds]
-        weights, scored = {}, []
+        weights, scored, warnings = {}, [], []
         for seed, pooled in zip(seeds, predictions, strict=True):
             for job, feed in zip(self.jobs(seed), feeds, strict=True):
                 model = TrainedModel(job.folder.path, data=self.data)
                 pooled += model.predict(feed)
-                weights[job.label.removeprefix(self._label)] = ScoredWeights("best", model.stamp, True)
+                weights[job.label.removeprefix(self._label)] = model.scored
                 scored.append((lineage(model.folder, dataset), feed.games))
-        warnings = leak_warnings(scored, "cross-validated")
-        warnings += model.warnings(self.data.feed(config, list(chain(*self.by_fold.values()))))
-        baselines, source = baseline_folds(config, self.by_fold), Source.of_runs(config, weights)
+                warnings += model.warnings(whole)
+        warnings = leak_warnings(scored, "cross-validated") + warnings
+        baselines, source = (
+            baseline_folds(config, self.by_fold),
+            Source.of_runs(config, weights, Code.running(config)),
+        )
         return make_evaluation(self.data, CROSSVAL, predictions, baselines, source, warnings)
 
 
@@ -149,6 +162,8 @@ def crossval(
     on_epoch: OnEpoch | str | None = None,
     ray: str | None = None,
     ray_device: str | None = None,
+    overwrite: bool = False,
+    accept_changes: bool = False,
 ) -> Scores:
     """Cross-validates over every game, whatever its split. Finished folds are skipped, others resumed.
 
@@ -161,6 +176,8 @@ def crossval(
         on_epoch: A function, or `module:function`, that is given each epoch's metrics.
         ray: The address of a Ray cluster to train on, or `local` to start one on this machine.
         ray_device: `gpu`, `tpu` or `cpu`. The default is the first of these that the cluster has.
+        overwrite: Trains afresh, in place of the runs that are in the folder.
+        accept_changes: Goes on with today's code, if that of the runs in the folder has been edited.
 
     Returns:
         The scores by task, pooled over the folds. They are empty in a process that a launcher started with
@@ -174,9 +191,9 @@ def crossval(
         plan = CrossValidation(config, data, root, folds)
         check_run_count(1, seeds, len(plan.by_fold))
         warn_of_left_out_games(config, data)
-        workers.call(plan.check_folder)
+        check_flags(overwrite=overwrite, accept_changes=accept_changes, shared=workers.share[1] > 1)
+        workers.call(_prepare, plan, wanted, overwrite, accept_changes)
         groups = [[replace(job, on_epoch=callback) for job in plan.jobs(seed)] for seed in wanted]
-        workers.call(_check_new_runs, plan, wanted)
         own = fixed_share(groups, *workers.share)
         with claimed(root.path, {"": plan.config}, data.dataset.fingerprint, len(plan.by_fold)):
             workers.preload(data, own)
@@ -187,13 +204,20 @@ def crossval(
             return workers.call(_finish, plan, wanted)
 
 
+def _prepare(plan: CrossValidation, seeds: range, overwrite: bool, accept_changes: bool) -> None:
+    """Refuses a folder whose runs this command could not continue, unless a flag settles it."""
+    plan.check_folder()
+    jobs = [job for seed in seeds for job in plan.jobs(seed)]
+    if overwrite:
+        return start_afresh(jobs, plan.data, [plan.root])
+    held = plan.held_jobs()
+    with plan.root.results_lock() if accept_changes and held else nullcontext():  # for other processes
+        prepare_jobs([*jobs, *held], plan.data, accept_changes=accept_changes)
+
+
 def train_unless_done(data: PreparedData, job: Job, devices: Devices, terminated: threading.Event) -> None:
     if not is_done(job, data):
         train_job(job, data, devices, terminated)
-
-
-def _check_new_runs(plan: CrossValidation, seeds: range) -> None:
-    check_jobs((job for seed in seeds for job in plan.jobs(seed)), plan.data)
 
 
 def _finish(plan: CrossValidation, seeds: range) -> Scores:
@@ -209,7 +233,7 @@ def _finish(plan: CrossValidation, seeds: range) -> Scores:
 def _place(plan: CrossValidation, seeds: range) -> epath.Path:
     """Stored scores that include other seeds are kept, as long as they hold."""
     root = plan.root
-    if not holds_other_seeds(root, CROSSVAL, seeds, plan.data):
+    if not holds_other_seeds(root, CROSSVAL, seeds, plan.data.dataset):
         return root.evaluations / CROSSVAL
     place = root.evaluations / f"{CROSSVAL}-seeds{seeds[0]}-{seeds[-1]}"
     _log.warning(

@@ -1,6 +1,5 @@
 """Lets a model from elsewhere, such as a language model, be scored on the same questions."""
 
-import itertools
 import logging
 import os
 from bisect import bisect_right
@@ -19,15 +18,14 @@ from mindcraft_jax.config.config import Config
 from mindcraft_jax.data.prepared import PreparedData, answered_views
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.evaluation.answer_files import read_answers
-from mindcraft_jax.evaluation.evaluate import default_split
-from mindcraft_jax.evaluation.lookup import check_replaceable
-from mindcraft_jax.evaluation.summary import make_evaluation, score_split
+from mindcraft_jax.evaluation.summary import default_split, make_evaluation, score_split
 from mindcraft_jax.experiments.cross_validation import answered_games, assign_folds, baseline_folds
 from mindcraft_jax.game.formats.logs import QUESTIONS
 from mindcraft_jax.game.formats.writing import line_to_json
 from mindcraft_jax.game.views import Question, View
 from mindcraft_jax.game.vocabulary import KINDS
 from mindcraft_jax.runs.folder import SWEEP_FILE, RunFolder
+from mindcraft_jax.runs.lookup import check_replaceable, set_aside
 from mindcraft_jax.runs.scores import CROSSVAL, FILE, Evaluation, Source
 from mindcraft_jax.tasks.beliefs import TASKS
 from mindcraft_jax.tasks.predictions import Case, Prediction, make_case
@@ -154,8 +152,7 @@ def _set_aside(place: epath.Path, new: Evaluation) -> None:
     with suppress(MindCraftError, FileNotFoundError):
         earlier = Evaluation.load(place)
         if [one for one in new.predictions[0] if one.task in earlier.scores] != earlier.predictions[0]:
-            names = (place.parent / f"{place.name}.earlier{number}" for number in itertools.count(1))
-            earlier.save(aside := next(name for name in names if not storage.exists(name)))
+            aside = set_aside(place)
             _log.warning(
                 "The answers are not those scored here before. The earlier scores are now in %s.", aside
             )

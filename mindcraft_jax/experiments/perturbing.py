@@ -6,16 +6,15 @@ from typing import Any
 
 from etils import epath
 
-from mindcraft_jax.data.dataset import Dataset
 from mindcraft_jax.data.prepared import answered_views
 from mindcraft_jax.errors import MindCraftError, suggest
-from mindcraft_jax.evaluation.current import current_evaluation
-from mindcraft_jax.evaluation.lookup import no_scores
+from mindcraft_jax.evaluation.evaluate import current_evaluation
 from mindcraft_jax.evaluation.trained import TrainedModel
 from mindcraft_jax.experiments.comparison import compare_task, with_verdicts
 from mindcraft_jax.game.perturbations import PERTURBATIONS
 from mindcraft_jax.game.types import Game
 from mindcraft_jax.runs.folder import RunFolder
+from mindcraft_jax.runs.lookup import no_scores, scored_dataset
 from mindcraft_jax.runs.scores import CROSSVAL, Evaluation
 from mindcraft_jax.tasks.predictions import Prediction
 from mindcraft_jax.tasks.registry import find_task
@@ -55,7 +54,11 @@ def perturb(
         raise MindCraftError(
             f"The scores in {workdir} name no trained weights, so the model cannot be run again."
         )
-    games, tasks = Dataset(data_dir or intact.data_dir).games(), {}
+    if (dataset := scored_dataset(intact, data_dir)) is None:
+        raise MindCraftError(
+            f"The scored dataset is no longer in {intact.data_dir}. Name it with --data-dir."
+        )
+    games, tasks = dataset.games(), {}
     for kind in kinds:
         tasks[kind] = [task for task in intact.scores if _keeps_questions(kind, task)]
         if not tasks[kind]:

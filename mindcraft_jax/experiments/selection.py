@@ -8,12 +8,13 @@ from statistics import fmean
 from mindcraft_jax.evaluation.summary import make_evaluation
 from mindcraft_jax.evaluation.trained import TrainedModel
 from mindcraft_jax.experiments.cross_validation import CrossValidation, baseline_folds
-from mindcraft_jax.game.identity import copy_groups
+from mindcraft_jax.game.identity import related_groups
 from mindcraft_jax.game.types import Game
+from mindcraft_jax.runs.code import Code
 from mindcraft_jax.runs.scores import CROSSVAL, RUNS, Evaluation, ScoredWeights, Source
 from mindcraft_jax.tasks.predictions import Prediction
 from mindcraft_jax.tasks.scores import mean_score
-from mindcraft_jax.training.train import Job
+from mindcraft_jax.training.job import Job
 
 
 def inner_jobs(plan: CrossValidation, seed: int) -> list[Job]:
@@ -33,7 +34,7 @@ def _inner_runs(plan: CrossValidation, seed: int, outer: int) -> list[tuple[Job,
     }
     if len(parts) == 1:  # of two folds, the other is halved
         (games,) = parts.values()
-        parts = {f"inner{outer}-half{half}": list(chain(*copy_groups(games)[half::2])) for half in (0, 1)}
+        parts = {f"inner{outer}-half{half}": list(chain(*related_groups(games)[half::2])) for half in (0, 1)}
     return [(plan.job(seed, name, [*plan.by_fold[outer], *games]), games) for name, games in parts.items()]
 
 
@@ -71,8 +72,13 @@ def nested_evaluation(
         for seed in seeds
         for job in (*one.jobs(seed), *inner_jobs(one, seed))
     )
-    weights = {job.label: ScoredWeights("best", job.folder.stamp("best") or "", True) for job in jobs}
-    source = Source(RUNS, "the setting chosen for each fold", weights=weights)
+    weights = {
+        job.label: ScoredWeights(
+            "best", job.folder.stamp("best") or "", True, len(job.folder.record.accepted)
+        )
+        for job in jobs
+    }
+    source = Source(RUNS, "the setting chosen for each fold", weights=weights, code=Code.running(plan.config))
     baselines = baseline_folds(plan.config, plan.by_fold)
     return chosen, make_evaluation(plan.data, CROSSVAL, predictions, baselines, source, warnings)
 

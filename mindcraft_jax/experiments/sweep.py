@@ -4,19 +4,19 @@ import logging
 import os
 import threading
 from collections.abc import Mapping, Sequence, Set
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from typing import Any
 
 from etils import epath
 
 from mindcraft_jax import storage
-from mindcraft_jax.config.config import Config
 from mindcraft_jax.config.files import read_settings
-from mindcraft_jax.data.prepared import PreparedData, answered_views
+from mindcraft_jax.data.prepared import PreparedData
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.evaluation.evaluate import evaluate_run, pool_seeds
-from mindcraft_jax.evaluation.lookup import check_replaceable, holds_other_seeds, stored_evaluation
+from mindcraft_jax.evaluation.evaluate import of_one_version
+from mindcraft_jax.evaluation.scoring import held_out_splits, score_unless_stored, verified_scores
+from mindcraft_jax.evaluation.summary import pool_seeds
 from mindcraft_jax.experiments.claims import claimed
 from mindcraft_jax.experiments.cross_validation import (
     CrossValidation,
@@ -34,12 +34,14 @@ from mindcraft_jax.experiments.seed_table import (
     refuse_foreign_sweep,
 )
 from mindcraft_jax.experiments.selection import inner_jobs, joined, nested_evaluation
-from mindcraft_jax.runs.folder import SCORES_FILE, RunFolder, with_absolute_paths
-from mindcraft_jax.runs.scores import CROSSVAL, PREDICTIONS_FILE, RUNS, Evaluation
+from mindcraft_jax.runs.clearing import remove_scores
+from mindcraft_jax.runs.folder import SWEEP_FILE, RunFolder, with_absolute_paths
+from mindcraft_jax.runs.lookup import check_replaceable, holds_other_seeds
+from mindcraft_jax.runs.scores import CROSSVAL, RUNS, Evaluation
 from mindcraft_jax.training.callbacks import OnEpoch, find_callback
+from mindcraft_jax.training.job import Job, check_flags, is_done, prepare_jobs, start_afresh
 from mindcraft_jax.training.on_ray import find_workers
 from mindcraft_jax.training.scheduling import Devices, describe_failure
-from mindcraft_jax.training.train import Job, check_jobs, is_done
 
 _Gathered = tuple[list[SettingResult], list[Selection], Evaluation | None]
 """Each setting's scores, each choice among them, and the nested evaluation that is stored for `compare`."""
@@ -56,6 +58,8 @@ def sweep(
     on_epoch: OnEpoch | str | None = None,
     ray: str | None = None,
     ray_device: str | None = None,
+    overwrite: bool = False,
+    accept_changes: bool = False,
     **overrides: Any,
 ) -> SweepResults:
     """Trains and scores every setting of a grid with every seed. Finished runs are skipped, others resumed.
@@ -67,6 +71,8 @@ def sweep(
         on_epoch: A function, or `module:function`, that is given each epoch's metrics.
         ray: The address of a Ray cluster to train on, or `local` to start one on this machine.
         ray_device: `gpu`, `tpu` or `cpu`. The default is the first of these that the cluster has.
+        overwrite: Trains afresh, in place of the runs that are in the folder.
+        accept_changes: Goes on with today's code, if that of the runs in the folder has been edited.
         **overrides: A run's settings, and `seeds`, `folds`, `shard`, `together` and `grid.KEY`.
 
     Returns:
@@ -77,7 +83,9 @@ def sweep(
         grid = make_grid(read_settings(source), overrides)
         planned = (_OnFolds if grid.folds else _OnSplits)(grid, PreparedData(data_dir), root)
         callback = find_callback(on_epoch)
-        workers.call(planned.check)
+        shared = grid.shard[1] > 1 or workers.share[1] > 1
+        check_flags(overwrite=overwrite, accept_changes=accept_changes, shared=shared)
+        workers.call(planned.prepare, overwrite, accept_changes)
         groups = [planned.jobs(setting, seeds) for setting, seeds in grid.share()]
         if "shard" not in overrides or "SLURM_PROCID" not in os.environ:  # a Slurm task may be told its shard
             groups = fixed_share(groups, *workers.share)
@@ -97,8 +105,8 @@ class _Sweep:
         settings = tuple(replace(one, config=with_absolute_paths(one.config)) for one in grid.settings)
         self.grid, self.data, self.root = replace(grid, settings=settings), data, root
 
-    def check(self) -> None:
-        """A mistake, or a folder that holds other work, stops it before anything is trained."""
+    def prepare(self, overwrite: bool, accept_changes: bool) -> None:
+        """Refuses a mistake, or a folder that holds other work, before anything is trained or removed."""
         check_holds_no_run(self.root)
         refuse_foreign_sweep(self.root.path)
         if self.root.runs_in("seed", "fold"):
@@ -106,9 +114,16 @@ class _Sweep:
         check_replaceable(self.root, CROSSVAL, RUNS)
         for setting in self.grid.settings:
             self.check_folder(setting)
-            for job in self.jobs(setting, self.grid.seeds):
-                is_done(job, self.data)
-        check_jobs((job for one in self.grid.settings for job in self.jobs(one, self.grid.seeds)), self.data)
+        settings = self.grid.settings
+        jobs = [job for setting in settings for job in self.jobs(setting, self.grid.seeds)]
+        if overwrite:
+            start_afresh(jobs, self.data, list(map(self.home, settings)))
+            remove_scores(self.root.evaluations / CROSSVAL)
+            storage.remove(self.root.path / SWEEP_FILE)
+        else:  # other seeds must have these settings too, or their pooled scores would be replaced
+            held = [job for setting in settings for job in self.held_jobs(setting)]
+            with self.root.results_lock() if accept_changes and held else nullcontext():  # for shards
+                prepare_jobs([*jobs, *held], self.data, accept_changes=accept_changes)
 
     def forget_failures(self, labels: Set[str]) -> None:
         """Takes runs that are about to be tried again out of the stored list of failures."""
@@ -139,8 +154,7 @@ class _Sweep:
             if nested:
                 nested.save(self.root.evaluations / CROSSVAL)
             else:
-                for name in (SCORES_FILE, PREDICTIONS_FILE):  # of the choice among an earlier grid
-                    storage.remove(self.root.evaluations / CROSSVAL / name)
+                remove_scores(self.root.evaluations / CROSSVAL)  # of the choice among an earlier grid
             results.save(self.root.path)
         return results
 
@@ -156,7 +170,7 @@ class _Sweep:
         return [run for run in theirs if run not in ours and storage.exists(self.root.path / run)]
 
     def store(self, setting: Setting, pooled: Evaluation, seeds: Sequence[int]) -> None:
-        if not holds_other_seeds(home := self.home(setting), pooled.split, seeds, self.data):
+        if not holds_other_seeds(home := self.home(setting), pooled.split, seeds, self.data.dataset):
             pooled.save(home.evaluations / pooled.split)
 
     def _stored_failures(self) -> Mapping[str, str]:
@@ -174,6 +188,10 @@ class _Sweep:
     def jobs(self, setting: Setting, seeds: Sequence[int]) -> list[Job]:
         raise NotImplementedError
 
+    def held_jobs(self, setting: Setting) -> list[Job]:
+        """Returns the jobs of the runs that are in a setting's folder, whatever their seeds."""
+        raise NotImplementedError
+
     def gather(self, failures: Mapping[str, str]) -> _Gathered:
         """Scores over the seeds that any worker has finished."""
         raise NotImplementedError
@@ -187,9 +205,10 @@ class _OnSplits(_Sweep):
             raise MindCraftError(f"{home.path} holds folds. Add folds=N, or use another --workdir.")
         for split in SCORED_SPLITS:
             check_replaceable(home, split, RUNS)
-        # Other seeds must have these settings too, or their pooled scores would be replaced.
-        for job in self.jobs(setting, [run.record.config.seed for run in home.runs_in("seed").values()]):
-            is_done(job, self.data)
+
+    def held_jobs(self, setting: Setting) -> list[Job]:
+        held = self.home(setting).runs_in("seed").values()
+        return self.jobs(setting, [run.record.config.seed for run in held])
 
     def jobs(self, setting: Setting, seeds: Sequence[int]) -> list[Job]:
         games = self.data.dataset.games("train"), self.data.dataset.games("validation")
@@ -201,36 +220,26 @@ class _OnSplits(_Sweep):
 
     def work(self, job: Job, devices: Devices, terminated: threading.Event) -> None:
         super().work(job, devices, terminated)
-        for split in self._splits(job.config):
-            if not self._verified(job.folder, split):
-                evaluate_run(job.folder, split, self.data, device=devices[0])
+        for split in held_out_splits(job.config, self.data):
+            score_unless_stored(job.folder, split, self.data, device=devices[0])
 
     def gather(self, failures: Mapping[str, str]) -> _Gathered:
         return [self._pool(setting) for setting in self.grid.settings], [], None
 
-    def _splits(self, config: Config) -> list[str]:
-        return [split for split in SCORED_SPLITS if answered_views(config, self.data.dataset.games(split))]
-
     def _pool(self, setting: Setting) -> SettingResult:
-        splits, done = self._splits(setting.config), {}
+        splits, runs, records = held_out_splits(setting.config, self.data), {}, []
         for job in self.jobs(setting, self.grid.seeds):
-            found = {split: one for split in splits if (one := self._verified(job.folder, split))}
+            found = {split: one for split in splits if (one := verified_scores(job.folder, split, self.data))}
             if len(found) == len(splits) and is_done(job, self.data):
-                done[job.config.seed] = found
-        scores = {}
-        for split in splits if done else ():
-            seeds = {f"seed{seed}": found[split] for seed, found in done.items()}
-            pooled = pool_seeds(setting.config, self.data, seeds)
-            self.store(setting, pooled, list(done))
+                runs[job.config.seed] = job.folder
+                records.append(found)
+        scores, names = {}, [f"seed{seed}" for seed in runs]
+        for split in splits if runs else ():
+            each = of_one_version(list(runs.values()), [found[split] for found in records], self.data)
+            pooled = pool_seeds(setting.config, self.data, dict(zip(names, each, strict=True)))
+            self.store(setting, pooled, list(runs))
             scores[split] = pooled.scores
-        return SettingResult(setting.name, setting.values, setting.config, list(done), scores)
-
-    def _verified(self, run: RunFolder, split: str) -> Evaluation | None:
-        """Stored scores, if they are whole and known to be those of the run as it is now."""
-        with suppress(MindCraftError):
-            if (stored := stored_evaluation(run, split, self.data)) and stored.source:
-                return stored
-        return None
+        return SettingResult(setting.name, setting.values, setting.config, list(runs), scores)
 
 
 class _OnFolds(_Sweep):
@@ -250,6 +259,9 @@ class _OnFolds(_Sweep):
 
     def check_folder(self, setting: Setting) -> None:
         self.plans[setting.name].check_folder()
+
+    def held_jobs(self, setting: Setting) -> list[Job]:
+        return self.plans[setting.name].held_jobs()
 
     def jobs(self, setting: Setting, seeds: Sequence[int]) -> list[Job]:
         plan, has_rivals = self.plans[setting.name], len(self.rivals[questions_of(setting.config)]) > 1

@@ -11,10 +11,10 @@ from mindcraft_jax.config.config import Config
 from mindcraft_jax.config.files import load_config
 from mindcraft_jax.data.builder import build
 from mindcraft_jax.evaluation.evaluate import evaluate
+from mindcraft_jax.experiments.single_run import train
 from mindcraft_jax.game.formats.writing import write_release_game
 from mindcraft_jax.lab.sim.simulation import simulate_game
 from mindcraft_jax.tasks.scores import Scores
-from mindcraft_jax.training.train import train
 
 SMALL_BERT = "google/bert_uncased_L-2_H-128_A-2"
 FILMED_GAMES, UNFILMED_GAMES = 25, 200

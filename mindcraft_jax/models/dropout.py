@@ -7,6 +7,7 @@ random bits would, on a CPU, be a loop for each call, slow to compile and to run
 
 import itertools
 import math
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -19,8 +20,9 @@ def mix(words: UInt32[Array, "..."]) -> UInt32[Array, "..."]:
     return (words ^ (words >> 13)) * jnp.uint32(0xC2B2AE35)
 
 
+@partial(jax.jit, static_argnums=1)  # so that a model's many calls are traced once for each size
 def random_words(key: PRNGKeyArray, count: int, stream: int = 0) -> UInt32[Array, " count"]:
-    """A counter, hashed with each word of the key in turn. A longer draw starts with a shorter one."""
+    """Hashes a counter with each word of the key in turn. A longer draw starts with a shorter one."""
     words = jnp.arange(count, dtype=jnp.uint32)
     for salt in (*jax.random.key_data(key), jnp.uint32(stream)):
         words = mix(words + salt)

@@ -1,7 +1,6 @@
 """Which games have shaped a run's weights, through `init_from` and `beliefs` too. Imports no JAX."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 
 from mindcraft_jax.config.config import Config
@@ -11,7 +10,8 @@ from mindcraft_jax.data.release import released_games
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.identity import game_digest
 from mindcraft_jax.game.types import Game
-from mindcraft_jax.runs.folder import Ancestor, DataRecord, RunFolder
+from mindcraft_jax.runs.folder import Ancestor, RunFolder
+from mindcraft_jax.runs.migration import current_digests
 
 
 def lineage(folder: RunFolder, dataset: Dataset | None = None, _later: Sequence[str] = ()) -> list[Ancestor]:
@@ -20,7 +20,9 @@ def lineage(folder: RunFolder, dataset: Dataset | None = None, _later: Sequence[
     if record.dataset is None:
         exported, *earlier = record.ancestors or [Ancestor(path, None, {})]
         return [replace(exported, path=path), *earlier]
-    digests = _digests_now(record.dataset, dataset) or record.dataset.digests
+    digests = (
+        current_digests(record.dataset.path, record.dataset.fingerprint, dataset) or record.dataset.digests
+    )
     chosen_by = record.dataset.validation_games if record.chooses_checkpoint else ()
     itself = Ancestor(
         path,
@@ -84,13 +86,3 @@ def seen_before(games: Iterable[Game], seen: Mapping[str, str | None]) -> dict[s
         elif original := next((by_digest[one] for one in digests if one in by_digest), None):
             met[name] = original
     return met
-
-
-def _digests_now(data: DataRecord, dataset: Dataset | None) -> Mapping[str, str]:
-    """From the run's dataset, if that is still to be had. Earlier releases stored none, or stricter ones."""
-    if dataset and dataset.fingerprint == data.fingerprint:
-        return dataset.content_digests
-    with suppress(MindCraftError):
-        if (stored := Dataset(data.path)).fingerprint == data.fingerprint:
-            return stored.content_digests
-    return {}

@@ -20,6 +20,7 @@ from mindcraft_jax.encoders.encoders import settled_pooling
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.types import Game
 from mindcraft_jax.runs.checkpoint_files import checkpoint_numbers, foreign_file
+from mindcraft_jax.runs.code import UNRECORDED, Code
 from mindcraft_jax.runs.migration import upgrade_record
 from mindcraft_jax.runs.pins import Pin
 
@@ -121,6 +122,15 @@ def package_versions() -> dict[str, str]:
 
 
 @dataclass(frozen=True)
+class AcceptedChange:
+    """A run went on with edited code, after `step` updates by `earlier_code`. `pins` had changed."""
+
+    step: int
+    pins: Sequence[str]
+    earlier_code: Code
+
+
+@dataclass(frozen=True)
 class RunRecord:
     config: Config
     text_width: int
@@ -133,9 +143,10 @@ class RunRecord:
     Those of imported weights begin with the run that was exported.
     """
     pins: Mapping[str, Pin] = field(default_factory=dict)
-    """By what the run depends on. A run of an earlier release has none until it is used."""
-    commits: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-    """By outside module: its git `commit`, and whether it had been `edited` since."""
+    """By what the run depends on. A run of an earlier release has fewer, or none."""
+    code: Code = UNRECORDED
+    """The code that began the run, or whose changes it last accepted."""
+    accepted: Sequence[AcceptedChange] = ()
 
     @property
     def chooses_checkpoint(self) -> bool:
@@ -219,9 +230,13 @@ class RunFolder:
                 stored["text_width"],
                 stored["dataset"] and DataRecord(**stored["dataset"]),
                 stored["versions"],
-                tuple(Ancestor(**one) for one in stored.get("ancestors", ())),
-                {key: Pin(**one) for key, one in stored.get("pins", {}).items()},
-                stored.get("commits", {}),
+                tuple(Ancestor(**one) for one in stored["ancestors"]),
+                {key: Pin(**one) for key, one in stored["pins"].items()},
+                Code(**stored["code"]),
+                tuple(
+                    AcceptedChange(**one | {"earlier_code": Code(**one["earlier_code"])})
+                    for one in stored["accepted"]
+                ),
             )
         except (KeyError, TypeError) as error:
             raise MindCraftError(f"{path} is damaged, or from a later release: {error}") from error

@@ -7,6 +7,7 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from etils import epath
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
@@ -15,6 +16,7 @@ from mindcraft_jax import storage
 from mindcraft_jax.runs.folder import RunFolder
 
 Line = Mapping[str, Any]
+_EVENTS = "events.out.tfevents.{}.mindcraft"
 
 _log = logging.getLogger(__name__)
 
@@ -24,7 +26,7 @@ class MetricsLog:
 
     def __init__(self, folder: RunFolder, history: Sequence[Line], *, simulated: bool) -> None:
         self._folder, self._simulated = folder, simulated
-        self._events_file = folder.tensorboard / f"events.out.tfevents.{time.time():.6f}.mindcraft"
+        self._events_file = folder.tensorboard / _EVENTS.format(f"{time.time():.6f}")
         self._events = io.BytesIO()
         self._add_event(file_version="brain.Event:2")
         # TensorBoard drops the earlier files' points from this step on.
@@ -66,3 +68,8 @@ def read_metrics(folder: RunFolder) -> list[dict[str, Any]]:
         except (ValueError, KeyError, TypeError):
             _log.warning("%s is cut short or damaged at line %d, which is left out.", folder.metrics, number)
     return lines
+
+
+def event_files(folder: RunFolder) -> list[epath.Path]:
+    """Returns the TensorBoard files that the run's own logs wrote."""
+    return [path for path in storage.children(folder.tensorboard) if path.match(_EVENTS.format("*"))]

@@ -1,16 +1,22 @@
 """Brings what earlier releases stored up to today's formats, as it is read. No file is changed.
 
-Format 2 of runs, checkpoints and exports renamed the weights of the paper's model.
+Format 2 of runs, checkpoints and exports renamed the weights of the paper's model. Format 2 of runs and
+scores records the version of the code.
 """
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 
 from mindcraft_jax.config.config import Config
+from mindcraft_jax.data.dataset import Dataset
 from mindcraft_jax.encoders.encoders import POOLER, was_taken_for_plain_bert
+from mindcraft_jax.errors import MindCraftError
+from mindcraft_jax.runs.code import UNRECORDED
+from mindcraft_jax.tasks.statistics import FEWEST_GAMES
 
 _ATTENTION = {"query": "query/kernel", "query_bias": "query/bias", "output": "output/kernel"}
 _ATTENTION |= {"output_bias": "output/bias", "key": "key", "value": "value", "value_bias": "value_bias"}
@@ -30,11 +36,50 @@ def upgrade_record(stored: dict[str, Any]) -> dict[str, Any]:
     frozen = tuple(new for part in config.frozen for new in _renamed_parts(config, part))
     # The pin of training held a seed's random draws, which have changed.
     pins = {key: pin for key, pin in stored.get("pins", {}).items() if key != "training"}
-    return (
-        {"ancestors": [], "lineage": []}
-        | stored
-        | {"config": asdict(replace(config, frozen=frozen)), "pins": pins}
-    )
+    code = asdict(replace(UNRECORDED, commits=stored.get("commits", {})))
+    new = {"config": asdict(replace(config, frozen=frozen)), "pins": pins, "code": code, "accepted": []}
+    return {"ancestors": [], "lineage": []} | stored | new
+
+
+def upgrade_scores(stored: dict[str, Any]) -> dict[str, Any]:
+    """Upgrades the content of a `scores.json`. Earlier releases gave intervals from as few as two games."""
+    if stored["format_version"] > 1:
+        return stored
+    scores = {
+        name: _without_intervals(task) if task["games"] < FEWEST_GAMES else task
+        for name, task in stored["scores"].items()
+    }
+    source = stored.get("source") and stored["source"] | {"code": asdict(UNRECORDED)}
+    return {"warnings": ()} | stored | {"scores": scores, "source": source}
+
+
+def _without_intervals(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    return {key: None if key == "game_interval" else _without_intervals(one) for key, one in value.items()}
+
+
+def first_release_warnings(split: str, chose_checkpoint: bool) -> list[str]:
+    """Returns the warnings that the first release did not store with the scores of runs."""
+    warnings = ["These scores are from a release that did not record which weights it scored."]
+    if split == "validation" and chose_checkpoint:
+        warnings.append("The validation games chose the checkpoint, so scores on them are optimistic.")
+    if split == "train":
+        warnings.append("These are the training games, so the scores say nothing about new ones.")
+    return warnings
+
+
+def current_digests(data_dir: str, fingerprint: str, opened: Dataset | None) -> Mapping[str, str]:
+    """Returns the digests of a run's games from its dataset, or nothing if that is gone.
+
+    Earlier releases stored no digests, or ones that missed some copies of a game.
+    """
+    if opened and opened.fingerprint == fingerprint:
+        return opened.content_digests
+    with suppress(MindCraftError):
+        if (stored := Dataset(data_dir)).fingerprint == fingerprint:
+            return stored.content_digests
+    return {}
 
 
 def upgrade_arrays(config: Config, arrays: Mapping[str, np.ndarray], separator: str) -> dict[str, np.ndarray]:

@@ -19,22 +19,28 @@ class Pin:
     """Two pins are of the same thing if they have the same identity, or else the same behaviour.
 
     Attributes:
-        identity: A hash of files or of a program, a Hub revision, or a checkpoint's stamp. It may be empty.
-        behaviour: A `sketch` of what it gives for fixed inputs. It may be empty.
+        identity: A hash of files or of a trace, a Hub revision, or a checkpoint's stamp. It may be empty.
+        behaviour: A `random_projection` of what it gives for fixed inputs. It may be empty.
+        libraries: For a trace, the versions that made it. Other versions may trace the same code otherwise.
+        code: For a trace, the version of the source. It is compared where the libraries differ.
     """
 
     identity: str = ""
     behaviour: Sequence[float] = ()
+    libraries: str = ""
+    code: str = ""
 
     def matches(self, other: "Pin") -> bool:
         if self.identity and self.identity == other.identity:
             return True
+        if self.libraries != other.libraries:
+            return self.code == other.code
         both = self.behaviour and other.behaviour
         return bool(both) and np.allclose(self.behaviour, other.behaviour, rtol=0, atol=_TOLERANCE)
 
 
-def sketch(arrays: Iterable[ArrayLike]) -> list[float]:
-    """A few numbers that rounding barely moves, and that a real change to any one of the arrays does."""
+def random_projection(arrays: Iterable[ArrayLike]) -> list[float]:
+    """Reduces arrays to a few numbers, which rounding barely moves and a real change to any array does."""
     projection, scale = np.zeros(_BUCKETS), 0.0
     for at, array in enumerate(arrays):
         values = np.nan_to_num(np.asarray(array, np.float64).ravel(), posinf=1e9, neginf=-1e9)

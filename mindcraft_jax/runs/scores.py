@@ -13,12 +13,14 @@ from mindcraft_jax import storage
 from mindcraft_jax.config.config import Config
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.own_files import read_record, refuse_foreign
+from mindcraft_jax.runs.code import UNRECORDED, Code
 from mindcraft_jax.runs.folder import SCORES_FILE, RunFolder, differences
+from mindcraft_jax.runs.migration import upgrade_scores
 from mindcraft_jax.runs.pins import LOCATIONS
 from mindcraft_jax.tasks.predictions import Prediction
 from mindcraft_jax.tasks.scores import Scores
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CROSSVAL = "crossval"
 PREDICTIONS_FILE = "predictions.jsonl"
 RUNS, FILE = "runs", "file"
@@ -32,6 +34,8 @@ class ScoredWeights:
     stamp: str
     finished: bool
     """Whether their run had ended."""
+    accepted: int = 0
+    """How often their run had accepted changes to its code."""
 
 
 @dataclass(frozen=True)
@@ -45,22 +49,26 @@ class Source:
     settings: Mapping[str, Any] = field(default_factory=dict)
     weights: Mapping[str, ScoredWeights] = field(default_factory=dict)
     """By run folder, relative to the one that holds the scores."""
+    code: Code = UNRECORDED
+    """The code that computed the predictions from those weights."""
 
     @classmethod
-    def of_runs(cls, config: Config, weights: Mapping[str, ScoredWeights]) -> "Source":
-        """Runs that differ only in their seeds and folds."""
+    def of_runs(
+        cls, config: Config, weights: Mapping[str, ScoredWeights], code: Code = UNRECORDED
+    ) -> "Source":
+        """Describes runs that differ only in their seeds and folds."""
         name = f"{config.model_name}, {config.inputs}"
         name += f", {config.moves} moves" * (config.moves != "none")
         name += f", beliefs={epath.Path(config.beliefs).name}" * (config.beliefs != "none")
-        return cls(RUNS, name, asdict(config), weights)
+        return cls(RUNS, name, asdict(config), weights, code)
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Source":
         weights = {run: ScoredWeights(**one) for run, one in stored["weights"].items()}
-        return cls(**{**stored, "weights": weights})
+        return cls(**{**stored, "weights": weights, "code": Code(**stored["code"])})
 
     def what_changed(self, folder: RunFolder) -> str | None:
-        """Why the runs in `folder` are no longer those that were scored. Deleting weights changes nothing."""
+        """Says why the runs in `folder` are no longer those that were scored, if they are still there."""
         for name, scored in self.weights.items():
             run = RunFolder(folder.path / name)
             if not run.holds_a_run():
@@ -75,6 +83,8 @@ class Source:
                 return f"{run.path} has other weights now"
             if (run.finished() is not None) != scored.finished:
                 return f"{run.path} has trained on since"
+            if len(run.record.accepted) != scored.accepted:
+                return f"{run.path} has gone on with edited code since"
         return None
 
 
@@ -96,8 +106,12 @@ class Evaluation:
     def warnings(self) -> list[str]:
         return list(dict.fromkeys(text for task in self.scores.values() for text in task.get("warnings", ())))
 
+    @property
+    def code(self) -> Code:
+        return self.source.code if self.source else UNRECORDED
+
     def warned(self, warnings: Sequence[str]) -> "Evaluation":
-        """With more warnings that apply to every task."""
+        """Returns a copy with more warnings that apply to every task."""
         scores = {
             name: task | {"warnings": [*task.get("warnings", ()), *warnings]}
             for name, task in self.scores.items()
@@ -124,19 +138,18 @@ class Evaluation:
 
     @classmethod
     def load(cls, folder: epath.Path) -> "Evaluation":
-        """Refuses predictions that are not all those that were scored."""
+        """Reads stored scores, and refuses them if their predictions are not whole."""
         stored = storage.read_versioned(folder / SCORES_FILE, FORMAT_VERSION)
         seeds: dict[int, list[Prediction]] = {}
         try:
+            stored = upgrade_scores(stored)
             lines = list(map(json.loads, storage.read_bytes(folder / PREDICTIONS_FILE).strip().splitlines()))
             _check_whole(lines, stored)
             for entry in lines:
                 seeds.setdefault(entry["repeat"], []).append(Prediction.from_json(entry))
             split, data_dir, fingerprint, scores = (stored[key] for key in _FACTS)
-            source = Source.from_json(stored["source"]) if stored.get("source") else None
-            return cls(
-                split, data_dir, fingerprint, scores, list(seeds.values()), source, stored.get("warnings", ())
-            )
+            source = Source.from_json(stored["source"]) if stored["source"] else None
+            return cls(split, data_dir, fingerprint, scores, list(seeds.values()), source, stored["warnings"])
         except (FileNotFoundError, ValueError, KeyError, TypeError, AttributeError) as error:
             raise MindCraftError(
                 f"The evaluation in {folder} is damaged ({error}). Run the command that made it again."
@@ -149,7 +162,7 @@ def refuse_foreign_scores(folder: epath.Path) -> None:
 
 
 def stored_facts(folder: epath.Path) -> dict[str, Any]:
-    """The `scores.json` that storing in `folder` would replace. Empty if it is absent or cut short."""
+    """Returns the content of the `scores.json` in `folder`, or nothing if it is absent or cut short."""
     refuse_foreign_scores(folder)
     return read_record(folder / SCORES_FILE, ("format_version", *_FACTS), FORMAT_VERSION)
 
@@ -169,5 +182,5 @@ def _check_whole(lines: Sequence[Mapping[str, Any]], stored: Mapping[str, Any]) 
 
 
 def _digest(lines: Sequence[Mapping[str, Any]]) -> str:
-    """Of the values, so that other line endings change nothing."""
+    """Hashes the values, so that other line endings change nothing."""
     return hashlib.sha256(json.dumps(lines).encode()).hexdigest()

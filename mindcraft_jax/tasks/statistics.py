@@ -144,8 +144,10 @@ def _ratio(totals: Float[np.ndarray, "*batch 2"]) -> np.ndarray:
 
 def _scores(games: GameTallies, drawn: _Drawn, metric: Metric) -> Float[np.ndarray, "*batch seed"]:
     """Scores each seed on each resample. The metric takes all of them at once, as so many seeds."""
-    counts = np.apply_along_axis(np.bincount, -1, drawn, minlength=len(games)).astype(float)
-    totals = np.tensordot(counts, games, 1)
+    rows = drawn.reshape(-1, drawn.shape[-1])
+    cells = rows + len(games) * np.arange(len(rows))[:, None]
+    counts = np.bincount(cells.ravel(), minlength=len(rows) * len(games)).reshape(len(rows), -1)
+    totals = np.tensordot(counts.astype(float), games, 1)
     return metric(totals.reshape(-1, *games.shape[2:])).reshape(*drawn.shape[:-1], -1)
 
 

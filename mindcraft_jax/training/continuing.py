@@ -1,28 +1,47 @@
 """Decides whether a command may go on with the run that is already in a folder."""
 
+import logging
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 
+from mindcraft_jax import storage
 from mindcraft_jax.config.config import Config
 from mindcraft_jax.data.prepared import PreparedData
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.runs.checkpoint_files import checkpoint_numbers
-from mindcraft_jax.runs.folder import STOPPING_RULE, DataRecord, RunFolder, differences
+from mindcraft_jax.runs.folder import STOPPING_RULE, DataRecord, RunFolder, RunRecord, differences
+from mindcraft_jax.runs.lookup import set_aside
 from mindcraft_jax.runs.pins import LOCATIONS
-from mindcraft_jax.training.dependencies import check_pins, is_found_again
+from mindcraft_jax.training.dependencies import check_pins, matches_at_new_path, with_changes_accepted
 from mindcraft_jax.training.progress import last_epoch
 
-_ADVICE = "Use another --workdir; add init_from=FOLDER to start it from these weights."
+_ADVICE = (
+    "Use another --workdir, and add init_from=FOLDER to start it from these weights. "
+    "`train`, `sweep` and `crossval` also take --overwrite, to train afresh in this one."
+)
+
+_log = logging.getLogger(__name__)
 
 
 def check_continues(folder: RunFolder, config: Config, games: DataRecord, data: PreparedData) -> None:
-    """Refuses a run that is not the one already here, with the same or a later end. Notes what has moved."""
-    if not folder.holds_saved_work():
-        return
+    """Refuses a run that is not the one already in the folder. Records the new place of what has moved."""
+    if (
+        folder.holds_saved_work()
+        and (record := continued_record(folder, config, games, data)) != folder.record
+    ):
+        folder.write_record(record)
+
+
+def continued_record(
+    folder: RunFolder, config: Config, games: DataRecord, data: PreparedData, *, accept: bool = False
+) -> RunRecord:
+    """Returns the record with which the folder's run can go on under `config`, or refuses. Writes nothing."""
     record = folder.record
     if record.dataset is None:
         raise MindCraftError(f"{folder.path} holds imported weights, not a training run. {_ADVICE}")
     renamed = (key for key in LOCATIONS if getattr(config, key) != getattr(record.config, key))
-    moved = {key: getattr(config, key) for key in renamed if is_found_again(record, key, config, data)}
+    moved = {key: getattr(config, key) for key in renamed if matches_at_new_path(record, key, config, data)}
     if changes := differences(record.config, config, but=[*moved, *STOPPING_RULE]):
         raise MindCraftError(f"{folder.path} holds a run with another config: {changes}. {_ADVICE}")
     _check_stopping_rule(folder, config)
@@ -34,41 +53,56 @@ def check_continues(folder: RunFolder, config: Config, games: DataRecord, data: 
             f"{folder.path} holds a run on another dataset: its games, splits or folds are not those "
             f"now in {games.path}. {_ADVICE}"
         )
+    record = replace(
+        record, config=replace(record.config, **moved), dataset=replace(record.dataset, path=games.path)
+    )
+    if accept:
+        return with_changes_accepted(folder, record, data, training=True)
     check_pins(folder, data, wanted=config)
-    if moved or games.path != record.dataset.path:
-        places = {
-            "config": replace(folder.record.config, **moved),
-            "dataset": replace(record.dataset, path=games.path),
-        }
-        folder.write_record(replace(folder.record, **places))  # type: ignore[arg-type]
+    return record
+
+
+def write_accepted(runs: Sequence[tuple[RunFolder, RunRecord]]) -> None:
+    """Writes the records of runs that have accepted changes, and keeps a copy of their earlier scores."""
+    changed = [(folder, record) for folder, record in runs if record.accepted != folder.record.accepted]
+    with ExitStack() as locks:
+        for folder, _ in changed:
+            locks.enter_context(folder.exclusive())
+        for folder, record in changed:
+            for place in storage.children(folder.evaluations):
+                with suppress(MindCraftError, OSError):  # it holds no whole scores
+                    if ".earlier" not in place.name:
+                        set_aside(place)
+            folder.write_record(record)
+            _log.info("%s goes on with today's code, %s.", folder.path, record.code)
 
 
 def has_ended(folder: RunFolder, config: Config, games: DataRecord, data: PreparedData) -> bool:
-    """Whether exactly this run has ended in the folder. Another run there is an error."""
+    """Says whether exactly this run has ended in the folder. Another run there is an error."""
     folder.forget_record()  # another worker may have been here since
     if not folder.holds_a_run():
         folder.refuse_foreign_files()
         return False
     check_continues(folder, config, games, data)
-    return folder.finished() is not None and not ends_otherwise(folder, config)
+    return folder.finished() is not None and not stopping_rule_changed(folder, config)
 
 
-def ends_otherwise(folder: RunFolder, config: Config) -> bool:
+def stopping_rule_changed(folder: RunFolder, config: Config) -> bool:
     return any(getattr(config, key) != getattr(folder.record.config, key) for key in STOPPING_RULE)
 
 
 def has_only_best_weights(folder: RunFolder) -> bool:
-    """As when the checkpoints to resume from were deleted to free space."""
+    """Says whether the checkpoints to resume from are gone, as when they were deleted to free space."""
     best, latest = (checkpoint_numbers(folder.checkpoints / name) for name in ("best", "latest"))
     return bool(best) and not latest
 
 
 def _check_stopping_rule(folder: RunFolder, config: Config) -> None:
-    held, changed = folder.record.config, ends_otherwise(folder, config)
+    held, changed = folder.record.config, stopping_rule_changed(folder, config)
     if (changed or not folder.finished()) and has_only_best_weights(folder):
         raise MindCraftError(
             f"The run in {folder.path} cannot go on, as checkpoints/latest is gone, and starting again would "
-            f"replace its best weights. {_ADVICE} Or delete its checkpoints to start again."
+            f"replace its best weights. {_ADVICE}"
         )
     if config.epochs != held.epochs and config.schedule != "constant" and not config.decay_updates:
         raise MindCraftError(

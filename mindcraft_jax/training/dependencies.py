@@ -1,4 +1,4 @@
-"""Pins what a run depends on besides its settings and games, and refuses the run once any of it has changed.
+"""Pins what a run depends on besides its settings and games, and refuses to compute if that has changed.
 
 What cannot be found, such as the encoder of a run that was shared without it, has not changed.
 """
@@ -7,11 +7,12 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
+import jax
 import numpy as np
 
 from mindcraft_jax.config.config import Config
@@ -22,13 +23,15 @@ from mindcraft_jax.encoders.inputs import feature_rows, find_features
 from mindcraft_jax.encoders.vision import FrameMemory
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.views import View
-from mindcraft_jax.outside_code import git_commit
-from mindcraft_jax.plugins import is_import_path
+from mindcraft_jax.models.network import Network
 from mindcraft_jax.runs.ancestry import belief_runs
-from mindcraft_jax.runs.folder import RunFolder, RunRecord, package_versions
-from mindcraft_jax.runs.pins import LOCATIONS, Pin, sketch
+from mindcraft_jax.runs.code import Code
+from mindcraft_jax.runs.folder import AcceptedChange, RunFolder, RunRecord
+from mindcraft_jax.runs.pins import LOCATIONS, Pin, random_projection
 from mindcraft_jax.tasks.registry import find_task
-from mindcraft_jax.training.model_probe import model_probe
+from mindcraft_jax.training.checkpoints import latest_checkpoints, load_best
+from mindcraft_jax.training.model_probe import model_pin, training_pin
+from mindcraft_jax.training.optimizer import initial_state
 from mindcraft_jax.training.probe_game import probe_game
 
 _Outputs = Callable[[Sequence[View]], list]
@@ -51,49 +54,94 @@ class _Dependency:
         return None
 
 
-def pinned(record: RunRecord, data: PreparedData) -> RunRecord:
-    """The record of a run that begins now, with its pins and the git commits of its outside code."""
-    pins = {one.key: pin for one in _dependencies(record, data, training=True) if (pin := one.now())}
-    config = record.config
-    named = (*config.outside_parts.values(), config.text_encoder, *config.task, *config.features)
-    modules = sorted({name.partition(":")[0] for name in named if is_import_path(name)})
-    commits = {module: commit for module in modules if (commit := git_commit(module))}
-    return replace(record, pins=pins, commits=commits)
+def with_missing_pins(record: RunRecord, data: PreparedData | None, *, training: bool = True) -> RunRecord:
+    """Pins, as it is now, whatever the record has no pin for. A new run has none at all."""
+    missing = (one for one in _dependencies(record, data, training=training) if one.key not in record.pins)
+    return replace(record, pins={**record.pins, **{one.key: pin for one in missing if (pin := one.now())}})
 
 
 def check_pins(folder: RunFolder, data: PreparedData | None = None, *, wanted: Config | None = None) -> None:
-    """Refuses a run if something that its predictions depend on has changed, and pins what it has not yet.
+    """Refuses to compute with a run if something that its predictions depend on has changed.
 
     Args:
         folder: The run.
         data: A dataset that is open. The default is the run's own, if that is still there.
         wanted: The config of a command that trains the run. What only training uses is then checked too.
     """
-    record, run = replace(folder.record, config=wanted or folder.record.config), f"the run in {folder.path}"
-    checked_pins(record, data or _own_data(record), run, training=bool(wanted))
+    record = replace(folder.record, config=wanted or folder.record.config)
+    data = data or _own_data(record)
+    for one, _ in _changes(record, data, training=bool(wanted)):
+        ways = [
+            _way_back(one.key, record),
+            "train again in another --workdir, or in this one with --overwrite",
+        ]
+        if _misfit(folder, record, data) is None:
+            command = (
+                "repeat its training command with"
+                if wanted
+                else f"run `mindcraft evaluate {folder.path}` with"
+            )
+            ways.append(f"{command} --accept-changes, to go on with today's code")
+        raise MindCraftError(
+            f"{one.title} has changed since the run in {folder.path} began, so old and new would mix. "
+            f"{'; or '.join(ways)}."
+        )
 
 
-def checked_pins(record: RunRecord, data: PreparedData | None, run: str, *, training: bool) -> dict[str, Pin]:
-    """Raises an error that names what has changed for `run`. Gives the pins that the record lacks."""
-    new = {}
+def check_export(record: RunRecord, file: object) -> None:
+    """Refuses exported weights if something that their predictions depend on has changed."""
+    for one, _ in _changes(record, None, training=False):
+        raise MindCraftError(
+            f"{one.title} has changed since the run of {file} began. {_way_back(one.key, record)}. Or score "
+            "that run with `evaluate --accept-changes`, and export it again."
+        )
+
+
+def with_changes_accepted(
+    folder: RunFolder, record: RunRecord, data: PreparedData, *, training: bool
+) -> RunRecord:
+    """Returns the record pinned to today's code, with a note of what has changed. Writes nothing."""
+    if not (pins := {one.key: pin for one, pin in _changes(record, data, training=training)}):
+        return record
+    if misfit := _misfit(folder, record, data):
+        raise MindCraftError(
+            f"The run in {folder.path} cannot go on with today's code. {misfit} Train again in another "
+            "--workdir, or in this one with --overwrite."
+        )
+    step = (folder.finished() or {}).get("steps") or folder.checkpoint_facts("last").get("step", 0)
+    accepted = (*record.accepted, AcceptedChange(step, list(pins), record.code))
+    return replace(record, pins={**record.pins, **pins}, code=Code.running(record.config), accepted=accepted)
+
+
+def _changes(
+    record: RunRecord, data: PreparedData | None, *, training: bool
+) -> Iterator[tuple[_Dependency, Pin]]:
+    """Yields each dependency that no longer matches its stored pin, with its pin as it is now."""
     for believer in belief_runs(record.config.belief_run):  # its own code and encoders are inputs too
         check_pins(believer)
     for one in _dependencies(record, data, training=training):
         stored = record.pins.get(one.key)
-        if (now := one.now(stored)) is None:
-            continue
-        if stored is None:
-            new[one.key] = now
-        elif not stored.matches(now):
-            raise MindCraftError(
-                f"{one.title} has changed since {run} began, so old and new results would mix. "
-                f"{_advice(one.key, record, stored)}, or train again in another --workdir."
-            )
-    return new
+        if stored and (now := one.now(stored)) and not stored.matches(now):
+            yield one, now
 
 
-def is_found_again(record: RunRecord, key: str, wanted: Config, data: PreparedData | None) -> bool:
-    """Whether the place that `wanted` gives for the setting `key` holds what the run pinned."""
+def _misfit(folder: RunFolder, record: RunRecord, data: PreparedData | None) -> str | None:
+    """Says why today's code cannot use the run's checkpoints, or returns None if it can."""
+    try:
+        width = data.feed(record.config, []).encoder.text_width if data else record.text_width
+        if width != record.text_width:
+            return f"It takes text vectors of {record.text_width} values, and its encoder now gives {width}."
+        network = Network(record.config, record.text_width)
+        state = jax.eval_shape(partial(initial_state, network), network.shapes)
+        if latest_checkpoints(folder).restore({"state": state}) is None:
+            load_best(folder, network)
+    except MindCraftError as error:
+        return str(error)
+    return None
+
+
+def matches_at_new_path(record: RunRecord, key: str, wanted: Config, data: PreparedData | None) -> bool:
+    """Says whether the place that `wanted` gives for the setting `key` holds what the run pinned."""
     there = (
         one for one in _dependencies(replace(record, config=wanted), data, training=True) if one.key == key
     )
@@ -101,12 +149,10 @@ def is_found_again(record: RunRecord, key: str, wanted: Config, data: PreparedDa
     return any(stored and (now := one.now(stored)) and stored.matches(now) for one in there)
 
 
-def _advice(key: str, record: RunRecord, stored: Pin) -> str:
+def _way_back(key: str, record: RunRecord) -> str:
+    stored = record.pins[key]
     if key not in LOCATIONS or not stored.identity:
-        commits = "; ".join(
-            f"{name} was at commit {one['commit'][:12]}" for name, one in record.commits.items()
-        )
-        return "Undo the change" + f" ({commits})" * bool(commits)
+        return "Undo the change" + f", back to {record.code}" * bool(record.code.commits)
     name = getattr(record.config, key)
     if key == "init_from" or Path(name).is_dir():
         return f"Repeat its training command with {key}=A_COPY_OF_THE_OLD_FOLDER"
@@ -121,16 +167,19 @@ def _own_data(record: RunRecord) -> PreparedData | None:
 
 
 def _dependencies(record: RunRecord, data: PreparedData | None, *, training: bool) -> Iterator[_Dependency]:
-    """Inputs come before the model, so that an error names the cause and not its effect."""
+    """Yields what a run depends on. Inputs come first, so that an error names a cause and not its effect."""
     config = record.config
     own = data if data and record.dataset and data.dataset.fingerprint == record.dataset.fingerprint else None
+    views = cache(lambda: Viewpoint.of(config).views(own.dataset.games() if own else []))
 
     def of_code(
         key: str, title: str, outputs: _Outputs, sample: _Outputs | None = None
     ) -> Iterator[_Dependency]:
         yield _Dependency(key, title, lambda _: _on_probe_game(config, sample or outputs))
         if own:  # it may turn on words or names that only the real games have
-            yield _Dependency(f"{key} on the games", title, lambda _: _on_games(config, own, key, outputs))
+            yield _Dependency(
+                f"{key} on the games", title, lambda _: _on_games(config, own, key, outputs, views)
+            )
 
     if config.uses_dialogue:
         title, text = f"The text encoder {config.text_encoder}", partial(_text_memory, config, data)
@@ -146,8 +195,10 @@ def _dependencies(record: RunRecord, data: PreparedData | None, *, training: boo
         )
     for name in config.features:
         yield from of_code(f"feature {name}", f"The feature {name}", partial(_feature_outputs, name))
-    for name in filter(is_import_path, config.task):
+    for name in config.task:
         yield from of_code(f"task {name}", f"The task {name}", partial(_task_outputs, name))
+        if training:
+            yield from of_code(f"targets {name}", f"The task {name}", partial(_task_targets, name))
     if config.belief_run:
         yield _Dependency("beliefs", f"The belief run {config.beliefs}", lambda _: _of_belief_runs(config))
     if training and config.init_from:
@@ -156,12 +207,12 @@ def _dependencies(record: RunRecord, data: PreparedData | None, *, training: boo
         )
 
     parts = ", ".join(f"{kind}={name}" for kind, name in config.outside_parts.items()) or config.model_name
-    probe = partial(model_probe, config, record.text_width)
-    yield _Dependency("model", f"The code of the model ({parts})", lambda _: probe().prediction)
-    # Another version of these may draw other random numbers, which is no change to the model.
-    if training and all(record.versions.get(name) == package_versions()[name] for name in ("jax", "flax")):
-        title = f"The code for the initial weights, dropout or loss of the model ({parts})"
-        yield _Dependency("training", title, lambda _: probe().training)
+    yield _Dependency(
+        "model", f"The code of the model ({parts})", lambda _: model_pin(config, record.text_width)
+    )
+    if training:
+        title = f"The code for the initial weights, dropout, loss or optimiser of the model ({parts})"
+        yield _Dependency("training", title, lambda _: training_pin(config, record.text_width))
 
 
 def _of_pretrained(memory: "TextSource | FrameMemory", stored: Pin | None) -> Pin | None:
@@ -173,7 +224,7 @@ def _of_pretrained(memory: "TextSource | FrameMemory", stored: Pin | None) -> Pi
         )
     if sample is None:
         return Pin(memory.identity) if memory.identity else None
-    return Pin(memory.identity, sketch([sample]))
+    return Pin(memory.identity, random_projection([sample]))
 
 
 def _of_parent(config: Config) -> Pin | None:
@@ -188,14 +239,18 @@ def _of_belief_runs(config: Config) -> Pin | None:
 
 def _on_probe_game(config: Config, outputs: _Outputs) -> Pin | None:
     with suppress(Exception):  # outside code may know only real games
-        return Pin(behaviour=sketch(outputs(Viewpoint.of(config).views([probe_game(_PROBE_SECONDS)]))))
+        return Pin(
+            behaviour=random_projection(outputs(Viewpoint.of(config).views([probe_game(_PROBE_SECONDS)])))
+        )
     return None
 
 
-def _on_games(config: Config, data: PreparedData, key: str, outputs: _Outputs) -> Pin:
+def _on_games(
+    config: Config, data: PreparedData, key: str, outputs: _Outputs, views: Callable[[], list[View]]
+) -> Pin:
     viewpoint, known = Viewpoint.of(config), _ON_GAMES.setdefault(data, {})
     if (viewpoint, key) not in known:
-        known[viewpoint, key] = Pin(behaviour=sketch(outputs(viewpoint.views(data.dataset.games()))))
+        known[viewpoint, key] = Pin(behaviour=random_projection(outputs(views())))
     return known[viewpoint, key]
 
 
@@ -215,7 +270,7 @@ def _feature_outputs(name: str, views: Sequence[View]) -> list:
 
 
 def _task_outputs(name: str, views: Sequence[View]) -> list:
-    """Its right answers, and how it decodes and scores random probabilities."""
+    """Returns a task's right answers, and how it decodes and scores random probabilities."""
     task, random = find_task(name), np.random.RandomState(0)
     cases = [case for view in views for case in task.cases(view) if case.answer is not None]
 
@@ -226,3 +281,9 @@ def _task_outputs(name: str, views: Sequence[View]) -> list:
     pairs = [(case.answer, guess(case.context)) for case in cases]
     answers = [zlib.crc32(repr(pair).encode()) / 2**32 for pair in pairs]
     return [answers, task.score(task.total(pairs))] if pairs else []
+
+
+def _task_targets(name: str, views: Sequence[View]) -> list:
+    task = find_task(name)
+    cases = (case for view in views for case in task.cases(view) if case.answer is not None)
+    return [[np.asarray(task.encode(case.answer)) + 1 for case in cases]]

@@ -2,95 +2,19 @@
 
 import logging
 import os
-import re
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
 
 import jax
 import numpy as np
 from jax.experimental import multihost_utils
 
 from mindcraft_jax.errors import MindCraftError
-
-_EXPLICIT = ("MINDCRAFT_COORDINATOR", "MINDCRAFT_PROCESS_COUNT", "MINDCRAFT_PROCESS_ID")
+from mindcraft_jax.training.launchers import EXPLICIT, cluster_arguments, process_number, slurm_gpus
 
 _log = logging.getLogger(__name__)
-
-
-def cluster_arguments(environment: Mapping[str, str]) -> dict[str, Any] | None:
-    """Returns the arguments for `jax.distributed.initialize`, or None for a process on its own."""
-    if environment.get("MINDCRAFT_PROCESS_COUNT") == "1":
-        return None
-    on_tpus = (
-        "," in environment.get("TPU_WORKER_HOSTNAMES", "") or environment.get("MINDCRAFT_CLUSTER") == "tpu"
-    )
-    # On a TPU slice, the launcher numbers the workers but names no coordinator.
-    if any(name in environment for name in (_EXPLICIT[:1] if on_tpus else _EXPLICIT)):
-        return _explicit_arguments(*(environment.get(name, "") for name in _EXPLICIT))
-    # SLURM_NTASKS is also set in a batch script's own shell, where no other task has been started.
-    if environment.get("SLURM_STEP_NUM_TASKS", "1") != "1":
-        return {"cluster_detection_method": "slurm", "local_device_ids": _slurm_gpus(environment)}
-    return {} if on_tpus else None  # JAX asks the TPU runtime for the other workers
-
-
-def process_number(environment: Mapping[str, str]) -> tuple[int, int]:
-    """Returns this process's index among those that were started together, and their count."""
-    count, index = (environment.get(name, "") for name in _EXPLICIT[1:])
-    if count == "1" or (not count and cluster_arguments(environment) is None):
-        return 0, 1
-    if not count and "SLURM_PROCID" in environment:
-        count, index = environment["SLURM_STEP_NUM_TASKS"], environment["SLURM_PROCID"]
-    elif not count and (workers := environment.get("TPU_WORKER_HOSTNAMES")):
-        count, index = str(workers.count(",") + 1), environment.get("TPU_WORKER_ID", "")
-    if not _is_valid_index(index, count):
-        raise MindCraftError(
-            f"This process cannot tell which runs are its own. Set {_EXPLICIT[1]}, and {_EXPLICIT[2]} "
-            f"(from 0). They are {count!r} and {index!r}."
-        )
-    return int(index), int(count)
-
-
-def _is_valid_index(index: str, count: str) -> bool:
-    return count.isdecimal() and index.isdecimal() and int(index) < int(count)
-
-
-def _explicit_arguments(address: str, count: str, index: str) -> dict[str, Any]:
-    if not (_is_valid_index(index, count) and re.fullmatch(r".+:\d+", address)):
-        raise MindCraftError(
-            f"Set all of {_EXPLICIT[0]} (HOST:PORT), {_EXPLICIT[1]} and {_EXPLICIT[2]} (from 0), "
-            f"or none. They are {address!r}, {count!r} and {index!r}."
-        )
-    return {
-        "coordinator_address": address,
-        # JAX would listen on every interface.
-        "coordinator_bind_address": address if address.startswith(("127.", "localhost:")) else None,
-        "num_processes": int(count),
-        "process_id": int(index),
-        "cluster_detection_method": "deactivate",
-    }
-
-
-def _slurm_gpus(environment: Mapping[str, str]) -> list[int] | None:
-    """Returns this task's GPUs. JAX would take only the one numbered SLURM_LOCALID, even if it is absent."""
-    visible = environment.get("CUDA_VISIBLE_DEVICES")
-    if not visible or "JAX_LOCAL_DEVICE_IDS" in environment:
-        return None
-    gpus = list(range(visible.count(",") + 1))
-    groups = re.findall(r"(\d+)(?:\(x(\d+)\))?", environment["SLURM_STEP_TASKS_PER_NODE"])  # as in 2(x3),1
-    tasks_by_node = [int(tasks) for tasks, nodes in groups for _ in range(int(nodes or 1))]
-    neighbours = tasks_by_node[int(environment["SLURM_NODEID"])]
-    per_task = environment.get("SLURM_GPUS_PER_TASK", "").rpartition(":")[2]
-    if not per_task and int(environment.get("SLURM_GPUS_ON_NODE", neighbours)) < neighbours:
-        raise MindCraftError(
-            f"Slurm has started {neighbours} tasks on a node with {environment['SLURM_GPUS_ON_NODE']} GPUs, "
-            "so they would share GPUs. Use --ntasks-per-node=1: one task uses all of a node's GPUs."
-        )
-    if per_task == str(len(gpus)) or len(gpus) < neighbours:
-        return gpus  # Slurm shows this task only its own
-    return gpus[int(environment["SLURM_LOCALID"]) :: neighbours]
 
 
 def join_cluster() -> None:
@@ -123,8 +47,8 @@ def use_local_devices_only() -> tuple[int, int]:
     """
     index, count = process_number(os.environ)
     if count > 1:
-        by_slurm = "SLURM_PROCID" in os.environ and _EXPLICIT[1] not in os.environ
-        own = _slurm_gpus(os.environ) if by_slurm else None
+        by_slurm = "SLURM_PROCID" in os.environ and EXPLICIT[1] not in os.environ
+        own = slurm_gpus(os.environ) if by_slurm else None
         if visible := os.environ.get("JAX_LOCAL_DEVICE_IDS") or ",".join(map(str, own or ())):
             jax.config.update("jax_cuda_visible_devices", visible)
             jax.config.update("jax_rocm_visible_devices", visible)

@@ -15,10 +15,11 @@ from mindcraft_jax.config.files import make_config
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.models import reference_weights
 from mindcraft_jax.models.network import Network, Weights
+from mindcraft_jax.runs.code import Code
 from mindcraft_jax.runs.folder import RunFolder, RunRecord, with_absolute_paths
 from mindcraft_jax.training import weights_file
 from mindcraft_jax.training.checkpoints import best_checkpoints
-from mindcraft_jax.training.dependencies import checked_pins
+from mindcraft_jax.training.dependencies import check_export, with_missing_pins
 
 _WRAPPERS = re.compile(r"^state_dict\.|\b(module|_orig_mod)\.")
 """What a flattened checkpoint, `DataParallel` and `torch.compile` put into the names of weights."""
@@ -50,8 +51,9 @@ def import_weights(
     settings = {"task": task, "inputs": inputs, "plan": plan, "camera": camera, "text_encoder": text_encoder}
     read = _from_export if weights_file.is_export(file) else _from_authors
     record, weights = read(Path(file), settings)
-    new_pins = checked_pins(record, None, f"the run of {file}", training=False)
-    record, folder = replace(record, pins={**record.pins, **new_pins}), RunFolder(workdir)
+    check_export(record, file)
+    record = replace(with_missing_pins(record, None, training=False), code=Code.running(record.config))
+    folder = RunFolder(workdir)
     with folder.exclusive():
         if folder.holds_saved_work():
             raise MindCraftError(f"{folder.path} already holds a run. Use another --workdir.")

@@ -53,7 +53,7 @@ def _predict(programs: Programs, weights: Weights, feed: Feed, schedule: list[Ro
     outputs: list[dict] = []
     for example in feed.stream(schedule, programs.by_view):
         jax.block_until_ready(outputs[-2:-1])  # or every batch could be waiting in memory at once
-        outputs.append(programs.predict(example.batch, weights))
+        outputs.append(programs.predict(weights, example.batch))
     by_view = {
         at: {task: probabilities[row] for task, probabilities in output.items()}
         for rows, output in zip(schedule, jax.device_get(outputs), strict=True)

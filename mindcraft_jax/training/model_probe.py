@@ -1,117 +1,119 @@
-"""Pins a model's code by what it computes, with fixed weights, on a made-up game.
+"""Pins a model's code by what it computes on a made-up game, and its training by the trace of one update.
 
-So a comment, a new name or another way to compute the same is no change, wherever the code lies. It runs
-in float32 on the host's CPU, whatever device trains, so that every machine gets the same numbers.
+So a comment or a new name is no change, wherever the code lies. Predictions are computed with fixed weights,
+in float32 on the host's CPU, so that every machine gets the same numbers.
 """
 
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import fields, replace
-from functools import cached_property, lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import jax
 import numpy as np
+from jaxtyping import PRNGKeyArray
 
 from mindcraft_jax.config.config import Config, OptimizerSettings, TrainerSettings
-from mindcraft_jax.data.batch import Batch
+from mindcraft_jax.data.batch import Batch, Example
 from mindcraft_jax.data.encoding import ViewEncoder, Viewpoint
+from mindcraft_jax.data.sizes import Size
 from mindcraft_jax.encoders.inputs import BUILT_IN, feature_rows
+from mindcraft_jax.encoders.tokens import TextTokens
 from mindcraft_jax.encoders.vision import frame_width
+from mindcraft_jax.game.views import View
 from mindcraft_jax.models.network import Network, Weights
+from mindcraft_jax.models.traces import trace_digest
+from mindcraft_jax.runs.code import Code
+from mindcraft_jax.runs.folder import package_versions
 from mindcraft_jax.runs.migration import first_layout, upgrade_arrays
-from mindcraft_jax.runs.pins import Pin, sketch
+from mindcraft_jax.runs.pins import Pin, random_projection
 from mindcraft_jax.tasks.registry import find_task
+from mindcraft_jax.training.optimizer import initial_state
 from mindcraft_jax.training.probe_game import probe_game
-from mindcraft_jax.training.programs import code_key
+from mindcraft_jax.training.programs import QUICK_TO_COMPILE, code_key, without_loop_settings
+from mindcraft_jax.training.train import train_step
 
-_QUICK_TO_COMPILE = {"xla_backend_optimization_level": 0}
 _SECONDS, _SECONDS_WITH_FRAMES = 768, 256
 _NOT_READ_BY_BUILT_IN_MODELS = [one.name for one in (*fields(OptimizerSettings), *fields(TrainerSettings))]
 
 
-def model_probe(config: Config, text_width: int) -> "ModelProbe":
-    """Runs whose models are the same share one. A part from outside might read any setting."""
+def model_pin(config: Config, text_width: int) -> Pin:
+    """Pins the model's predictions. Runs of one built-in model share the work."""
     unread = ["precision"] if config.outside_parts else _NOT_READ_BY_BUILT_IN_MODELS
     unread = [*unread, "text_training"]  # a text encoder has a pin of its own
     config = replace(config, **{key: getattr(Config, key) for key in unread})
-    return _cached_probe(config, text_width, (*code_key(config), Viewpoint.of(config)))
+    return _cached(_predictions, config, text_width, (*code_key(config), Viewpoint.of(config)))
 
 
-@lru_cache(maxsize=64)
-def _cached_probe(config: Config, text_width: int, code: tuple) -> "ModelProbe":
-    return ModelProbe(config, text_width)
+def training_pin(config: Config, text_width: int) -> Pin:
+    """Pins all that an update does: the initial weights, dropout, the loss and the optimiser."""
+    config = replace(without_loop_settings(config), fast_forms=False)
+    trace = _cached(_first_update, config, text_width, (*code_key(config), Viewpoint.of(config)))
+    versions = [f"{name} {package_versions()[name]}" for name in ("jax", "flax", "optax")]
+    libraries = ", ".join([*versions, jax.default_backend()])  # an outside model may ask for its device
+    return replace(trace, libraries=libraries, code=Code.running(config).version)
 
 
-class ModelProbe:
-    def __init__(self, config: Config, text_width: int) -> None:
-        self._device = jax.local_devices()[0]
-        with suppress(RuntimeError):  # JAX_PLATFORMS may leave out the CPU
-            self._device = jax.local_devices(backend="cpu")[0]
-        self._network = Network(config, text_width, self._device.platform)
-        self._tasks = list(map(find_task, config.task))
-        viewpoint = Viewpoint.of(config)
-        has_frames = config.uses_video or config.blank_cnn
-        self._view = viewpoint.views([probe_game(_SECONDS_WITH_FRAMES if has_frames else _SECONDS)])[0]
+@lru_cache(maxsize=128)
+def _cached(measure: Callable[[Config, int], Pin], config: Config, text_width: int, code: tuple) -> Pin:
+    return measure(config, text_width)
 
-    @cached_property
-    def prediction(self) -> Pin:
-        def predict(weights: Weights, batch: Batch) -> list:
-            logits, _ = self._network.apply(weights, batch)
-            return [task.probabilities(logits[task.name]) for task in self._tasks]
 
-        outputs = self._at_real_places(self._run(predict))
-        return Pin(behaviour=sketch(np.log(np.abs(output) + 1e-6) for output in outputs))
+def _predictions(config: Config, text_width: int) -> Pin:
+    device = jax.local_devices()[0]
+    with suppress(RuntimeError):  # JAX_PLATFORMS may leave out the CPU
+        device = jax.local_devices(backend="cpu")[0]
+    network, tasks = Network(config, text_width, device.platform), list(map(find_task, config.task))
+    view, batch = _probe_batch(config, text_width)
+    weights = Weights._make(
+        {name: _fixed_weight(config, name, leaf, trained=trained) for name, leaf in part.items()}
+        for part, trained in zip(network.shapes, (True, False), strict=True)
+    )
 
-    @cached_property
-    def training(self) -> Pin:
-        """Of what only training uses: the initial weights, dropout and the losses."""
+    @partial(jax.jit, compiler_options=QUICK_TO_COMPILE)
+    def predict(weights: Weights, batch: Batch) -> list:
+        logits, _ = network.apply(weights, batch)
+        return [task.probabilities(logits[task.name])[0, : len(task.steps(view))] for task in tasks]
 
-        def train(weights: Weights, batch: Batch) -> tuple:
-            keys = jax.random.split(jax.random.key(0), 1)
-            logits, _ = self._network.apply(weights, batch, keys)
-            losses = []
-            for task in self._tasks:
-                shape = (*logits[task.name].shape[:2], *task.target_shape)
-                targets = jax.numpy.arange(np.prod(shape)).reshape(shape) % 2
-                losses.append(task.loss(logits[task.name], targets) * task.counted(targets, keys))
-            return losses, self._network.initialise(keys[0])
+    outputs = None
+    if device != jax.local_devices()[0]:
+        with suppress(Exception), jax.default_device(device):  # an outside kernel may need a GPU
+            outputs = predict(weights, batch)
+    outputs = jax.device_get(outputs or predict(weights, batch))
+    return Pin(behaviour=random_projection(np.log(np.abs(output) + 1e-6) for output in outputs))
 
-        losses, initial = self._run(train)
-        return Pin(behaviour=sketch([*self._at_real_places(losses), *jax.tree.leaves(initial)]))
 
-    def _run(self, function: Callable[[Weights, Batch], Any]) -> Any:
-        weights = Weights._make(
-            {
-                name: _fixed_weight(self._network.config, name, leaf, trained=trained)
-                for name, leaf in part.items()
-            }
-            for part, trained in zip(self._network.shapes, (True, False), strict=True)
-        )
-        program, batch = jax.jit(function, compiler_options=_QUICK_TO_COMPILE), self._batch()
-        if self._device != jax.local_devices()[0]:
-            with suppress(Exception), jax.default_device(self._device):  # an outside kernel may need a GPU
-                return jax.device_get(program(weights, batch))
-        return jax.device_get(program(weights, batch))
+def _first_update(config: Config, text_width: int) -> Pin:
+    network = Network(config, text_width, "cpu")
 
-    def _at_real_places(self, by_task: list[np.ndarray]) -> list[np.ndarray]:
-        pairs = zip(self._tasks, by_task, strict=True)
-        return [output[0, : len(task.steps(self._view))] for task, output in pairs]
+    def update(example: Example, key: PRNGKeyArray) -> tuple:
+        return train_step(network, initial_state(network, network.initialise(key)), example, key)
 
-    def _batch(self) -> Batch:
-        """Encoders and outside features have pins of their own, so random bits stand in for them."""
-        config, view, viewpoint = self._network.config, self._view, Viewpoint.of(self._network.config)
-        text: Any = _RandomVectors(self._network.text_width) if config.uses_dialogue else None
-        frames: Any = _RandomVectors(frame_width(config.frame_model)) if config.frame_model else None
-        encoder = ViewEncoder(viewpoint, text, training=True, frames=frames)
-        rows = {
-            feature.name: feature_rows(feature, view)
-            if name in BUILT_IN
-            else _bits(feature.name, view.steps, feature.width)
-            for name, feature in zip(config.features, viewpoint.features, strict=True)
-        }
-        return encoder.live_batch(view, encoder.size(view), rows)
+    example = _probe_encoder(config, text_width).blank(Size.fitting())
+    example = example._replace(targets={task: example.targets[task] for task in config.task})
+    return Pin(trace_digest(update, example, jax.eval_shape(jax.random.key, 0)))
+
+
+def _probe_encoder(config: Config, text_width: int) -> ViewEncoder:
+    """Returns an encoder in which random bits stand in for text and frames, which have their own pins."""
+    text: Any = TextTokens.fitting(text_width, {}) if config.trains_text else _RandomVectors(text_width)
+    frames: Any = _RandomVectors(frame_width(config.frame_model)) if config.frame_model else None
+    return ViewEncoder(Viewpoint.of(config), text if config.uses_dialogue else None, True, frames)
+
+
+def _probe_batch(config: Config, text_width: int) -> tuple[View, Batch]:
+    """Encodes the made-up game. Random bits also stand in for outside features."""
+    encoder, has_frames = _probe_encoder(config, text_width), config.uses_video or config.blank_cnn
+    view = encoder.viewpoint.views([probe_game(_SECONDS_WITH_FRAMES if has_frames else _SECONDS)])[0]
+    rows = {
+        feature.name: feature_rows(feature, view)
+        if name in BUILT_IN
+        else _bits(feature.name, view.steps, feature.width)
+        for name, feature in zip(config.features, encoder.viewpoint.features, strict=True)
+    }
+    return view, encoder.live_batch(view, encoder.size(view), rows)
 
 
 class _RandomVectors:
@@ -136,7 +138,7 @@ def _bits(name: str, *shape: int) -> np.ndarray:
 
 
 def _fixed_weight(config: Config, name: str, like: jax.Array, *, trained: bool) -> np.ndarray:
-    """Small enough not to saturate, and large enough that every input has an effect."""
+    """Makes a weight that is too small to saturate, and large enough that every input has an effect."""
     name, shape = first_layout(config, name, like.shape)
     noise = np.resize(_random(name).normal(size=4099).astype(np.float32), shape)
     if trained:

@@ -21,9 +21,9 @@ from mindcraft_jax.data.cores import usable_cores
 from mindcraft_jax.data.prepared import PreparedData
 from mindcraft_jax.data.staging import provisional_folder
 from mindcraft_jax.errors import MindCraftError, Preempted, TrainingFailed
+from mindcraft_jax.training.job import Job
 from mindcraft_jax.training.process import log_to_stderr, termination_request, tune_process
 from mindcraft_jax.training.scheduling import POLL_SECONDS, Devices, Groups, Work, Workers
-from mindcraft_jax.training.train import Job
 
 # By preference. A process cannot change its accelerator, so `max_calls` gives each task a new process.
 _DEVICES: dict[str, dict[str, Any]] = {

@@ -1,4 +1,4 @@
-"""The optimiser, its schedule of learning rates, and the weights that it leaves alone."""
+"""The state of training, and the optimiser with its schedule and its frozen weights."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -9,9 +9,11 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import optax
+from jaxtyping import Array, Int
 
 from mindcraft_jax.config.config import Config
 from mindcraft_jax.errors import MindCraftError, did_you_mean
+from mindcraft_jax.models.network import Network, Weights
 from mindcraft_jax.models.text_training import ENCODER, LORA_BASE
 
 _DECAYING: dict[str, Callable] = {"adamw": optax.adamw, "lion": optax.lion, "lamb": optax.lamb}
@@ -23,8 +25,19 @@ _SCALINGS: dict[str, Callable] = {
 }
 
 
+class TrainState(NamedTuple):
+    weights: Weights
+    optimizer: optax.OptState
+    step: Int[Array, ""]
+    """Updates so far. It is stored under this name."""
+
+
+def initial_state(network: Network, weights: Weights) -> TrainState:
+    return TrainState(weights, make_optimizer(network.config).init(weights.params), jnp.zeros((), jnp.int32))
+
+
 def make_optimizer(config: Config) -> optax.GradientTransformation:
-    """By default: clipping, weight decay added to the gradient, then Adam. These names are stored."""
+    """Chains clipping, weight decay and, by default, Adam. Checkpoints store the names of these links."""
     clip = (_carry_and_clip if config.carries_gradients else _clip)(config.clip_norm)
     if not config.trains_text:
         return optax.named_chain(("clip", clip), *_stages(config))
@@ -65,7 +78,7 @@ def learning_rate(config: Config) -> optax.ScalarOrSchedule:
 
 
 def with_decay_updates(config: Config, views: int) -> Config:
-    """Unless its length is given, a schedule ends with the last epoch."""
+    """Makes the schedule end with the last epoch, unless its length is given."""
     if config.schedule == "constant" or config.decay_updates:
         return config
     return replace(config, decay_updates=config.epochs * math.ceil(views / config.batch_size))

@@ -12,7 +12,7 @@ import jax
 from mindcraft_jax.data.encoding import Viewpoint
 from mindcraft_jax.data.prepared import PreparedData
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.training.train import Job
+from mindcraft_jax.training.job import Job
 
 _LAZY_MODULES = (
     "scipy.stats",  # for intervals

@@ -28,6 +28,7 @@ _CACHE_OPTIONS = {
 }
 
 _T = TypeVar("_T")
+_deferred = threading.Event()
 _log = logging.getLogger(__name__)
 
 
@@ -39,6 +40,16 @@ def tune_process() -> None:
     """
     _reuse_freed_memory()
     _cache_compiled_programs()
+
+
+def defer_tuning() -> None:
+    """Leaves `tune_process`, which imports JAX, until a model is needed. Reading stored scores needs none."""
+    _deferred.set()
+
+
+def tune_if_deferred() -> None:
+    if _deferred.is_set():
+        tune_process()
 
 
 def _reuse_freed_memory() -> None:

@@ -22,19 +22,20 @@ from mindcraft_jax.data.prepared import PreparedData
 from mindcraft_jax.errors import MindCraftError, Preempted, TrainingFailed
 from mindcraft_jax.models.network import Weights
 from mindcraft_jax.runs.ancestry import ancestors_of
+from mindcraft_jax.runs.code import Code
 from mindcraft_jax.runs.folder import FORMAT_VERSION, RunFolder, RunRecord
 from mindcraft_jax.runs.metrics_log import MetricsLog
 from mindcraft_jax.tasks.formatting import number
 from mindcraft_jax.tasks.tables import metric_title
 from mindcraft_jax.training.callbacks import OnEpoch
 from mindcraft_jax.training.checkpoints import best_checkpoints, latest_checkpoints, start_from
-from mindcraft_jax.training.continuing import check_continues, ends_otherwise
-from mindcraft_jax.training.dependencies import pinned
+from mindcraft_jax.training.continuing import check_continues, stopping_rule_changed
+from mindcraft_jax.training.dependencies import with_missing_pins
 from mindcraft_jax.training.devices import replicate
 from mindcraft_jax.training.hosts import Hosts
+from mindcraft_jax.training.optimizer import TrainState
 from mindcraft_jax.training.programs import Programs
 from mindcraft_jax.training.progress import Progress
-from mindcraft_jax.training.update import TrainState
 
 _log = logging.getLogger(__name__)
 
@@ -216,13 +217,14 @@ class Run:
         if not self.progress.step:
             if self.folder.holds_a_run() and self.folder.finished():
                 _log.warning("The checkpoints of %s are gone, so it is trained again.", self.folder.path)
-            self.folder.write_record(
-                replace(pinned(self.record, self._data), ancestors=ancestors_of(self.config))
-            )
+            record = replace(self.record, ancestors=ancestors_of(self.config), code=Code.running(self.config))
+            self.folder.write_record(with_missing_pins(record, self._data))
+        elif not self.finished:
+            self.folder.write_record(with_missing_pins(self.folder.record, self._data))
         if not (self.finished and self.folder.finished()):
             storage.remove(self.folder.result)  # it is being extended, or its last checkpoint was lost
             self._metrics = MetricsLog(self.folder, self.progress.history, simulated=self._dataset.simulated)
-        if ends_otherwise(self.folder, self.config):
+        if stopping_rule_changed(self.folder, self.config):
             self.folder.write_record(replace(self.folder.record, config=self.config))
         self._publish(self._best, self.progress)
 

@@ -18,9 +18,9 @@ from mindcraft_jax.data.cores import usable_cores
 from mindcraft_jax.data.prepared import PreparedData
 from mindcraft_jax.errors import MindCraftError, Preempted
 from mindcraft_jax.training import hosts
+from mindcraft_jax.training.job import Job
 from mindcraft_jax.training.preloading import preload
 from mindcraft_jax.training.process import termination_request
-from mindcraft_jax.training.train import Job
 
 Devices = Sequence[jax.Device]
 Work = Callable[[Job, Devices, threading.Event], None]

@@ -1,153 +1,116 @@
-"""The trainer. `fit` is the whole of it; what a run writes is in `run`, and many runs in `scheduling`."""
+"""The trainer: `train_step` makes one update, and `fit` is the loop that calls it.
 
-import logging
-import threading
+`job.py` checks a run and opens its data, and `run.py` writes its logs and checkpoints.
+"""
+
 import time
-from collections.abc import Iterable, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING
 
 import jax
+import jax.numpy as jnp
 import numpy as np
-from etils import epath
+import optax
+from jaxtyping import Array, Float, PRNGKeyArray
 
-from mindcraft_jax.config.config import Config
-from mindcraft_jax.data.feed import Feed, bytes_of
-from mindcraft_jax.data.prepared import PreparedData, why_untrainable
-from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.game.types import Game
-from mindcraft_jax.runs.ancestry import refuse_leaked_beliefs
-from mindcraft_jax.runs.folder import RunFolder, RunRecord, describe_data, with_absolute_paths
+from mindcraft_jax.data.batch import Example
+from mindcraft_jax.data.feed import Feed
+from mindcraft_jax.models.network import Network, Weights
+from mindcraft_jax.tasks.losses import weighted_loss
+from mindcraft_jax.tasks.registry import find_task
 from mindcraft_jax.tasks.scores import mean_score
-from mindcraft_jax.training import hosts
-from mindcraft_jax.training.callbacks import OnEpoch, find_callback
-from mindcraft_jax.training.continuing import has_ended, has_only_best_weights
-from mindcraft_jax.training.devices import (
-    OutOfMemory,
-    check_fits,
-    is_out_of_memory,
-    make_mesh,
-    memory_bytes,
-    padded_rows,
-    replicate,
-)
+from mindcraft_jax.training.devices import padded_rows, replicate
 from mindcraft_jax.training.inference import predict_views
-from mindcraft_jax.training.optimizer import with_decay_updates
-from mindcraft_jax.training.preflight import check_configs, check_model
-from mindcraft_jax.training.process import Profile, termination_request
-from mindcraft_jax.training.programs import Programs, programs_for
+from mindcraft_jax.training.optimizer import TrainState, is_frozen, make_optimizer
+from mindcraft_jax.training.process import Profile
+from mindcraft_jax.training.programs import Programs
 from mindcraft_jax.training.progress import epoch_batches
-from mindcraft_jax.training.run import Run
+
+if TYPE_CHECKING:  # a run pins `train_step`, and so imports this module
+    from mindcraft_jax.training.run import Run
 
 UPDATES_A_SYNC = 10
 """Updates are queued on the device, and the host waits for their losses only this often."""
 
-_log = logging.getLogger(__name__)
 
+def train_step(
+    network: Network, state: TrainState, example: Example, key: PRNGKeyArray, axis: str | None = None
+) -> tuple[TrainState, Float[Array, ""]]:
+    """Makes one update, and returns the next state and the loss before it. It is a pure function.
 
-@dataclass(frozen=True)
-class Job:
-    """One run to train."""
-
-    config: Config
-    folder: RunFolder
-    training_games: Sequence[Game]
-    validation_games: Sequence[Game]
-    label: str = ""
-    """Tells its lines of the log from those of other runs."""
-    profile: bool = False
-    on_epoch: OnEpoch | None = None
-
-
-def train(
-    config: Config,
-    data_dir: epath.PathLike,
-    workdir: epath.PathLike,
-    *,
-    profile: bool = False,
-    on_epoch: OnEpoch | str | None = None,
-) -> dict[str, Any]:
-    """Trains on the dataset's `train` split. A run that is already in the folder is resumed or extended.
-
-    Args:
-        config: The run's settings, from `load_config`.
-        data_dir: The dataset that `build` wrote.
-        workdir: A folder or `gs://` path for the run's checkpoints, metrics and result.
-        profile: Writes a trace of the first updates, for XProf.
-        on_epoch: A function, or `module:function`, that is given each epoch's metrics.
-
-    Returns:
-        The content of the run's `result.json`.
+    The loss is a mean over tasks, of a mean over views, of the task's mean loss over a view's
+    places, or with `loss_over=answers` over all of the batch's places.
+    `axis` names the mesh axis along which the batch is split, if it is.
     """
-    hosts.join_cluster()
-    hosts.warn_of_idle_devices(config.batch_size)
-    with hosts.all_hosts().propagate_errors():
-        data, folder = PreparedData(data_dir), RunFolder(workdir)
-        games = data.dataset.games("train"), data.dataset.games("validation")
-        job = Job(config, folder, *games, profile=profile, on_epoch=find_callback(on_epoch))
-        if config.init_from:  # `train_job` finds every other mistake before it writes
-            check_jobs([job], data)
-    with termination_request() as terminated:
-        train_job(job, data, jax.devices(), terminated)
-    return folder.finished() or {}
+
+    def total(values: Array) -> Array:
+        return values if axis is None else jax.lax.psum(values, axis)
+
+    views = len(example.batch.step_mask)
+    # A key belongs to a row of the whole batch, so the number of devices changes no mask.
+    rows = jnp.arange(views) + (0 if axis is None else jax.lax.axis_index(axis) * views)
+    update_key = jax.random.fold_in(key, state.step)
+    model_keys, loss_keys = jax.vmap(
+        lambda row: jax.random.split(jax.random.fold_in(update_key, row)), out_axes=1
+    )(rows)
+
+    shares = {}
+    for task in network.config.task:
+        counted = find_task(task).counted(example.targets[task], loss_keys)
+        if network.config.loss_over == "answers":
+            among = total(counted.sum())
+        else:
+            among = counted.sum(1, keepdims=True) * total(counted.any(1).sum())
+        shares[task] = counted / jnp.maximum(among, 1)
+
+    def keep_frozen(new: dict[str, Array], old: dict[str, Array]) -> dict[str, Array]:
+        return {name: old[name] if is_frozen(network.config, name) else new[name] for name in old}
+
+    def local_loss(params: dict[str, Array]) -> tuple[Array, dict[str, Array]]:
+        params = keep_frozen(params, state.weights.params)
+        logits, stats = network.apply(state.weights._replace(params=params), example.batch, model_keys)
+        return weighted_loss(logits, example.targets, shares), stats
+
+    (loss, stats), gradient = jax.value_and_grad(local_loss, has_aux=True)(state.weights.params)
+    if axis is not None:
+        real = example.batch.step_mask.any(1).sum()
+
+        def averaged(old: Array, new: Array) -> Array:
+            """Averages a statistic over the devices by its change, so that a constant stays exact."""
+            if not jnp.issubdtype(old.dtype, jnp.floating):
+                return new
+            return old + (total((new - old) * real) / jnp.maximum(total(real), 1)).astype(old.dtype)
+
+        stats = jax.tree.map(averaged, state.weights.stats, stats)
+    updates, optimizer = make_optimizer(network.config).update(
+        total(gradient), state.optimizer, state.weights.params
+    )
+    params = optax.apply_updates(state.weights.params, updates)
+    weights = Weights._make(map(keep_frozen, (params, stats), state.weights))
+    return TrainState(weights, optimizer, state.step + 1), total(loss)
 
 
-def train_job(
-    job: Job, data: PreparedData, devices: Sequence[jax.Device], terminated: threading.Event
-) -> None:
-    if has_only_best_weights(job.folder) and is_done(job, data):
-        return _log.info("Already finished: %s", job.folder.path)
-    config = with_absolute_paths(job.config)
-    mesh = make_mesh(config.batch_size, devices)
-    check_model(config, mesh)  # before any text is encoded
-    refuse_leaked_beliefs(config, data.dataset, job.training_games, job.validation_games)
-    training = data.feed(config, job.training_games, training=True)
-    validation = data.feed(config, job.validation_games)
-    if config.early_stopping and not validation.views:
-        _log.warning(
-            "No validation game has answers, so all %d epochs run and the last is kept.", config.epochs
-        )
-    largest = training.shapes(training.size(range(len(training.views))), 1)
-    rows = padded_rows(config.batch_size, mesh) // mesh.size
-    check_fits(f"A batch of {config.batch_size} views", rows * bytes_of(largest), memory_bytes(mesh))
-
-    text_width = 0 if training.encoder.vectors is None else training.encoder.vectors.width
-    record = RunRecord(config, text_width, describe_data(data, job.training_games, job.validation_games))
-    programs = programs_for(with_decay_updates(config, len(training.views)), text_width, mesh)
-    team = hosts.Hosts.of(mesh)
-    profile = Profile(job.folder.tensorboard, job.profile and team.is_leader)
-    while True:
-        try:
-            with closing(Run(job.folder, record, data, team, terminated, job.label, job.on_epoch)) as run:
-                return fit(run, programs, training, validation, profile)
-        except Exception as error:
-            if isinstance(error, OutOfMemory) or not is_out_of_memory(error):
-                raise
-            if mesh.is_multi_process or not data.device_cache.evict(mesh.local_devices):
-                raise OutOfMemory(f"The run in {job.folder.path} ran out of memory.") from error
-            _log.info("Out of memory, so going on from the last checkpoint with no views kept on the device")
-
-
-def fit(run: Run, programs: Programs, training: Feed, validation: Feed, profile: Profile) -> None:
+def fit(run: "Run", programs: Programs, training: Feed, validation: Feed, profile: Profile) -> None:
+    """Trains until the run's stopping rule is met, from its last checkpoint if it has one."""
     config, mesh = run.config, programs.mesh
     state, seed = run.open(programs), replicate(np.int32(config.seed), mesh)
-    rows = padded_rows(config.batch_size, mesh)
+    step, rows = programs.jit(train_step), padded_rows(config.batch_size, mesh)
 
     while not run.finished:
-        # An epoch's order follows from the seed, so a resumed run skips what it has done.
-        batches = epoch_batches(
-            len(training.views), config.batch_size, config.seed, run.progress.epochs, rows
+        epoch, views = run.progress.epochs, len(training.views)
+        feed, held_out = (
+            programs.quickest(one, views_before=epoch * views) for one in (training, validation)
         )
-        remaining = batches[run.progress.step - run.progress.epochs * len(batches) :]
-        sizes = sorted(set(map(training.size, remaining)))
-        programs.update.prepare(training.shapes(size, rows) for size in sizes)
+        # An epoch's order follows from the seed, so a resumed run skips what it has done.
+        batches = epoch_batches(views, config.batch_size, config.seed, epoch, rows)
+        remaining = batches[run.progress.step - epoch * len(batches) :]
+        step.prepare(feed.shapes(size, rows) for size in sorted(set(map(feed.size, remaining))))
 
-        examples = profile.traced(training.stream(remaining, programs.by_view))
+        examples = profile.traced(feed.stream(remaining, programs.by_view))
         with closing(examples), run.progress_bar(len(batches), len(remaining)):
             losses, since = [], time.monotonic()
             for done, example in enumerate(examples, 1):
-                state, loss = programs.update(example, state, seed)
+                state, loss = step(state, example, seed)
                 losses.append(loss)
                 if len(losses) == UPDATES_A_SYNC or done == len(remaining) or run.stopping:
                     run.count_updates(np.array(jax.device_get(losses)).tolist(), time.monotonic() - since)
@@ -155,22 +118,5 @@ def fit(run: Run, programs: Programs, training: Feed, validation: Feed, profile:
                         run.save_if_due(state)
                     losses, since = [], time.monotonic()
 
-        predictions = predict_views(programs, state.weights, validation)
+        predictions = predict_views(programs, state.weights, held_out)
         run.end_epoch(len(batches), {task: mean_score(task, [predictions]) for task in config.task}, state)
-
-
-def is_done(job: Job, data: PreparedData) -> bool:
-    """Whether exactly this run has ended in its folder. Another run there is an error."""
-    record = describe_data(data, job.training_games, job.validation_games)
-    return has_ended(job.folder, with_absolute_paths(job.config), record, data)
-
-
-def check_jobs(jobs: Iterable[Job], data: PreparedData) -> None:
-    """Refuses settings with which a new run could not start. It tries one job of each, without writing."""
-    new = {replace(job.config, seed=0): job for job in jobs if not job.folder.holds_saved_work()}
-    for job in new.values():
-        config = with_absolute_paths(job.config)
-        refuse_leaked_beliefs(config, data.dataset, job.training_games, job.validation_games)
-        if cause := next(why_untrainable(config, job.training_games), None):
-            raise MindCraftError(cause)
-    check_configs(new, data.dataset.text_cache_dir)

@@ -1,19 +1,27 @@
-"""After any sequence of commands and changes, a score that is shown equals a fresh computation."""
+"""After any sequence of commands and changes, each score shown is what the code that it names gave."""
 
+import json
 import random
+import re
 import shutil
 from collections import Counter
+from contextlib import contextmanager
 from statistics import fmean
 
 import pytest
 
-from mindcraft_jax import MindCraftError, compare, evaluate, train
+from mindcraft_jax import Dataset, MindCraftError, compare, evaluate, train
 from mindcraft_jax.reports.model.findings import gather
+from mindcraft_jax.runs.code import Code
 from mindcraft_jax.runs.folder import RunFolder
 from tests.evaluation.project import Project
 from tests.small import build_small
 
-EDITS = {"model": ("SIGN * head", "-SIGN * head"), "encoder": ("len(text) / 10", "len(text) / 5")}
+EDITS = {
+    "model": ("SIGN * head", "-SIGN * head"),
+    "encoder": ("len(text) / 10", "len(text) / 5"),
+    "training": ("else 1.00", "else 0.25"),
+}
 
 
 class World:
@@ -23,7 +31,9 @@ class World:
         self.folder, self.rng, self.project = folder, rng, Project(folder, monkeypatch)
         self.changed = dict.fromkeys([*EDITS, "games"], False)
         self.data, self.root, self.parent = build_small(folder), folder / "sweep", folder / "parent"
-        self.fresh_losses, self.parents, self.moves, self.outcomes = {}, {}, 0, Counter()
+        self.known_losses, self.parents, self.moves, self.outcomes = {}, {}, 0, Counter()
+        self.versions, self.datasets = {}, {}
+        self.remember()
         self.extend_parent()
 
     # Changes
@@ -35,6 +45,15 @@ class World:
             build_small(self.folder, first_seed=50 * self.changed[what])
         else:
             self.project.edit(*EDITS[what][:: 1 if self.changed[what] else -1])
+        self.remember()
+
+    def remember(self):
+        """Notes which edits this version of the code has, and keeps a copy of the dataset."""
+        self.today = Code.running(self.project.config()).version
+        edits = {what: self.changed[what] for what in EDITS}
+        assert self.versions.setdefault(self.today, edits) == edits
+        if (fingerprint := Dataset(self.data).fingerprint) not in self.datasets:
+            self.datasets[fingerprint] = shutil.copytree(self.data, self.folder / fingerprint)
 
     def undo(self):
         for what in [what for what, changed in self.changed.items() if changed]:
@@ -84,28 +103,38 @@ class World:
 
     # Commands
 
-    def sweep(self):
+    def sweep(self, **flags):
         held = max([1, *(run.record.config.epochs for run in self.runs())])
         seeds, epochs = self.rng.choice([1, 2, 2]), self.rng.choice([1, held, held, max(held, 2)])
-        results = self.project.sweep(self.data, self.root, init_from=self.parent, seeds=seeds, epochs=epochs)
-        parent = RunFolder(self.parent).stamp("best")
-        self.check(results.settings[0].scores["test"], [(seed, epochs, parent) for seed in range(seeds)])
+        settings = {"init_from": self.parent, "seeds": seeds, "epochs": epochs}
+        results = self.project.sweep(self.data, self.root, **settings, **flags)
+        stored = evaluate(self.home / "seed0")["status"]  # the table of a sweep does not name its code
+        scores = results.settings[0].scores["test"]["status"]
+        versions = {self.named_version(evaluate(run.path)["status"]) for run in self.runs()[:seeds]}
+        self.check(scores, seeds, self.named_version(stored) if len(versions) == 1 else self.today)
+
+    def overwrite(self):
+        self.sweep(overwrite=True)
+        assert {run.record.code.version for run in self.runs()} == {self.today}
+
+    def accept(self):
+        self.sweep(accept_changes=True)
 
     def evaluate_run(self):
-        self.check(evaluate(self.home / "seed0"), self.as_recorded(1))
+        self.check(evaluate(self.home / "seed0")["status"], 1)
 
     def evaluate_setting(self):
-        scores = evaluate(self.home)
-        self.check(scores, self.as_recorded(len(scores["status"]["by_seed"])))
+        scores = evaluate(self.home)["status"]
+        self.check(scores, len(scores["by_seed"]))
 
     def compare(self):
-        losses = compare(self.home / "seed0", self.home)["status"]["log_loss"]
-        self.check({"status": {"log_loss": losses["first"]}}, self.as_recorded(1))
-        self.report()
+        row = compare(self.home / "seed0", self.home)["status"]
+        warnings = [text for text in row["warnings"] if text.startswith(str(self.home / "seed0"))]
+        self.check({"log_loss": row["log_loss"]["first"], "warnings": warnings}, 1, row["code"]["first"])
 
     def report(self):
         for scores in filter(None, (entry.scores for entry in gather(self.root, None, None).entries)):
-            self.check(scores, self.as_recorded(len(scores["status"]["by_seed"])))
+            self.check(scores["status"], len(scores["status"]["by_seed"]))
 
     # What is right
 
@@ -116,39 +145,74 @@ class World:
     def runs(self):
         return list(RunFolder(self.home).runs_in("seed").values())
 
-    def as_recorded(self, seeds):
-        """A run's predictions depend on the parent that it began with, whatever became of that."""
-        record = self.runs()[0].record
-        return [(seed, record.config.epochs, record.pins["init_from"].identity) for seed in range(seeds)]
+    def named_version(self, scores):
+        """A score names its code unless that is today's."""
+        named = re.search(r"computed by code version (\w+)", " ".join(scores["warnings"]))
+        return named[1] if named else self.today
 
-    def check(self, scores, runs):
-        assert scores["status"]["log_loss"] == pytest.approx(
-            fmean(self.fresh(*run) for run in runs), abs=1e-6
-        )
-        self.outcomes["shown"] += 1
-
-    def fresh(self, seed, epochs, parent):
-        """The test loss of a run that is trained now, in a new folder and with no cached vectors."""
-        if (key := (seed, epochs, parent, *self.changed.values())) not in self.fresh_losses:
-            (clean := self.folder / f"fresh{len(self.fresh_losses)}").mkdir()
-            data = shutil.copytree(self.data, clean / "data", ignore=shutil.ignore_patterns("text_cache"))
-            train(
-                self.project.config(seed=seed, epochs=epochs, init_from=self.parents[parent]),
-                data,
-                clean / "run",
+    def check(self, scores, seeds, version=None):
+        runs, version = self.runs()[:seeds], version or self.named_version(scores)
+        losses = [self.loss(run, version) for run in runs]
+        assert scores["log_loss"] == pytest.approx(fmean(losses), abs=1e-6)
+        if any(run.record.accepted for run in runs):
+            assert "--accept-changes" in " ".join(scores["warnings"])
+        else:
+            (trained_by,) = {run.record.code.version for run in runs}
+            assert losses == pytest.approx(
+                [self.loss(run, trained_by, afresh=True) for run in runs], abs=1e-6
             )
-            self.fresh_losses[key] = evaluate(clean / "run")["status"]["log_loss"]
-        return self.fresh_losses[key]
+        self.outcomes["shown" if version == self.today else "shown of other code"] += 1
+
+    def loss(self, run, version, afresh=False):
+        """The test loss that this code gives, in a new folder and with no cached vectors.
+
+        It is that of the run's own weights or, `afresh`, of a run that is trained now with its settings.
+        """
+        config, fingerprint = run.record.config, run.record.dataset.fingerprint
+        parent = run.record.pins["init_from"].identity
+        key = (version, fingerprint, (config.seed, config.epochs, parent) if afresh else run.stamp("best"))
+        if key not in self.known_losses:
+            (clean := self.folder / f"fresh{len(self.known_losses)}").mkdir()
+            ignored = shutil.ignore_patterns("text_cache", "evaluation")
+            data = shutil.copytree(self.datasets[fingerprint], clean / "data", ignore=ignored)
+            with self.at(version):
+                if afresh:
+                    settings = {"seed": config.seed, "epochs": config.epochs}
+                    train(
+                        self.project.config(**settings, init_from=self.parents[parent]), data, clean / "run"
+                    )
+                else:
+                    record = shutil.copytree(run.path, clean / "run", ignore=ignored) / "run.json"
+                    record.write_text(json.dumps(json.loads(record.read_text()) | {"pins": {}}))
+                self.known_losses[key] = evaluate(clean / "run", data_dir=data)["status"]["log_loss"]
+        return self.known_losses[key]
+
+    @contextmanager
+    def at(self, version):
+        differing = [
+            what for what, changed in self.versions[version].items() if self.changed[what] != changed
+        ]
+        for what in differing:
+            self.change(what)
+        yield
+        for what in differing:
+            self.change(what)
 
 
-CHANGES = ["change"] * 4 + ["undo"] * 4 + ["comment", "move", "delete", "copy_seed"]
+CHANGES = ["change"] * 5 + ["undo"] * 3 + ["comment", "move", "delete", "copy_seed"]
 CHANGES += ["extend_parent", "restore_parent", "extend_one_seed"]
-COMMANDS = ["sweep", "sweep", "evaluate_run", "evaluate_setting", "compare", "report"]
+COMMANDS = [
+    "sweep",
+    "sweep",
+    "overwrite",
+    "accept",
+    *["evaluate_run", "evaluate_setting", "compare", "report"] * 2,
+]
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
-def test_every_score_that_is_shown_is_fresh(seed, tmp_path, monkeypatch):
+def test_every_score_is_what_its_code_computed_and_no_pool_mixes_versions(seed, tmp_path, monkeypatch):
     world = World(tmp_path, monkeypatch, rng := random.Random(seed))
     world.sweep()
     for _ in range(16):
@@ -159,4 +223,6 @@ def test_every_score_that_is_shown_is_fresh(seed, tmp_path, monkeypatch):
             except MindCraftError as error:
                 print(f"    {error}")
                 world.outcomes["refused"] += 1
-    assert world.outcomes["shown"] >= 5 and world.outcomes["refused"] >= 3, world.outcomes
+    assert min(world.outcomes[what] for what in ("shown", "shown of other code", "refused")) >= 2, (
+        world.outcomes
+    )

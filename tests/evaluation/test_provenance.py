@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 from mindcraft_jax import MindCraftError, compare, evaluate, export_weights, import_weights, load_model, train
-from mindcraft_jax.evaluation.lookup import stored_evaluation
 from mindcraft_jax.runs.folder import RunFolder
+from mindcraft_jax.runs.lookup import stored_evaluation
 from mindcraft_jax.runs.metrics_log import read_metrics
 from mindcraft_jax.runs.scores import Evaluation
 from mindcraft_jax.storage import absolute
@@ -75,9 +75,11 @@ def test_scores_of_other_weights_settings_or_data_are_refused(scored, change, ca
 def test_an_unfinished_runs_score_says_so_and_expires(small_data, tmp_path):
     train_until(26, small_config(), small_data, tmp_path)
     assert "had not finished training" in evaluate(tmp_path)["status"]["warnings"][0]
+    evaluate(tmp_path, split="train")
     train(small_config(), small_data, tmp_path)
+    assert "had not finished" not in " ".join(stored_evaluation(RunFolder(tmp_path), "test").warnings)
     with pytest.raises(MindCraftError, match="out of date"):
-        stored_evaluation(RunFolder(tmp_path), "test")
+        stored_evaluation(RunFolder(tmp_path), "train")
 
 
 def test_imported_weights_keep_their_scores_on_each_dataset(scored, small_data, tmp_path):

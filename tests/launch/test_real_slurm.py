@@ -85,7 +85,7 @@ def slurm():
     ],
 )
 def test_each_gpu_goes_to_one_task_and_stays_visible_to_the_others(slurm, options, shares, tmp_path):
-    from mindcraft_jax.training.hosts import cluster_arguments
+    from mindcraft_jax.training.launchers import cluster_arguments
 
     # A file a task: in a shared log, srun interleaves lines of over 1,024 bytes.
     save = (

@@ -30,7 +30,8 @@ from mindcraft_jax.models.kernels import conv_blocks
 from mindcraft_jax.models.network import Network
 from mindcraft_jax.models.traces import trace_digest
 from mindcraft_jax.runs.folder import RunFolder
-from mindcraft_jax.training.update import initial_state, train_step
+from mindcraft_jax.training.optimizer import initial_state
+from mindcraft_jax.training.train import train_step
 from tests.evaluation.test_live import untrained_run
 from tests.models.test_plain import assert_each_close, batch_for, both_forms
 from tests.small import SmallText, best_weights, encoder_for, random_game, small_config, unsaturated_weights

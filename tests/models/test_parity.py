@@ -11,7 +11,8 @@ from mindcraft_jax.game.vocabulary import KINDS
 from mindcraft_jax.models import reference_weights
 from mindcraft_jax.models.network import Network
 from mindcraft_jax.tasks.beliefs import TASKS
-from mindcraft_jax.training.update import initial_state, train_step
+from mindcraft_jax.training.optimizer import initial_state
+from mindcraft_jax.training.train import train_step
 from tests import reference
 from tests.small import encoder_for
 

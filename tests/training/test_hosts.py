@@ -14,7 +14,7 @@ import pytest
 from mindcraft_jax import evaluate, train
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.training import hosts
-from mindcraft_jax.training.hosts import cluster_arguments
+from mindcraft_jax.training.launchers import cluster_arguments
 from tests.paths import ROOT
 from tests.ports import free_port
 from tests.small import small_config

@@ -18,6 +18,7 @@ from mindcraft_jax.kernel_options import KERNEL_OPTIONS
 from mindcraft_jax.training.devices import OutOfMemory, make_mesh
 from mindcraft_jax.training.inference import predict_views
 from mindcraft_jax.training.programs import Program, Programs
+from mindcraft_jax.training.train import train_step
 from tests.small import SmallText, encoder_for, random_game, small_config
 from tests.training.runs import assert_identical, at_step, train_words
 
@@ -65,7 +66,9 @@ def test_runs_of_status_and_of_knowledge_are_one_program():
         encoder, views = encoder_for(config, [random_game(0)], training=True)
         feed, programs = Feed(views, encoder), Programs(config, SmallText.width, make_mesh(1, jax.devices()))
         example = feed.shapes(feed.sizes[0], 1)
-        return programs.update.lower(example).as_text(), programs.predict.lower(example.batch).as_text()
+        return programs.jit(train_step).lower(example).as_text(), programs.predict.lower(
+            example.batch
+        ).as_text()
 
     assert program("status") == program("knowledge")
 

@@ -13,8 +13,7 @@ import pytest
 from mindcraft_jax import build, train
 from mindcraft_jax.encoders import encoders
 from mindcraft_jax.encoders.cache import text_vectors
-from tests.encoders.test_bert import TINY_BERT
-from tests.paths import ROOT
+from tests.paths import ROOT, TINY_BERT
 from tests.small import SMALL, SmallText, small_config
 from tests.training.runs import assert_identical, train_words
 

@@ -19,8 +19,9 @@ from mindcraft_jax.models.network import Network
 from mindcraft_jax.models.paper import GRU, LSTM
 from mindcraft_jax.tasks.registry import find_task
 from mindcraft_jax.training.devices import make_mesh, replicate
+from mindcraft_jax.training.optimizer import initial_state
 from mindcraft_jax.training.programs import Programs
-from mindcraft_jax.training.update import initial_state, train_step
+from mindcraft_jax.training.train import train_step
 from tests.small import SmallText, encoder_for, random_game, small_config, stack
 
 SIZE = Size(steps=32, utterances=8, questions=4, nodes=21)
@@ -85,7 +86,8 @@ def test_four_devices_match_one(settings):
     programs = Programs(network.config, SmallText.width, make_mesh(4, jax.devices()))
     assert programs.mesh.size == 4
     example = jax.device_put(batch_of(encoder, views, empty=1), programs.by_view)
-    result = jax.device_get(programs.update(example, *replicate((state, np.int32(7)), programs.mesh)))
+    state, seed = replicate((state, np.int32(7)), programs.mesh)
+    result = jax.device_get(programs.jit(train_step)(state, example, seed))
     assert_same_step(result, plain(**settings))
     (dialogue,) = (name for name in state.weights.params if "inputs/dialogue" in name)
     for name in ("heads/task/output/kernel", dialogue):

@@ -32,6 +32,7 @@ from mindcraft_jax.training.inference import prediction_schedule
 from mindcraft_jax.training.optimizer import with_decay_updates
 from mindcraft_jax.training.programs import Program, Programs, programs_for
 from mindcraft_jax.training.progress import Progress, epoch_batches
+from mindcraft_jax.training.train import train_step
 
 _SAMPLED_EPOCHS = 10
 """Which views share a batch, and so its padding, changes with the epoch."""
@@ -146,7 +147,7 @@ class Estimator:
             for rows in epoch_batches(views, config.batch_size, 0, epoch)
         ]
         try:
-            trained = self._add_up(programs, programs.update, training, batches)
+            trained = self._add_up(programs, programs.jit(train_step), training, batches)
             schedule = prediction_schedule(programs, validation, room) if validation.views else []
             validated = self._add_up(programs, programs.predict, validation, schedule)
         except jax.errors.JaxRuntimeError as error:
@@ -186,7 +187,7 @@ class Estimator:
         middle, largest = median_low(sizes), max(sizes)
         examples = {size: feed.shapes(size, len(batches[0])) for size in (middle, largest)}
         lowered = {
-            size: program.lower(example if program is programs.update else example.batch)
+            size: program.lower(example.batch if program is programs.predict else example)
             for size, example in examples.items()
         }
         digests = {size: hashlib.sha256(one.as_text().encode()).digest() for size, one in lowered.items()}

@@ -13,7 +13,7 @@ from mindcraft_jax import storage
 from mindcraft_jax.config.config import Config
 from mindcraft_jax.data.prepared import PreparedData
 from mindcraft_jax.errors import MindCraftError, suggest
-from mindcraft_jax.evaluation.evaluate import default_split
+from mindcraft_jax.evaluation.summary import default_split
 from mindcraft_jax.experiments.cross_validation import answered_games, assign_folds
 from mindcraft_jax.experiments.outside import check_destination, score_outside
 from mindcraft_jax.game.vocabulary import ANSWERS, KINDS

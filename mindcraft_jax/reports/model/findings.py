@@ -10,13 +10,13 @@ from mindcraft_jax import storage
 from mindcraft_jax.config.config import Config
 from mindcraft_jax.data.dataset import Dataset
 from mindcraft_jax.errors import MindCraftError, suggest
-from mindcraft_jax.evaluation.current import current_evaluation
-from mindcraft_jax.evaluation.lookup import PREFERRED_SPLITS, data_if_any, no_scores, stored_evaluation
+from mindcraft_jax.evaluation.evaluate import current_evaluation
 from mindcraft_jax.experiments.seed_table import SCORED_SPLITS, SWEEP_FILE, SweepResults
 from mindcraft_jax.game.formats.display import printable
 from mindcraft_jax.game.formats.origin import NOT_MINECRAFT_NOTE
 from mindcraft_jax.game.types import Game
 from mindcraft_jax.runs.folder import RunFolder
+from mindcraft_jax.runs.lookup import PREFERRED_SPLITS, no_scores, scored_dataset
 from mindcraft_jax.runs.scores import CROSSVAL, Evaluation, Source
 from mindcraft_jax.tasks.choice import ChoiceTask
 from mindcraft_jax.tasks.predictions import Prediction
@@ -183,7 +183,7 @@ def _sweep_entries(
         folder = RunFolder(root / setting.name)
         values = [_axis_label(key, value) for key, value in setting.values.items() if key != "task"]
         opened = {
-            one: stored_evaluation(folder, one, data_dir)
+            one: current_evaluation(folder, one, data_dir)
             for one in {split, "validation"}
             if one in setting.scores
         }
@@ -213,7 +213,7 @@ def _nested(
                 f"The nested scores in {folder.path} are out of date: {setting.name} has other scores now. "
                 "Run the sweep again."
             )
-    evaluation = stored_evaluation(folder, CROSSVAL, data_dir)
+    evaluation = current_evaluation(folder, CROSSVAL, data_dir)
     if evaluation is None or evaluation.source is None:
         return [selection.scores for selection in sweep.selection], None
     # The config tells only the protocol, which rivals share.
@@ -236,7 +236,7 @@ def _single_entry(
     if folder.holds_a_run():
         config = folder.record.config
         return "Run", [Entry(_label(config), config, [folder], current_evaluation(folder, split, data_dir))]
-    evaluation = stored_evaluation(folder, split, data_dir)
+    evaluation = current_evaluation(folder, split, data_dir)
     if runs := _runs(folder, evaluation):
         kind = "Setting of a sweep" if runs[0].path.parent == folder.path else "Cross-validation"
         return kind, [Entry(_label(runs[0].record.config), runs[0].record.config, runs, evaluation)]
@@ -255,6 +255,6 @@ def _dataset_of(evaluation: Evaluation | None, data_dir: epath.PathLike | None) 
     """The dataset that was scored, or the reason that it is missing."""
     if evaluation is None:
         return None, ""
-    if data := data_if_any(str(data_dir or evaluation.data_dir)):
-        return data.dataset, ""
+    if dataset := scored_dataset(evaluation, data_dir):
+        return dataset, ""
     return None, f"The scored dataset is no longer in {evaluation.data_dir}. Name it with --data-dir."

@@ -6,7 +6,6 @@ from dataclasses import replace
 from string import ascii_uppercase
 from typing import Any
 
-from mindcraft_jax.evaluation.lookup import no_scores
 from mindcraft_jax.experiments.comparison import compare_task, folder_names, pairs_by_task, with_verdicts
 from mindcraft_jax.game.formats.fields import printable
 from mindcraft_jax.reports.corpus.overview import reader_warnings
@@ -31,6 +30,7 @@ from mindcraft_jax.reports.pages.document import (
     score_column,
     task_title,
 )
+from mindcraft_jax.runs.lookup import no_scores
 from mindcraft_jax.tasks.formatting import number, span
 from mindcraft_jax.tasks.registry import find_task
 from mindcraft_jax.tasks.scores import select

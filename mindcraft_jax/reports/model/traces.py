@@ -12,12 +12,14 @@ from jaxtyping import Array, Bool, Float, Int
 from mindcraft_jax.data.batch import Batch
 from mindcraft_jax.data.encoding import ViewEncoder
 from mindcraft_jax.data.prepared import PreparedData
+from mindcraft_jax.evaluation.trained import start_computing
 from mindcraft_jax.game.types import Game
 from mindcraft_jax.game.views import View
 from mindcraft_jax.models.network import Network, Weights
 from mindcraft_jax.runs.folder import RunFolder
 from mindcraft_jax.tasks.registry import find_task
 from mindcraft_jax.training.checkpoints import load_best
+from mindcraft_jax.training.dependencies import check_pins
 
 Trace = Float[np.ndarray, "second question answer"]
 
@@ -31,9 +33,11 @@ class Tracer:
     """Serves runs that differ only in their weights, such as the folds of a cross-validation."""
 
     def __init__(self, run: RunFolder, data_dir: str) -> None:
+        start_computing()
+        self._data = PreparedData(data_dir)
+        check_pins(run, self._data)
         self._network = Network(run.record.config, run.record.text_width)
         self._follow = jax.jit(partial(_follow, self._network), static_argnums=(2, 3))
-        self._data = PreparedData(data_dir)
 
     def trace(self, run: RunFolder, games: Sequence[Game]) -> Iterator[tuple[View, dict[str, Trace]]]:
         """Yields each view's traces by task. At a question's own second, a trace equals the prediction."""
