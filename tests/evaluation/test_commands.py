@@ -1,21 +1,18 @@
 """`evaluate`, `predict` and `import-weights`."""
 
 import json
-import pickle
 import shutil
 from unittest import mock
 
 import numpy as np
 import pytest
 from safetensors.numpy import save_file
-from scipy.special import softmax
 from sklearn.metrics import f1_score
 
 from mindcraft_jax import train
-from mindcraft_jax.game.vocabulary import ANSWERS
 from mindcraft_jax.training import train as trainer
-from mindcraft_jax.training.importing import _read_state_dict
 from tests import reference
+from tests.evaluation.importing import assert_import_gives_the_sample_logits
 from tests.small import build_small, small_config
 
 
@@ -56,60 +53,15 @@ def test_a_moved_run_scores_other_games_and_says_that_they_are_simulated(mindcra
     )
 
 
-def save_torch(state, path):
-    torch = pytest.importorskip("torch")
-    torch.save({key: torch.tensor(value) for key, value in state.items()}, path)
-
-
 @pytest.mark.parametrize(
     ("core", "inputs", "name", "save"),
     [
         ("lstm", "D", "weights.npz", lambda state, path: np.savez(path, **state)),
         ("gru", "D", "weights.safetensors", save_file),
-        ("transformer", "D+V", "weights.torch", save_torch),
     ],
 )
 def test_imported_weights_predict_the_sample_logits(mindcraft, tmp_path, core, inputs, name, save):
-    save(reference.state_dict(core), tmp_path / name)
-    options = ["--task", "task", "--inputs", inputs, "--text-encoder", "tests.reference:SampleText"]
-    assert mindcraft("import-weights", tmp_path / name, "--workdir", tmp_path / "run", *options).code == 0
-    printed = json_lines(mindcraft("predict", tmp_path / "run", reference.MODEL_GAME, "--json").out)
-    cases = [case for case in reference.expected(core)["logits"] if case["inputs"] == inputs]
-    wanted = softmax([row for case in cases for row in case["heads"]["q23"]], -1)
-    got = [[one["probabilities"][answer] for answer in ANSWERS["task"]] for one in printed]
-    np.testing.assert_allclose(got, wanted, rtol=2e-5)
-    again = mindcraft("import-weights", tmp_path / name, "--workdir", tmp_path / "run", *options)
-    assert (again.code, "already holds a run" in again.err) == (2, True)
-
-
-@pytest.mark.parametrize("key", [None, "state_dict", "model_state_dict"])
-@pytest.mark.parametrize("prefix", ["", "_orig_mod.", "module._orig_mod."])
-def test_a_wrapped_state_dict_reads_as_a_bare_one(tmp_path, key, prefix):
-    torch = pytest.importorskip("torch")
-    state = {f"{prefix}q21.4.bias": torch.ones(3)}
-    torch.save({"epoch": 3, key: state} if key else state, tmp_path / "w.pt")
-    read = _read_state_dict(tmp_path / "w.pt")
-    assert {name: value.tolist() for name, value in read.items()} == {"q21.4.bias": [1, 1, 1]}
-
-
-class MakesAFile:
-    def __init__(self, path):
-        self.path = path
-
-    def __reduce__(self):
-        return open, (str(self.path), "w")
-
-
-def test_pickled_code_is_never_run(mindcraft, tmp_path):
-    pytest.importorskip("torch")
-    (tmp_path / "w.torch").write_bytes(pickle.dumps(MakesAFile(tmp_path / "made"), protocol=2))
-    np.savez(tmp_path / "w.npz", weight=np.array([MakesAFile(tmp_path / "made")]))
-    for name in ("w.torch", "w.npz"):
-        result = mindcraft(
-            "import-weights", tmp_path / name, "--workdir", tmp_path, "--task", "task", "--inputs", "D"
-        )
-        assert (result.code, "plain tensors" in result.err) == (2, True)
-    assert not (tmp_path / "made").exists()
+    assert_import_gives_the_sample_logits(mindcraft, tmp_path, core, inputs, name, save)
 
 
 @pytest.mark.parametrize(
