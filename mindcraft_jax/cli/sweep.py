@@ -9,6 +9,7 @@ paper's Table 2. Each run is saved in W/SETTING/seedN.
 import argparse
 import json
 import sys
+from typing import Any
 
 from mindcraft_jax.cli._running import add_experiment_arguments, experiment_options
 from mindcraft_jax.training.process import tune_process
@@ -21,7 +22,7 @@ def run(args: argparse.Namespace) -> int:
     from mindcraft_jax.config.files import parse_overrides, read_settings
     from mindcraft_jax.experiments.sweep import sweep
 
-    options = experiment_options(args) | parse_overrides(args.overrides)
+    options: dict[str, Any] = experiment_options(args) | parse_overrides(args.overrides)
     results = sweep(args.config, args.data_dir, args.workdir, **options)
     if results.complete or "shard" in options | read_settings(args.config):
         print(json.dumps(results.to_json()) if args.json else results)

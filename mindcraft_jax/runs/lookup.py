@@ -36,7 +36,7 @@ def stored_evaluation(
     """
     if dataset is not None and not isinstance(dataset, Dataset):
         dataset = Dataset(dataset)
-    own, wanted = _own_fingerprint(folder), dataset and dataset.fingerprint
+    own, wanted = _own_fingerprint(folder), dataset.fingerprint if dataset else None
     places = (
         place_for(folder, name, wanted, checkpoint) for name in ([split] if split else PREFERRED_SPLITS)
     )
