@@ -30,14 +30,14 @@ def not_ours(path: epath.PathLike) -> MindCraftError:
 
 
 def is_record(path: epath.Path, keys: Sequence[str], content: bytes | None = None) -> bool:
-    """Whether a file is JSON or JSON Lines whose objects have `keys`. A crash may have cut off its end."""
+    """Checks that a file is JSON or JSON Lines whose objects have `keys`. Its end may be cut off."""
     content = content or storage.read_if_present(path) or b""
     *whole, last = (content.strip().splitlines() or [b""]) if path.suffix == ".jsonl" else [content]
     return all(_has_keys(one, keys) for one in whole) and (_has_keys(last, keys) or _is_cut_short(last, keys))
 
 
 def refuse_foreign(path: epath.Path, keys: Sequence[str], *, may_be_empty: bool = False) -> bytes:
-    """Raises an error if the file exists and is not a record with these keys. Gives what it holds."""
+    """Raises an error if the file exists and is not a record with these keys. Returns its content."""
     content = storage.read_if_present(path)
     if content is not None and (content or not may_be_empty) and not is_record(path, keys, content):
         raise not_ours(path)
@@ -45,7 +45,7 @@ def refuse_foreign(path: epath.Path, keys: Sequence[str], *, may_be_empty: bool 
 
 
 def read_record(path: epath.Path, keys: Sequence[str], version: int) -> dict[str, Any]:
-    """One of our JSON records, or nothing if it is absent or cut short. Any other file is refused."""
+    """Reads one of our JSON records, or nothing if it is absent or cut short. Any other file is refused."""
     content = refuse_foreign(path, keys)
     return storage.read_versioned(path, version) if _has_keys(content, keys) else {}
 
@@ -82,14 +82,17 @@ class FileList:
     def names(self) -> set[str]:
         return {entry.partition(" ")[2] for entry in self.entries}
 
+    def entries_of(self, names: Collection[str]) -> set[str]:
+        return {entry for entry in self.entries if entry.partition(" ")[2] in names}
+
     def entry(self, name: str, content: bytes | Path | None = None) -> str:
-        """The entry for a file with this content. The default is the file as it is now in the folder."""
+        """Returns the entry for a file with this content, which by default is read from the folder."""
         source = self.folder / name if content is None else content
         with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as file:
             return f"{hashlib.file_digest(cast(io.BytesIO, file), 'sha256').hexdigest()} {name}"
 
     def is_foreign(self, name: str) -> bool:
-        """Whether something has that name which is not a listed, unchanged file."""
+        """Checks whether the name is taken by anything but a listed, unchanged file."""
         path = self.folder / name
         if not (storage.exists(path) if storage.is_remote(path) else os.path.lexists(path)):
             return False
@@ -117,10 +120,10 @@ class FileList:
             else:
                 data = content if isinstance(content, bytes) else content.read_bytes()
                 storage.write_atomically(self.folder / name, data)
-        self.save(new | {entry for entry in self.entries if entry.partition(" ")[2] not in files})
+        self.save(new | (self.entries - self.entries_of(files)))
 
 
 def walk(folder: epath.Path) -> Iterator[epath.Path]:
-    """Every file and empty folder below `folder`."""
+    """Yields every file and empty folder below `folder`."""
     for path in [] if folder.is_file() else storage.children(folder):
         yield from list(walk(path)) or [path]

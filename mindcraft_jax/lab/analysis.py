@@ -10,9 +10,10 @@ from mindcraft_jax.game.formats.options import DEFAULT_OPTIONS, ReadOptions
 from mindcraft_jax.lab.teams.comparison import teams_document
 from mindcraft_jax.lab.teams.games import missing_deals_warnings
 from mindcraft_jax.reports.corpus.corpus import read_corpus_document
-from mindcraft_jax.reports.pages.document import LeftOut, Table
+from mindcraft_jax.reports.pages.document import LeftOut
 from mindcraft_jax.reports.pages.output import write_document
 from mindcraft_jax.reports.pages.table_formats import to_text
+from mindcraft_jax.tasks.formatting import Table
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,15 @@
 
 import csv
 import io
+import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any
 
 from mindcraft_jax.game.formats.fields import printable
+
+_FORMULA = re.compile(r'(?:^|(?<=;))(?=[\s"]*[=+\-@])')  # some spreadsheets also start a cell at a semicolon
 
 
 def number(value: float | None) -> str:
@@ -30,10 +33,7 @@ def csv_text(rows: Iterable[Iterable[object]]) -> str:
     """Writes rows as CSV. None is an empty cell, and text stays text in a spreadsheet and in a terminal."""
 
     def cell(value: object) -> object:
-        if not isinstance(value, str):
-            return value
-        text = printable(value)
-        return f"'{text}" if text.lstrip().startswith(tuple("=+-@")) else text  # else it would be a formula
+        return _FORMULA.sub("'", printable(value)) if isinstance(value, str) else value
 
     file = io.StringIO()
     csv.writer(file, lineterminator="\n").writerows(map(cell, row) for row in rows)

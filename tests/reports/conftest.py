@@ -1,4 +1,6 @@
 from dataclasses import replace
+from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ from mindcraft_jax.config.config import Config
 from mindcraft_jax.game.formats.writing import write_transcript
 from mindcraft_jax.game.types import FRAME_SHAPE, Utterance, Video
 from tests.reports.made_up import ODD_CHAT, ODD_NAME, game, plan, popup, save_scores
+from tests.reports.pages import PAGES, write_games
 
 
 def clock_video(steps, channel):
@@ -51,3 +54,10 @@ def varied_scores(varied_data, tmp_path_factory):
     folder = tmp_path_factory.mktemp("scores")
     save_scores(folder, varied_data, Config(), "test", lambda case: case.step < 60)
     return folder
+
+
+@pytest.fixture(scope="session")
+def written_page(tmp_path_factory):
+    """Writes each of `PAGES` when it is first asked for."""
+    write_games(corpus := tmp_path_factory.mktemp("corpus"))
+    return cache(lambda name: Path(PAGES[name](tmp_path_factory.mktemp("page"), corpus)))

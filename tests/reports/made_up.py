@@ -14,6 +14,8 @@ from mindcraft_jax.game.views import make_view
 from mindcraft_jax.game.vocabulary import MATERIALS
 from mindcraft_jax.reports.model.findings import Entry, Findings
 from mindcraft_jax.reports.model.guesses import viewer_parts
+from mindcraft_jax.reports.model.report import report_document
+from mindcraft_jax.reports.model.side_by_side import side_by_side
 from mindcraft_jax.runs.folder import DataRecord, RunFolder, RunRecord
 from mindcraft_jax.runs.scores import Evaluation
 from mindcraft_jax.tasks.predictions import Prediction, answered_cases
@@ -114,8 +116,14 @@ def plan_findings():
     return findings_of([one], config, lambda case: case.step >= 60, predict)
 
 
+def page_of(**sides):
+    """The report on several findings, each in a folder of the given name."""
+    named = [replace(findings, folder=epath.Path(name)) for name, findings in sides.items()]
+    return report_document(side_by_side(named), 0)
+
+
 def viewer_of(findings):
-    return viewer_parts(findings, {task: [entry] for task, entry in findings.featured.items()}, 0)[0]
+    return viewer_parts(findings, 0)[0]
 
 
 def staggered_game():

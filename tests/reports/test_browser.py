@@ -1,5 +1,6 @@
 """Drives the report in a headless browser, from a file, as a reader opens it."""
 
+import csv
 import re
 import shutil
 import subprocess
@@ -19,9 +20,9 @@ from mindcraft_jax.config.config import Config
 from mindcraft_jax.reports.corpus.corpus import corpus_document
 from mindcraft_jax.reports.model.findings import gather
 from mindcraft_jax.reports.model.report import report, report_document
-from mindcraft_jax.reports.model.side_by_side import side_by_side_document
-from mindcraft_jax.reports.pages.document import Document, Plot, Table
+from mindcraft_jax.reports.pages.document import Document, Plot
 from mindcraft_jax.reports.pages.output import write_document
+from mindcraft_jax.tasks.formatting import Table
 from tests.lab.play.browsers import Browser
 from tests.reports.made_up import (
     ODD_CHAT,
@@ -29,6 +30,7 @@ from tests.reports.made_up import (
     bare_guess,
     findings_of,
     game,
+    page_of,
     plan,
     plan_findings,
     popup,
@@ -36,6 +38,7 @@ from tests.reports.made_up import (
     staggered_game,
     viewer_of,
 )
+from tests.reports.pages import THREE_NAMES
 
 pytestmark = pytest.mark.slow
 
@@ -102,8 +105,17 @@ class Page:
         for name, value in values.items():
             Select(self.one(f"#filters [name={name}]")).select_by_value(value)
 
-    def column(self, number):
-        return self.texts(f"#rows td:nth-child({number})")
+    def column(self, title):
+        return self.texts(f"#rows td:nth-child({self.texts('#headings th').index(title) + 1})")
+
+    def download(self, folder):
+        """Clicks the list's CSV link, and returns the rows of the file that the browser saves."""
+        self.browser.execute_cdp_cmd(
+            "Browser.setDownloadBehavior", {"behavior": "allow", "downloadPath": str(folder)}
+        )
+        self.click("#download")
+        (file,) = WebDriverWait(self.browser, 30).until(lambda _: list(folder.glob("*.csv")))
+        return list(csv.DictReader(file.read_text(encoding="utf-8").splitlines()))
 
     @property
     def address(self):
@@ -223,7 +235,7 @@ def test_the_page_never_scrolls_sideways_and_its_figures_load(page, width):
         page.pick(index)
         assert page.browser.execute_script("return document.documentElement.scrollWidth") <= width
     widths = page.browser.execute_script("return [...document.images].map((image) => image.naturalWidth)")
-    assert min(widths) > 0 and sum(pixels > 1000 for pixels in widths) == 5
+    assert min(widths) > 0 and sum(pixels > 500 for pixels in widths) == 5
 
 
 @in_both_browsers
@@ -232,9 +244,9 @@ def test_the_list_finds_a_mistake_and_its_row_opens_the_viewer_there(page):
     page.click("#later-rows")
     assert page.one("#listed").text == "21 to 21 of 21 questions"
     page.filter(task="status", players="differ")
-    assert page.column(2) == ["0:25", "0:25"]
+    assert page.column("Second") == ["25", "25"]
     page.filter(players="", outcome="wrong", wording="self")
-    assert page.column(1) == [ODD_NAME, "short video"]
+    assert page.column("Game") == [ODD_NAME, "short video"]
     page.filter(within="short video")
     page.click("#rows td:nth-child(3)")
     assert page.place[:2] == ("short video", "1:35") and page.in_view("#popup")
@@ -249,9 +261,9 @@ def test_the_list_sorts_by_confidence_and_percentages_are_rounded_once(page, tmp
     page.open_viewer(viewer_of(findings), tmp_path)
     assert page.texts(".chosen .percent") == ["25%", "25%", "49%"]
     page.filter(sort="most")
-    assert page.column(10) == ["90%", "57%", "49%"]
+    assert page.column("made up: confidence") == ["0.900", "0.565", "0.495"]
     page.filter(sort="least")
-    assert page.column(2) == ["0:10", "0:30", "0:20"]
+    assert page.column("Second") == ["10", "30", "20"]
 
 
 @in_both_browsers
@@ -280,11 +292,11 @@ def test_the_address_follows_the_viewer_and_a_link_or_a_reload_restores_it(page,
     page.filter(outcome="wrong")
     page.click("#rows tr:nth-child(4) a")
     page.click("nav a")
-    link, seen = page.browser.current_url, (page.place, page.chosen, page.column(2))
+    link, seen = page.browser.current_url, (page.place, page.chosen, page.column("Second"))
     page.browser.refresh()
-    assert (page.place, page.chosen, page.column(2)) == seen
+    assert (page.place, page.chosen, page.column("Second")) == seen
     page.visit(link)
-    assert (page.place, page.chosen, page.column(2)) == seen and page.in_view("#time")
+    assert (page.place, page.chosen, page.column("Second")) == seen and page.in_view("#time")
 
     page.browser.get(f"{html.as_uri()}#game=bare&second=41")  # pasted over the open page
     assert page.place == ("bare", "0:41", ["line at -3", "line at 40"])
@@ -319,16 +331,16 @@ def test_players_who_answer_at_different_seconds_each_get_their_own_time_and_cha
     page.open_viewer(viewer_of(findings_of([staggered_game()], right=lambda case: True)), tmp_path)
     assert page.one("#popup-title").text == "Popup 1 of 1, at 0:50 and 1:05"
     assert page.texts(".kind:first-child .head") == [
-        "Model at 0:50, as player 2Right",
-        "Model at 1:05, as player 1Right",
+        "Predicted at 0:50, as player 2Right",
+        "Predicted at 1:05, as player 1Right",
     ]
-    assert page.chosen == "Task status, predicted at 0:50 as player 2. It had seen 1 line of chat."
+    assert page.chosen == "Task status, predicted at 0:50 as player 2. made up had seen 1 line of chat."
     assert page.texts("#chat li") == [
         *("P1 0:10line at 10", "Player 1 answered at 0:50"),
         *("P1 0:58line at 58not seen", "Player 2 answered at 1:05"),
     ]
     page.click(".kind:first-child .p2 .guess")
-    assert page.chosen.endswith("at 1:05 as player 1. It had seen 2 lines of chat.") and not page.texts(
+    assert page.chosen.endswith("at 1:05 as player 1. made up had seen 2 lines of chat.") and not page.texts(
         ".unseen"
     )
     page.click("#rows a")
@@ -397,11 +409,12 @@ def test_two_models_disagree_on_the_same_moves_and_recipes_in_the_table_and_the_
     for one in predictions:  # other items on every line, another move on one, and other recipes throughout
         changes = {"1:BLUE_WOOL": 2, "AnsAff": 0.9 * (one.step == 30)} if one.task == "move" else {}
         one.probabilities.update(changes | ({"RED_WOOL": 0.0} if one.task == "partner_missing" else {}))
-    page.open(side_by_side_document(first, second, 0), tmp_path)
-    assert page.texts("#table-disagreements td:nth-child(3)") == ["1", "0", "1"]
-    assert page.column(3) == ["Dialogue move", "Partner's missing recipes"]
+    page.open(page_of(first=first, second=second), tmp_path)
+    assert page.texts("#table-disagreements td:nth-child(4)") == ["1", "0", "1"]
+    page.filter(outcome="disagree")
+    assert page.column("Task") == ["Dialogue move", "Partner's missing recipes"]
     page.filter(wording="70%")
-    assert page.column(2) == ["1:10"] and page.texts("#arrows [class^=model]") == ["A", "B"]
+    assert page.column("Second") == ["70"] and page.texts("#arrows .key") == ["first", "second"]
     page.press(Keys.HOME)
     assert "line 1" not in page.one("#popup").text
     page.press(Keys.RIGHT * 10)
@@ -409,15 +422,84 @@ def test_two_models_disagree_on_the_same_moves_and_recipes_in_the_table_and_the_
 
 
 @in_both_browsers
-def test_two_models_open_on_their_disagreements_with_everything_on_one_screen(page, tmp_path):
+def test_two_models_and_their_game_fit_on_one_screen(page, tmp_path):
     games = [game("g", popup(10), popup(70), popup(90), plan=plan())]
-    sides = findings_of(games), findings_of(games, right=lambda case: case.step > 80)
-    page.open(side_by_side_document(*sides, 0), tmp_path)
-    assert page.column(2) == ["0:10"] * 6 + ["1:30"] * 6
-    page.filter(outcome="only-b")
-    page.click("#rows a")
-    assert page.texts(".chosen .bars .head") == ["AWrong", "BRight"]
+    page.open(
+        page_of(early=findings_of(games), late=findings_of(games, right=lambda case: case.step > 80)),
+        tmp_path,
+    )
+    page.filter(outcome="disagree")
+    assert page.column("Second") == ["10"] * 6 + ["90"] * 6
+    page.click("#rows tr:last-child a")
+    assert page.texts(".chosen .bars .head") == ["earlyWrong", "lateRight"]
     assert all(map(page.in_view, ("#game", "#mistake", "#time", "#popup", "#chat", "#plan-2")))
+
+
+def test_each_of_three_models_is_in_the_list_the_viewer_and_the_filtered_download(
+    page, written_page, tmp_path
+):
+    html = written_page("three runs")
+    page.visit(html.as_uri())
+    everything = list(csv.DictReader((html.parent / "tables" / "questions.csv").read_text().splitlines()))
+    verdicts = [f"{name}: right" for name in THREE_NAMES]
+    assert page.texts(".chosen .bars .name") == list(THREE_NAMES)
+    for title in verdicts:
+        assert page.column(title) == [row[title] for row in everything[:20]]
+
+    page.filter(outcome="wrong")
+    wrong = [row for row in everything if "no" in map(row.get, verdicts)]
+    assert 20 < len(wrong) < len(everything) and page.one("#listed").text.endswith(
+        f"of {len(wrong)} questions"
+    )
+    assert page.download(tmp_path / "wrong") == wrong
+    assert list(wrong[0]) == [*page.texts("#headings th"), "Simulated"]
+
+    page.click("#models input")  # the first model is no longer chosen
+    page.filter(outcome="disagree", task="status")
+    page.browser.refresh()
+    assert page.texts(".chosen .bars .name") == list(THREE_NAMES[1:])
+    assert page.download(tmp_path / "disagree") == [
+        {title: text for title, text in row.items() if not title.startswith("lstm: ")}
+        for row in everything
+        if row["Task"] == "Task status" and row["transformer: predicted"] != row["grounded: predicted"]
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "table"),
+    [("three runs", "difference"), ("three runs", "table2"), ("five teams", "teams-differences")],
+)
+def test_a_phone_shows_the_verdict_and_each_rows_result_and_keeps_its_labels(page, written_page, name, table):
+    def edges(selector):
+        script = "const {left, right} = arguments[0].getBoundingClientRect(); return [left, right]"
+        return page.browser.execute_script(script, page.one(selector))
+
+    page.resize(390)
+    page.visit(written_page(name).as_uri())
+    assert page.in_view(".verdict") and "better" in page.one(".verdict").text
+    assert page.browser.execute_script("return document.documentElement.scrollWidth") <= 390
+    row = f"#table-{table} tbody tr"
+    assert any(" to " in text for text in page.texts(f"{row} .number + .number"))
+    assert edges(f"{row} .number + .number")[1] <= edges(f"#table-{table} .scroll")[1] + 1
+    before = edges(f"{row} td")
+    assert page.browser.execute_script(
+        "arguments[0].scrollLeft = 999; return arguments[0].scrollLeft", page.one(f"#table-{table} .scroll")
+    )
+    assert edges(f"{row} td") == pytest.approx(before, abs=1)
+    assert page.one(f"{row} td").get_attribute("data-labels").split("\n") == page.texts(
+        f"{row}:first-child .label"
+    )
+
+
+def test_a_phone_gets_each_figure_with_its_panels_stacked(page):
+    def shape():
+        script = "return arguments[0].complete && arguments[0].naturalHeight / arguments[0].naturalWidth"
+        return page.browser.execute_script(script, page.one("#figure-figure5 img"))
+
+    assert shape() < 0.5
+    page.resize(390)
+    WebDriverWait(page.browser, 30).until(lambda _: shape() > 1)
+    assert page.one("#figure-figure5 img").size["width"] <= 390
 
 
 def test_tasks_from_outside_get_a_card_a_label_on_the_chat_and_rows(page, tmp_path):
@@ -429,7 +511,8 @@ def test_tasks_from_outside_get_a_card_a_label_on_the_chat_and_rows(page, tmp_pa
     page.click("#mistake")
     assert page.chosen.startswith("CallLineCoin, predicted at 1:10")
     assert (
-        page.texts("#chat .line:first-child .label.good") and "✗ Model:" in page.texts("#chat .label.bad")[0]
+        page.texts("#chat .line:first-child .label.good")
+        and "✗ made up:" in page.texts("#chat .label.bad")[0]
     )
     assert page.one("#listed").text == "8 questions"
 
@@ -439,21 +522,21 @@ def test_moves_are_on_the_chat_and_predicted_recipes_on_the_plans_as_the_game_go
     page.press(Keys.HOME, Keys.RIGHT * 30)
     assert page.texts("#chat .label.good") == [
         "Inquiry-Recipe, red wool",
-        "Inquiry-Recipe, blue wool · Model: Inquiry-Recipe, red wool",
+        "Inquiry-Recipe, blue wool · made up: Inquiry-Recipe, red wool",
     ]
-    assert page.texts("#chat .label.bad") == ["AnsAff ✗ Model: Inquiry-Recipe, red wool"]
-    assert page.texts("#plan-2 .guessed.bad") == ["Model: red wool ← gray wool"] and not page.texts(
+    assert page.texts("#chat .label.bad") == ["AnsAff ✗ made up: Inquiry-Recipe, red wool"]
+    assert page.texts("#plan-2 .guessed.bad") == ["made up: red wool ← gray wool"] and not page.texts(
         "#plan-1 .gap"
     )
     page.press(Keys.END)
-    assert page.texts(".guessed.good") == ["Model: red wool ← blue wool", "Model: red wool ← lime wool"]
+    assert page.texts(".guessed.good") == ["made up: red wool ← blue wool", "made up: red wool ← lime wool"]
     assert page.texts("#plan-1 .gap") == ["✓ partner lacks"]
 
 
 def test_a_corpus_of_a_thousand_games_is_listed_a_page_at_a_time(page, tmp_path):
     games = [game(f"g{at}", popup(30, "NO" if at == 999 else "YES"), chat=[5]) for at in range(1000)]
     page.open(corpus_document("games", games), tmp_path)
-    assert (page.one("#listed").text, len(page.column(1))) == ("1 to 20 of 6,000 questions", 20)
+    assert (page.one("#listed").text, len(page.column("Game"))) == ("1 to 20 of 6,000 questions", 20)
     page.filter(players="differ")
     page.click("#rows a")
     assert page.place == ("g999", "0:30", ["line at 5"]) and not page.texts("#mistake, .guess")

@@ -9,7 +9,8 @@ from mindcraft_jax.game.formats.writing import write_transcript
 from mindcraft_jax.game.types import OUR_WORLD, PERSON, SCRIPT, Plan, Utterance
 from mindcraft_jax.reports.corpus.corpus import corpus_document
 from mindcraft_jax.reports.corpus.overview import steps_to_goal
-from mindcraft_jax.reports.pages.document import LeftOut, Table, Viewer
+from mindcraft_jax.reports.pages.document import LeftOut, Viewer
+from mindcraft_jax.tasks.formatting import Table
 from tests.paths import SAMPLES
 from tests.reports.made_up import NODES, ODD_CHAT, ODD_NAME, game, part, plan, popup, records
 
@@ -117,7 +118,7 @@ def test_analyze_prints_its_tables_and_writes_users_text_as_text(mindcraft, tmp_
         for suffix, start in (("pdf", b"%PDF"), ("png", b"\x89PNG"))
     }
     page = (out / "corpus.html").read_text()
-    assert page.count("<script") == 2 and "<b id" not in page
+    assert page.count("<script") == 3 and "<b id" not in page
     assert "&lt;script&gt;document.title" in page and "{{ 7 * 7 }}" in page
     with (out / "tables" / "chat.csv").open(encoding="utf-8") as file:
         assert ["'=1+1", "1", "yes"] in csv.reader(file)
@@ -136,7 +137,7 @@ def test_the_page_cautions_of_few_games_and_says_who_played_where_and_what_the_r
         "A script (player 1) and a person (player 2) (1 game)"
     )
     assert "not in Minecraft" in made.warnings[0] and "only 2 games" in made.notes[0]
-    assert part(made, Table, "warnings").rows == [["b", "no stop line"]]
+    assert part(made, Table, "corpus-warnings").rows == [["b", "no stop line"]]
     viewer = next(one for one in made.parts if isinstance(one, Viewer))
     assert viewer.data["games"][0]["origin"] == "played by two people, in this project's world, not Minecraft"
     assert corpus_document("games", [game(f"g{at}", popup(10)) for at in range(10)]).notes == []

@@ -1,16 +1,19 @@
 import csv
 import io
 import json
+import re
 
 import matplotlib
 import pytest
 from etils import epath
 
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.reports.pages.document import Column, Plot, Table, interval_column, score_column
-from mindcraft_jax.reports.pages.drawing import render
+from mindcraft_jax.reports.pages.document import Panel, Plot
+from mindcraft_jax.reports.pages.drawing import model_looks, render
+from mindcraft_jax.reports.pages.latex import latex_files, latex_text
 from mindcraft_jax.reports.pages.output import replace_files
-from mindcraft_jax.reports.pages.table_formats import latex_text, to_csv, to_latex, to_text
+from mindcraft_jax.reports.pages.table_formats import to_csv, to_text
+from mindcraft_jax.tasks.formatting import Column, Table, interval_column, score_column
 from tests.reports.made_up import ODD_NAME
 
 
@@ -37,13 +40,17 @@ def test_no_csv_cell_starts_a_formula(text):
     assert csv_rows([text, 0, None])[1][0][0] in "'\\"
 
 
+def test_no_formula_starts_after_a_semicolon_either():
+    assert csv_rows(["x;=1+1", 0, None])[1][0] == "x;'=1+1"
+
+
 @pytest.mark.parametrize(
     ("text", "escaped"),
     [
         ("50% & $5 #1 a_b", r"50\% \& \$5 \#1 a\_b"),
         (r"\end{table}", r"\textbackslash{}end\{table\}"),
         ("<b>^^41~", r"\textless{}b\textgreater{}\textasciicircum{}\textasciicircum{}41\textasciitilde{}"),
-        ("[1]--*", "{[}1{]}{-}{-}{*}"),
+        ("[1]--*", "{[}1{]}-{}-{*}"),
         ("é🙂\n", r"é(U+1F642)\textbackslash{}n"),
     ],
 )
@@ -51,9 +58,21 @@ def test_latex_spells_out_what_it_would_obey(text, escaped):
     assert latex_text(text) == escaped
 
 
-def test_a_long_latex_table_breaks_across_pages():
-    assert r"\begin{longtable}" in to_latex(table(*[["a", 0, None]] * 100), simulated=False)
-    assert r"\begin{longtable}" not in to_latex(table(["a", 0, None]), simulated=False)
+def test_a_long_latex_table_keeps_every_row_and_its_warning_on_each_page():
+    files = latex_files(table(*([f"row{at}", 0, None] for at in range(100))), False, ["A leak."])
+    whole, *bare = files.values()
+    assert list(files) == ["t.tex", "t.tabular.tex", "t.tabular2.tex", "t.tabular3.tex"]
+    assert whole.count(r"\begin{table}") == whole.count("A leak.") == 3
+    assert all("A leak." in text and r"\caption" not in text for text in bare)
+    for text in (whole, "".join(bare)):
+        assert re.findall(r"row(\d+)", text) == list(map(str, range(100)))
+
+
+def test_a_wide_latex_table_takes_both_columns_and_is_split_with_its_labels_repeated():
+    columns = [Column("Name"), *(score_column(f"c{at}") for at in range(24))]
+    text = latex_files(Table("t", "T", "", columns, [["label", *range(24)]]), False)["t.tex"]
+    assert r"\begin{table*}" in text and text.count("label &") == text.count(r"\toprule") == 2
+    assert re.findall(r"(\d+)\.000", text) == list(map(str, range(24)))
 
 
 def test_the_terminal_is_not_sent_control_characters():
@@ -64,25 +83,31 @@ def test_the_terminal_is_not_sent_control_characters():
 def test_every_format_says_when_the_games_are_simulated(simulated):
     one = table(["a", 0.5, None])
     assert to_csv(one, simulated).endswith(",yes\n") == simulated
-    assert ("simulated" in to_latex(one, simulated)) == ("simulated" in to_text(one, simulated)) == simulated
+    texts = [*latex_files(one, simulated).values(), to_text(one, simulated)]
+    assert {"simulated" in text.lower() for text in texts} == {simulated}
     drawn = []
-    render(Plot("p", "", "", (1, 1), drawn.append), simulated)
-    assert (drawn[0].get_suptitle() == "Simulated games") == simulated
+    render(Plot("p", "", "", [Panel("", drawn.append)]), simulated)
+    assert (drawn[0].figure.get_suptitle() == "Simulated games") == simulated
 
 
 def test_a_figure_draws_a_name_as_it_is_whatever_the_users_settings():
     # As mathematics, or through LaTeX, this name is a syntax error.
     with matplotlib.rc_context({"text.usetex": True}):
-        files = render(Plot("p", "", "", (5, 1), lambda figure: figure.text(0, 0, ODD_NAME)), simulated=False)
-    assert files["pdf"].startswith(b"%PDF")
+        files = render(Plot("p", "", "", [Panel(ODD_NAME, lambda axes: None)]), simulated=False)
+    assert files.pdf.startswith(b"%PDF")
 
 
-def test_a_pdf_has_its_panels_stacked_in_one_column_of_a_paper():
+def test_panels_stand_side_by_side_on_the_page_and_stacked_on_a_phone_and_in_a_papers_column():
     drawn = []
-    files = render(Plot("p", "", "", (11, 3), lambda figure: drawn.append(figure.subplots(1, 3))), False)
-    assert b"/MediaBox [ 0 0 218.16 " in files["pdf"]  # points
-    page, column = ([axes.get_position() for axes in panels] for panels in drawn)
+    files = render(Plot("p", "", "", [Panel("", drawn.append)] * 3), simulated=False)
+    assert b"/MediaBox [ 0 0 218.16 " in files.pdf  # points
+    column, page = ([axes.get_position() for axes in some] for some in (drawn[:3], drawn[3:]))
     assert page[0].x1 < page[1].x0 and column[0].y0 > column[1].y1 > column[2].y1 and column[0].width > 0.7
+    assert files.page.inches == pytest.approx(3 * files.phone.inches)
+
+
+def test_no_two_of_many_models_share_a_marker_and_dashes():
+    assert len({(look["marker"], look["dashes"]) for look in model_looks(map(str, range(72))).values()}) == 72
 
 
 def write(folder, **files):

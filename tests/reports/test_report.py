@@ -1,3 +1,4 @@
+import csv
 import json
 import re
 import shutil
@@ -6,21 +7,22 @@ from dataclasses import replace
 import pytest
 from matplotlib.figure import Figure
 
-from mindcraft_jax import compare
+from mindcraft_jax import analyze, compare
 from mindcraft_jax.config.config import Config
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.types import OUR_WORLD, PERSON
-from mindcraft_jax.reports.model.figures import curve_panels
 from mindcraft_jax.reports.model.findings import gather
-from mindcraft_jax.reports.model.report import report_document
-from mindcraft_jax.reports.model.side_by_side import side_by_side_document
+from mindcraft_jax.reports.model.learning_curves import curve_panels
+from mindcraft_jax.reports.model.report import report, report_document
+from mindcraft_jax.reports.model.side_by_side import side_by_side
 from mindcraft_jax.reports.model.training_size import training_size_parts
-from mindcraft_jax.reports.pages.document import LeftOut, Plot, Table, Viewer
-from mindcraft_jax.reports.pages.drawing import render
-from mindcraft_jax.reports.pages.question_table import question_table
-from mindcraft_jax.reports.pages.table_formats import to_latex
+from mindcraft_jax.reports.pages import output
+from mindcraft_jax.reports.pages.document import LeftOut, Plot, Viewer
+from mindcraft_jax.reports.pages.drawing import Picture, Rendered, render
+from mindcraft_jax.reports.pages.latex import latex_files
 from mindcraft_jax.runs.folder import RunFolder
 from mindcraft_jax.runs.scores import Evaluation, Source
+from mindcraft_jax.tasks.formatting import Table
 from mindcraft_jax.tasks.tables import score_table
 from tests.paths import ROOT
 from tests.reports.made_up import (
@@ -28,6 +30,7 @@ from tests.reports.made_up import (
     ODD_NAME,
     findings_of,
     game,
+    page_of,
     part,
     plan_findings,
     popup,
@@ -43,6 +46,14 @@ STATUS_AND_OWN = Config(task="status,own_status")
 
 def document(folder, split=None, data_dir=None):
     return report_document(gather(folder, split, data_dir), traced_games=0)
+
+
+def together(*folders):
+    return report_document(side_by_side([gather(folder, None, None) for folder in folders]), traced_games=0)
+
+
+def viewer_in(made):
+    return next(one for one in made.parts if isinstance(one, Viewer))
 
 
 def left_out(made):
@@ -70,7 +81,8 @@ def test_report_scores_a_run_and_writes_a_page_that_needs_no_network(mindcraft, 
     for scores in json.loads((run / "evaluation" / "test" / "scores.json").read_text())["scores"].values():
         assert f'<p class="value">{scores["weighted_f1"]:.3f}</p>' in page
     links = {link for link in re.findall(r'(?:src|href)="([^"#]+)"', page) if not link.startswith("data:")}
-    assert links == {str(path.relative_to(out)) for path in out.glob("*/*")}
+    continued = set(out.glob("tables/*.tabular?*.tex"))
+    assert links == {str(path.relative_to(out)) for path in {*out.glob("*/*")} - continued}
     figures = {"figure5", "figure6", "calibration", "learning-curves", "confusion", "confusion-task"}
     assert {path.stem for path in out.glob("figures/*.pdf")} == figures
 
@@ -182,31 +194,36 @@ def test_two_folders_get_compares_difference_and_counts_of_their_disagreements(
     varied_data, varied_scores, tmp_path
 ):
     save_scores(tmp_path, varied_data, STATUS_AND_OWN, "test", lambda case: case.step > 40)
-    made = side_by_side_document(gather(varied_scores, None, None), gather(tmp_path, None, None), 0)
+    made = together(varied_scores, tmp_path)
     compared = compare(varied_scores, tmp_path)["status"]
-    (row,) = part(made, Table, "difference").rows
-    assert row[3:9] == [
-        compared[key] for key in ("first", "second", "difference", "interval", "p_value", "adjusted_p")
+    (row,) = records(part(made, Table, "difference"))
+    assert [row[key] for key in ("Its F1", "Other's F1", "Difference", "p", "Adjusted p")] == [
+        compared[key] for key in ("first", "second", "difference", "p_value", "adjusted_p")
     ]
     # Two answers at 0:25, one at 0:50, and four after a minute.
-    assert part(made, Table, "disagreements").rows == [["Task status", 7, 6, 1, 2, 4, 0]]
-    assert "Knowledge; Current task; Task status (own answer)" in made.notes[-1]
-    assert [row["Model"][:2] for row in records(part(made, Table, "table2"))] == ["A:", "B:"]
+    names = [varied_scores.name, tmp_path.name]
+    assert part(made, Table, "disagreements").rows == [["Task status", *names, 6, 2, 4, 1, 0, 7]]
+    assert len(made.verdicts) == 1 and "at least 5 games" in made.verdicts[0]
+    assert [row["Model"] for row in records(part(made, Table, "table2"))][:2] == names
 
 
-def test_three_folders_get_every_pair_by_name_and_the_viewer_shows_the_first_two(varied_data, tmp_path):
+def test_three_folders_are_in_every_table_by_name_and_keep_their_looks(varied_data, tmp_path):
     for name, skill in (("a", 1), ("b", 0), ("c", 0.5)):
+        save_run(tmp_path / name / "seed0", varied_data, Config(task="status"))
         save_scores(tmp_path / name, varied_data, Config(task="status"), "test", skill)
-    first, second, third = (gather(tmp_path / name, None, None) for name in "abc")
-    made = side_by_side_document(first, second, 0, [third])
+    made = together(*(tmp_path / name for name in "abc"))
     rows = records(part(made, Table, "difference"))
-    assert [row["Pair"] for row in rows] == ["a minus b", "a minus c", "b minus c"] and rows[0][
+    assert [row["Model"] + row["Against"] for row in rows] == ["ab", "ac", "bc"] and rows[0][
         "Difference"
     ] == 1
-    assert [row["Model"] for row in records(part(made, Table, "table2"))] == ["A: a", "B: b", "C: c"]
-    listed = records(question_table(next(one for one in made.parts if isinstance(one, Viewer))))
-    assert {(row["A: right"], row["B: right"], row["B: confidence"]) for row in listed} == {
-        ("yes", "no", 0.7)
+    for name in ("table2", "wording", "other-scores", "by-game", "figure6", "calibration", "confusion"):
+        assert {(row["Task"], row["Model"]) for row in records(part(made, Table, name))} == {
+            ("Task status", model) for model in "abc"
+        }
+    viewer = viewer_in(made)
+    listed = records(viewer.questions)
+    assert {(row["Task"], row["a: right"], row["b: right"], row["c: confidence"]) for row in listed} == {
+        ("Task status", "yes", "no", 0.7)
     }
     assert [listed[0][key] for key in ("Game", "Second", "Players", "Answer")] == [
         ODD_NAME,
@@ -214,19 +231,96 @@ def test_three_folders_get_every_pair_by_name_and_the_viewer_shows_the_first_two
         "differ",
         "NO",
     ]
-    assert r"\caption{Weighted F1 on the test split" in to_latex(part(made, Table, "table2"), simulated=False)
+    colours = [model["colour"] for model in viewer.data["models"]]
+    assert len(set(colours)) == 3
+    for name in ("figure6", "calibration", "learning-curves"):
+        assert [part(made, Plot, name).legend[model]["color"] for model in "abc"] == colours
 
 
-def test_a_sweep_over_train_games_gets_a_curve_for_each_other_setting():
-    def entry(core, games):
-        config = Config(task="status", train_games=games)
-        found = findings_of([game("g", popup(10))], config, lambda case: games > 1)
-        return replace(found.entries[0], label=f"{core}, train_games={games}")
+def verdict_on(**skills):
+    """Each model is right in the games below its skill, of twelve."""
+    games = [game(f"{at:02}", popup(10), popup(20, "NO", "NO")) for at in range(12)]
+    sides = {
+        name: findings_of(games, Config(task="status"), lambda case, skill=skill: int(case.game) < skill)
+        for name, skill in skills.items()
+    }
+    return page_of(**sides).verdicts[0]
 
-    entries = [entry(core, games) for core in ("gru", "lstm") for games in (2, 1)]
-    plot, table = training_size_parts(replace(findings_of([game("g", popup(10))]), entries=entries))
-    assert [row[1:4] for row in table.rows] == [[core, n, n - 1] for core in ("gru", "lstm") for n in (1, 2)]
-    assert render(plot, simulated=False)["pdf"].startswith(b"%PDF")
+
+def test_the_page_says_which_model_is_better_or_that_none_clearly_is():
+    assert "good is better than poor and bad." in verdict_on(poor=1, good=12, bad=0)
+    assert "no model is clearly better" in verdict_on(one=6, other=7)
+    tied = verdict_on(good=12, close=11, bad=0)
+    assert "no model is clearly the best" in tied and "close is better than bad" in tied
+
+
+def test_a_sweep_lists_every_setting_by_name_and_opens_on_its_best(sweep):
+    made = document(sweep)
+    viewer = viewer_in(made)
+    assert {model["name"]: model["chosen"] for model in viewer.data["models"]} == {
+        "transformer": False,
+        "lstm": True,
+    }
+    assert {(row["transformer: right"], row["lstm: right"]) for row in records(viewer.questions)} == {
+        ("yes", "no")
+    }
+    (row,) = records(part(made, Table, "difference"))
+    assert (row["Model"], row["Against"], row["Difference"]) == ("lstm", "transformer", -1)
+
+
+def test_a_sweep_compares_only_settings_that_answered_the_same_questions(varied_data, tmp_path):
+    settings = [
+        ({"protocol": protocol}, replace(STATUS, protocol=protocol), {"test": skill})
+        for protocol, skill in (("paper", 0), ("causal", 1))
+    ]
+    save_sweep(tmp_path, varied_data, settings)
+    made = document(tmp_path)
+    assert not made.verdicts and "other questions: paper" in viewer_in(made).caption
+    assert [row["Model"] for row in records(part(made, Table, "table2"))] == ["paper", "causal"]
+
+
+def test_a_sweep_over_train_games_gets_a_curve_for_each_other_setting(varied_data, tmp_path):
+    settings = [
+        (
+            {"core": core, "train_games": str(games)},
+            Config(task="status", core=core, train_games=games),
+            {"test": 1 - games},
+        )
+        for core in ("gru", "lstm")
+        for games in (0, 1)
+    ]
+    save_sweep(tmp_path, varied_data, settings)
+    findings = gather(tmp_path, None, None)
+    plot, table = training_size_parts(findings)
+    assert [row[1:4] for row in table.rows] == [
+        [f"{core}, train_games={name}", games, games - 1]
+        for core in ("gru", "lstm")
+        for name, games in ((1, 1), ("all", 2))
+    ]
+    assert plot.legend["gru"] == findings.looks["gru, train_games=all"] != plot.legend["lstm"]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_analyze_and_report_share_a_folder_in_either_order(
+    varied_data, varied_scores, tmp_path, monkeypatch, order
+):
+    monkeypatch.setattr(output, "render", lambda *_: Rendered(Picture(b"", 1), Picture(b"", 1), b""))
+    commands = [
+        lambda: analyze(varied_data.parent / "games.jsonl", tmp_path),
+        lambda: report(varied_scores, tmp_path),
+    ]
+    for command in commands[::order] * 2:
+        command()
+    headings = [
+        next(csv.reader((tmp_path / "tables" / name).read_text().splitlines()))
+        for name in ("questions.csv", "corpus-questions.csv")
+    ]
+    assert ["Outside model: right" in one for one in headings] == [True, False]
+
+
+def test_one_folder_given_twice_is_refused(varied_scores):
+    with pytest.raises(MindCraftError, match="twice"):
+        together(varied_scores, varied_scores)
 
 
 def test_two_folders_with_other_questions_or_no_common_task_are_refused(
@@ -269,12 +363,12 @@ def test_the_players_baseline_is_called_human_only_if_people_played(simulated, u
     findings = findings_of([game("g", popup(10), popup(80, guess="NO"), simulated=simulated)])
     made = report_document(findings, 0)
     tables = [one for one in made.parts if isinstance(one, Table)]
-    part(made, Plot, "figure5").draw(figure := Figure())
+    part(made, Plot, "figure5").panels[0].draw(axes := Figure().add_subplot())
     shown = [
         score_table(findings.entries[0].scores),
         repr(made.headlines),
-        " ".join(to_latex(table, simulated) for table in tables),
-        repr(figure.axes[0].get_yticklabels()),
+        " ".join(latex_files(table, simulated)[f"{table.name}.tex"] for table in tables),
+        repr(axes.get_yticklabels()),
     ]
     assert [(used in text, unused in text) for text in shown] == [(True, False)] * len(shown)
 
@@ -291,9 +385,9 @@ def test_outside_scores_have_their_sources_name_and_a_warning_names_its_side(var
     replace(stored, scores=scores, source=Source("file", "answers.csv")).save(
         RunFolder(tmp_path).evaluations / "test"
     )
-    made = side_by_side_document(gather(varied_scores, None, None), gather(tmp_path, None, None), 0)
-    assert f"Warning: A leak. This holds for B: {tmp_path.name}." in made.warnings
-    assert dict(made.facts)["B"].endswith("(answers.csv)")
+    made = together(varied_scores, tmp_path)
+    assert f"Warning: A leak. This holds for {tmp_path.name}." in made.warnings
+    assert dict(made.facts)[tmp_path.name].endswith("(answers.csv)")
     assert any("hindsight" in text for text in made.warnings)
 
 
@@ -308,7 +402,7 @@ def test_an_f1s_interval_over_seeds_stays_within_0_and_1(varied_data, tmp_path):
 def test_calibration_has_the_share_right_at_each_confidence(varied_scores):
     made = document(varied_scores)
     assert records(part(made, Table, "calibration"))[0] == pytest.approx(
-        {"Question": "Task status", "Model": "Outside model", "From": 0.7, "To": 0.8}
+        {"Task": "Task status", "Model": "Outside model", "From": 0.7, "To": 0.8}
         | {"Predictions": 7, "Confidence": 0.7, "Share right": 3 / 7}
     )
     other = {row["Score"]: row["Value"] for row in records(part(made, Table, "other-scores"))[:3]}
@@ -319,9 +413,9 @@ def test_missing_recipes_get_curves_and_a_move_is_right_whatever_its_items():
     made = report_document(plan_findings(), 0)
     # Player 1 lacks nothing, and scores 1 throughout. Player 2 has one ingredient of two, and then both.
     assert part(made, Table, "stages").rows[0] == ["Own missing recipes", "made up", *[0.75] * 6, *[1] * 5]
-    assert records(part(made, Table, "by-game"))[0]["Dialogue move: right"] == 2
-    assert {row["Question"] for row in records(part(made, Table, "figure6"))} == {"Dialogue move"}
-    assert render(part(made, Plot, "stages"), simulated=False)["png"].startswith(b"\x89PNG")
+    assert part(made, Table, "by-game").rows[0] == ["g", "Dialogue move", "made up", 2, 3]
+    assert {row["Task"] for row in records(part(made, Table, "figure6"))} == {"Dialogue move"}
+    assert render(part(made, Plot, "stages"), simulated=False).page.png.startswith(b"\x89PNG")
 
 
 def test_the_first_releases_scores_are_reported_without_what_they_lack(tmp_path):

@@ -102,7 +102,7 @@ def test_a_task_from_outside_sits_on_the_lines_that_its_protocol_keeps(protocol,
 
 def test_the_first_games_get_traces_that_meet_their_predictions(small_run, small_data, tmp_path):
     stored = gather(shutil.copytree(small_run, tmp_path / "run"), None, None)
-    viewer = viewer_parts(stored, {"status": stored.entries}, 1)[0]
+    viewer = viewer_parts(stored, 1)[0]
     traced, untraced = viewer.data["games"]
     assert "first 1 of the games" in viewer.caption and "traces" not in untraced["questions"][0]["guesses"][0]
     for question in traced["questions"]:
@@ -135,7 +135,7 @@ def test_without_its_weights_a_run_loses_only_its_beliefs_through_time(varied_da
     save_run(tmp_path / "seed0", varied_data, Config(width=32, inputs="V"))
     save_scores(tmp_path, varied_data, Config(), "test", 1)
     findings = gather(tmp_path, None, None)
-    viewer, left_out = viewer_parts(findings, {"status": findings.entries}, 1)
+    viewer, left_out = viewer_parts(findings, 1)
     assert (len(viewer.data["games"]), left_out.title) == (3, "Beliefs through time")
 
 
@@ -197,7 +197,7 @@ def test_in_a_cross_validation_a_game_is_traced_by_the_fold_that_held_it_out(
         Tracer, "trace", lambda _, run, games: traced.update({run.path: {one.name for one in games}}) or ()
     )
     findings = gather(tmp_path, None, None)
-    viewer_parts(findings, {"status": findings.entries}, 100)
+    viewer_parts(findings, 100)
     assert traced == {
         RunFolder(tmp_path / "seed0" / f"fold{fold}").path: {*names[fold::2]} for fold in range(2)
     }

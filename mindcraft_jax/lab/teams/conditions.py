@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from mindcraft_jax.lab.teams.games import TeamResults
-from mindcraft_jax.reports.pages.document import Column, Table
+from mindcraft_jax.tasks.formatting import Column, Table
 
 
 def differing_conditions(teams: Sequence[TeamResults]) -> list[str]:

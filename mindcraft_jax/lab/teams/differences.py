@@ -9,8 +9,9 @@ from mindcraft_jax.lab.teams.games import DealResult, TeamResults
 from mindcraft_jax.lab.teams.measures import GOAL, SECONDS, Measure, unless_empty
 from mindcraft_jax.lab.teams.record import DEAL_CONDITIONS, RECORD_FILE
 from mindcraft_jax.lab.teams.tables import OVER_DEALS
-from mindcraft_jax.reports.pages.document import Column, Table, count_column, counted, p_column
+from mindcraft_jax.reports.pages.document import counted
 from mindcraft_jax.tasks import statistics
+from mindcraft_jax.tasks.formatting import Column, Table, count_column, p_column
 from mindcraft_jax.tasks.statistics import CONFIDENCE, Interval
 
 _P = p_column("Adjusted p")

@@ -18,15 +18,9 @@ from mindcraft_jax.lab.teams.measures import (
     BeliefQuestion,
 )
 from mindcraft_jax.lab.teams.record import ENDINGS, MISSING
-from mindcraft_jax.reports.pages.document import (
-    Column,
-    Table,
-    count_column,
-    interval_column,
-    score_column,
-    task_title,
-)
 from mindcraft_jax.tasks.f1 import accuracy, confusion_matrix, weighted_f1
+from mindcraft_jax.tasks.formatting import Column, Table, count_column, interval_column, score_column
+from mindcraft_jax.tasks.tables import task_title
 
 OVER_DEALS = interval_column("95% over deals")
 

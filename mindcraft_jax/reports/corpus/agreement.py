@@ -1,6 +1,6 @@
 """How often the two players' answers agree."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,19 +9,13 @@ from mindcraft_jax.data.release_check import are_the_papers
 from mindcraft_jax.game.pairing import reference_pairs
 from mindcraft_jax.game.types import Game, Report
 from mindcraft_jax.game.vocabulary import ANSWERS, KINDS, answer_class
-from mindcraft_jax.reports.corpus.tenths import Outcome, tenth_of
-from mindcraft_jax.reports.pages.document import (
-    Column,
-    Table,
-    count_column,
-    interval_column,
-    score_column,
-    task_title,
-)
+from mindcraft_jax.reports.corpus.tenths import Outcome, Outcomes, tenth_of
 from mindcraft_jax.tasks import statistics
 from mindcraft_jax.tasks.f1 import confusion_matrix, weighted_f1
+from mindcraft_jax.tasks.formatting import Column, Table, count_column, interval_column, score_column
 from mindcraft_jax.tasks.published import AGREEMENT, HUMAN
 from mindcraft_jax.tasks.statistics import Rate, game_interval
+from mindcraft_jax.tasks.tables import TASK, task_title
 
 
 @dataclass(frozen=True)
@@ -56,9 +50,9 @@ def agreement_rate(games: Sequence[Game], kind: str) -> Rate:
     return statistics.rate_of([[pair.agree for pair in answer_pairs(game, kind)] for game in games])
 
 
-def agreement_outcomes(games: Sequence[Game]) -> Mapping[str, list[Outcome]]:
+def agreement_outcomes(games: Sequence[Game]) -> Outcomes:
     return {
-        kind: [
+        (kind, ""): [
             Outcome(game.name, tenth_of(pair.second, game), pair.agree)
             for game in games
             for pair in answer_pairs(game, kind)
@@ -68,7 +62,7 @@ def agreement_outcomes(games: Sequence[Game]) -> Mapping[str, list[Outcome]]:
 
 
 def f1_title(games: Sequence[Game]) -> str:
-    """The players' own score is called human only if no machine played any of the `games`."""
+    """Names the players' own score. It is called human only if no machine played any of the `games`."""
     return "Players' F1" if any(game.simulated for game in games) else "Human F1"
 
 
@@ -83,15 +77,17 @@ def human_table(games: Sequence[Game]) -> Table:
         f1 = float(weighted_f1(confusions.sum((0, 1)))) if by_game else None
         rows.append(
             [
-                *(task_title(kind), len(by_game), sum(map(len, by_game))),
+                task_title(kind),
                 *(statistics.pooled(rate), statistics.rate_interval(rate), f1, game_interval(confusions)),
+                *(len(by_game), sum(map(len, by_game))),
                 *(AGREEMENT[kind], HUMAN[kind], published),
             ]
         )
     columns = [
-        *(Column("Question"), count_column("Games"), count_column("Pairs")),
+        TASK,
         *(score_column("Agreement"), interval_column("Agreement, 95% over games")),
         *(score_column(title), interval_column("F1, 95% over games")),
+        *(count_column("Games"), count_column("Pairs")),
         *(score_column("Published agreement"), score_column("Published F1"), Column("Published is")),
     ]
     caption = (

@@ -8,19 +8,11 @@ import numpy as np
 from mindcraft_jax.game.types import Game
 from mindcraft_jax.game.vocabulary import KINDS
 from mindcraft_jax.reports.corpus.agreement import agreement_rate
-from mindcraft_jax.reports.pages.document import (
-    Column,
-    LeftOut,
-    Part,
-    Table,
-    count_column,
-    counted,
-    p_column,
-    score_column,
-    task_title,
-)
+from mindcraft_jax.reports.pages.document import LeftOut, Part, counted
 from mindcraft_jax.tasks import statistics
+from mindcraft_jax.tasks.formatting import Column, Table, count_column, p_column, score_column
 from mindcraft_jax.tasks.statistics import Rate
+from mindcraft_jax.tasks.tables import task_title
 
 _TITLE = "Table 1. Games by skills and knowledge"
 _PILOT = "saved_logs"

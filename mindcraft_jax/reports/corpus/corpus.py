@@ -27,10 +27,12 @@ from mindcraft_jax.reports.corpus.overview import (
 )
 from mindcraft_jax.reports.corpus.tenths import tenth_parts
 from mindcraft_jax.reports.pages.document import Document, LeftOut, Part
+from mindcraft_jax.reports.pages.drawing import INK
 from mindcraft_jax.reports.pages.sheets import Sheet, Sheets, game_sheets
-from mindcraft_jax.reports.pages.viewer import Asking, make_viewer
+from mindcraft_jax.reports.pages.viewer import TaskQuestions, make_viewer
 
 _FIGURE_2 = "Figure 2. Agreement by tenth of the game"
+_PLAYERS_LOOK = {"color": INK, "marker": "x"}
 
 _log = logging.getLogger(__name__)
 
@@ -80,10 +82,10 @@ def corpus_document(title: str, games: Sequence[Game], sheets: Sheets | None = N
         counts["With a machine in one seat"] = sum(
             (game.played_by or ()).count(PERSON) == 1 for game in games
         )
-    viewer = make_viewer(games, dict.fromkeys(KINDS, Asking()), sheets or {})
+    viewer = make_viewer("corpus-questions", games, dict.fromkeys(KINDS, TaskQuestions()), sheets or {})
     sections: dict[str, list[Part]] = {
         "Corpus": overview_parts(games),
-        "Game viewer": [viewer, *reader_warnings(games)],
+        "Game viewer": [viewer, *reader_warnings("corpus-warnings", games)],
         "Skills and knowledge": configuration_parts(games),
         **_agreement_sections(games),
     }
@@ -102,6 +104,9 @@ def _agreement_sections(games: Sequence[Game]) -> dict[str, list[Part]]:
         return {"Agreement": [LeftOut(title, reason) for title in (f1_title(games), _FIGURE_2, FIGURE_3)]}
     caption = "A match is a question to which both players gave the same answer."
     return {
-        "Agreement": [human_table(games), *tenth_parts("figure2", _FIGURE_2, caption, outcomes)],
+        "Agreement": [
+            human_table(games),
+            *tenth_parts("figure2", _FIGURE_2, caption, outcomes, {"": _PLAYERS_LOOK}),
+        ],
         "Chat": chat_parts(games),
     }

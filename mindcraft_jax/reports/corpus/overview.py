@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from statistics import fmean, median
 
-from matplotlib.figure import Figure
+from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from mindcraft_jax.data.release import release_of
@@ -14,17 +15,10 @@ from mindcraft_jax.game.pairing import without_repeats
 from mindcraft_jax.game.types import MINECRAFT, OUR_WORLD, Game, Plan
 from mindcraft_jax.game.vocabulary import ANSWERS, KINDS, answer_class
 from mindcraft_jax.reports.corpus.agreement import answer_pairs
-from mindcraft_jax.reports.pages.document import (
-    Column,
-    Part,
-    Plot,
-    Table,
-    count_column,
-    counted,
-    score_column,
-    task_title,
-)
-from mindcraft_jax.reports.pages.drawing import BLUE, PAGE_INCHES
+from mindcraft_jax.reports.pages.document import Panel, Part, Plot, counted
+from mindcraft_jax.reports.pages.drawing import BLUE
+from mindcraft_jax.tasks.formatting import Column, Table, count_column, score_column
+from mindcraft_jax.tasks.tables import task_title
 
 _COMMONEST = 20
 _FEW_GAMES = 10
@@ -64,20 +58,21 @@ def overview_parts(games: Sequence[Game]) -> list[Part]:
         name: [value for value in values if value is not None]
         for name, values in zip(_MEASURES, zip(*by_game, strict=True), strict=True)
     }
-    drawn = {name: known[name] for name in ("Minutes", "Utterances", "Reports")}
     return [
         _summary(known, games),
         Plot(
             "games",
             "How games vary",
             "Histograms over games.",
-            (PAGE_INCHES, 2.8),
-            lambda figure: _draw(figure, drawn),
+            [
+                Panel(name, partial(_draw, name, known[name]), [1.0])
+                for name in ("Minutes", "Utterances", "Reports")
+            ],
         ),
         Table(
             "games",
             "Each game",
-            "The numbers behind the summary.",
+            "A report is one player's answers to one popup. Materials and steps come from plans.",
             [Column("Game"), *(Column(name, _short) for name in _MEASURES)],
             [[game.name, *values] for game, values in zip(games, by_game, strict=True)],
             folded=True,
@@ -87,7 +82,7 @@ def overview_parts(games: Sequence[Game]) -> list[Part]:
 
 
 def origin_facts(games: Sequence[Game]) -> Iterator[tuple[str, str]]:
-    """Who played, and in which world, if any game has a record of that."""
+    """Says who played, and in which world, if any game has a record of that."""
     teams = (describe_team(game.played_by) if game.played_by else "not recorded" for game in games)
     worlds = {MINECRAFT: "Minecraft", OUR_WORLD: "This project's world", None: "Not recorded"}
     facts = {
@@ -109,11 +104,11 @@ def reader_notes(games: Sequence[Game]) -> Iterator[str]:
         yield f"The readers warned of {counted(warned, 'game')}: see the table under the game viewer."
 
 
-def reader_warnings(games: Sequence[Game]) -> Iterator[Table]:
+def reader_warnings(name: str, games: Sequence[Game]) -> Iterator[Table]:
     if rows := [[game.name, warning] for game in games for warning in game.warnings]:
         caption = "What had to be tolerated, repaired or left out when these games were read."
         yield Table(
-            "warnings",
+            name,
             "The readers' warnings",
             caption,
             [Column("Game"), Column("Warning")],
@@ -160,7 +155,7 @@ def _answers(games: Sequence[Game]) -> Table:
                 [task_title(kind), about, ANSWERS[kind][at], count, count / counts.total()]
                 for at, count in counts.most_common()
             ]
-    columns = [*map(Column, ("Question", "Wording", "Answer")), count_column("Count"), score_column("Share")]
+    columns = [*map(Column, ("Task", "Wording", "Answer")), count_column("Count"), score_column("Share")]
     caption = "With self, players were asked about themselves; with other, about their partner."
     return Table("answers", "What players answered", caption, columns, rows, folded=True)
 
@@ -169,15 +164,19 @@ def _commonest_lines(games: Sequence[Game]) -> Table:
     counts = Counter(line.text for game in games for line in game.utterances)
     columns = [Column("Utterance"), count_column("Count")]
     return Table(
-        "chat", "The commonest utterances", "As typed.", columns, counts.most_common(_COMMONEST), folded=True
+        "chat",
+        "The commonest utterances",
+        "Lines are counted exactly as they were typed.",
+        columns,
+        counts.most_common(_COMMONEST),
+        folded=True,
     )
 
 
-def _draw(figure: Figure, drawn: Mapping[str, Sequence[float]]) -> None:
-    for axes, (name, values) in zip(figure.subplots(1, len(drawn)), drawn.items(), strict=True):
-        edges = MaxNLocator(16, integer=True).tick_values(0, max(values) + 1)
-        axes.hist(values, edges, color=BLUE, edgecolor="white")
-        axes.set(xlabel=f"{name} in a game", ylabel="Games")
-        for axis in (axes.xaxis, axes.yaxis):
-            axis.set_major_locator(MaxNLocator(6, integer=True))
-        axes.grid(axis="y")
+def _draw(name: str, values: Sequence[float], axes: Axes) -> None:
+    edges = MaxNLocator(16, integer=True).tick_values(0, max(values) + 1)
+    axes.hist(values, edges, color=BLUE, edgecolor="white", linewidth=0.5)
+    axes.set(xlabel=f"{name} in a game", ylabel="Games")
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(MaxNLocator(5, integer=True))
+    axes.grid(axis="y")

@@ -5,11 +5,13 @@ from collections.abc import Iterator
 from mindcraft_jax.reports.corpus.overview import few_games_notes, origin_facts, reader_notes
 from mindcraft_jax.reports.model.findings import Findings
 from mindcraft_jax.reports.model.score_tables import published_score
-from mindcraft_jax.reports.pages.document import task_title
-from mindcraft_jax.tasks.tables import SIMULATED_NOTE, baseline_titles, origin_notes
+from mindcraft_jax.tasks.tables import SIMULATED_NOTE, baseline_titles, origin_notes, task_title
 
 
 def facts(findings: Findings) -> Iterator[tuple[str, str]]:
+    yield from findings.sides.items() or [("Report on", findings.kind)]
+    if len(findings.entries) == 1:
+        yield "Model", findings.entries[0].label
     if protocols := sorted({entry.config.protocol for entry in findings.entries if entry.config}):
         yield "Protocol", " and ".join(protocols)
     if findings.evaluation:
@@ -19,7 +21,7 @@ def facts(findings: Findings) -> Iterator[tuple[str, str]]:
 
 
 def warnings(findings: Findings) -> Iterator[str]:
-    """The warnings to show above the scores. One that holds for only some models names them."""
+    """Yields the warnings to show above the scores. One that holds for only some models names them."""
     scored = [entry for entry in findings.entries if entry.evaluation]
     labels: dict[str, list[str]] = {}
     for entry in scored:
@@ -49,11 +51,11 @@ def notes(findings: Findings) -> Iterator[str]:
     yield from reader_notes(findings.scored_games)
     if findings.kind == "Run" and findings.why_no_games:
         yield "The scores are those stored when the run was last evaluated."
-    if findings.kind == "Sweep" and len(findings.entries) > 1:
+    if findings.is_sweep and len(findings.entries) > 1:
         basis = "validation" if any(entry.validation for entry in findings.entries) else findings.split
         chosen = "; ".join(f"{task_title(task)}: {entry.label}" for task, entry in findings.featured.items())
         bias = "" if basis == "validation" else " Its score is therefore optimistic."
-        yield f"Where a question shows one model, it is the best on {basis} ({chosen}).{bias}"
+        yield f"Where a task shows one setting, it is the best on {basis} ({chosen}).{bias}"
     if any(entry.config for entry in findings.entries):
         yield "In a model's name, D means that it reads the dialogue, and V that it sees the video."
     if any(task["baselines"].get("human", 0) is None for task in scores):

@@ -1,8 +1,10 @@
 """Gathers what a run, a sweep, a cross-validation or a folder of outside scores has to report."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from math import inf
 
 from etils import epath
 
@@ -15,14 +17,17 @@ from mindcraft_jax.experiments.seed_table import SCORED_SPLITS, SWEEP_FILE, Swee
 from mindcraft_jax.game.formats.display import printable
 from mindcraft_jax.game.formats.origin import NOT_MINECRAFT_NOTE
 from mindcraft_jax.game.types import Game
+from mindcraft_jax.reports.pages.document import Look
+from mindcraft_jax.reports.pages.drawing import model_looks
 from mindcraft_jax.runs.folder import RunFolder
 from mindcraft_jax.runs.lookup import PREFERRED_SPLITS, no_scores, scored_dataset
 from mindcraft_jax.runs.scores import CROSSVAL, Evaluation, Source
 from mindcraft_jax.tasks.choice import ChoiceTask
 from mindcraft_jax.tasks.predictions import Prediction
 from mindcraft_jax.tasks.registry import find_task
-from mindcraft_jax.tasks.scores import Scores, headline
-from mindcraft_jax.tasks.tables import HINDSIGHT_NOTE, SIMULATED_NOTE
+from mindcraft_jax.tasks.scores import Scores, headline, select
+from mindcraft_jax.tasks.tables import HINDSIGHT_NOTE, SIMULATED_NOTE, metric_title
+from mindcraft_jax.tasks.task import Answer, Case
 
 _CHOSEN_ON_THE_SCORED_GAMES = "The scores are optimistic: this setting won its sweep on these same games."
 _SAID_ELSEWHERE = (SIMULATED_NOTE, NOT_MINECRAFT_NOTE, HINDSIGHT_NOTE)
@@ -33,6 +38,7 @@ class Entry:
     """One model, with its seeds and folds."""
 
     label: str
+    """Its name in every table and figure. A sweep's entries for different tasks may share one."""
     config: Config | None
     """None for predictions that came from elsewhere."""
     runs: Sequence[RunFolder]
@@ -53,13 +59,27 @@ class Entry:
     def predictions(self) -> Sequence[Sequence[Prediction]]:
         return self.evaluation.predictions if self.evaluation else []
 
+    def answers(self, task: str) -> list[Prediction]:
+        """Returns the first seed's scored predictions, in an order that is the same for every model."""
+        return sorted(select(self.predictions[0], task), key=question_key)
 
-Models = Mapping[str, Sequence[Entry]]
-"""By task, those that are looked at closely."""
+
+Models = Mapping[str, list[Entry]]
+"""By task."""
+
+
+def question_key(case: Case) -> tuple:
+    return case.game, case.task, case.view, case.step, case.answer
+
+
+def choice_of(prediction: Prediction) -> Answer | None:
+    """Returns the part of the predicted answer that is scored. Two models disagree if this differs."""
+    task, predicted = find_task(prediction.task), prediction.predicted
+    return task.choice_in(predicted) if isinstance(task, ChoiceTask) else predicted
 
 
 def is_right(prediction: Prediction) -> bool:
-    """Whether the task's score counts the prediction as right. A move is right whatever its items."""
+    """Checks whether the task's score counts a prediction as right. A move is right whatever its items."""
     task, both = find_task(prediction.task), (prediction.answer, prediction.predicted)
     if isinstance(task, ChoiceTask) and prediction.answer is not None:
         return task.choice_in(both[0]) == task.choice_in(both[1])
@@ -82,6 +102,8 @@ class Findings:
     """A sweep's scores by nested cross-validation."""
     chosen: Entry | None = None
     """The predictions behind those, unless a task was in two contests."""
+    sides: Mapping[str, str] = field(default_factory=dict)
+    """For several folders side by side: what each one holds, by its name."""
 
     @cached_property
     def evaluation(self) -> Evaluation | None:
@@ -92,18 +114,62 @@ class Findings:
     def split(self) -> str | None:
         return self.evaluation.split if self.evaluation else None
 
+    @property
+    def split_name(self) -> str:
+        return "pooled folds" if self.split == CROSSVAL else f"{self.split} split"
+
+    @property
+    def where(self) -> str:
+        """The end of a title, which names the split."""
+        return where_scored(self.split)
+
+    def axis_label(self, task: str) -> str:
+        return f"{metric_title([task])}, {self.split_name}"
+
+    @property
+    def is_sweep(self) -> bool:
+        return self.kind == "Sweep"
+
+    @cached_property
+    def models(self) -> Models:
+        """Every model that has scores. All tables and figures are made from this list."""
+        tasks = dict.fromkeys(task for entry in self.entries for task in entry.scores)
+        return {task: [entry for entry in self.entries if task in entry.scores] for task in tasks}
+
     @cached_property
     def featured(self) -> dict[str, Entry]:
-        """Each task's best entry, on validation where there is one: choosing on test would flatter it."""
-        featured = {}
-        for task in dict.fromkeys(task for entry in self.entries for task in entry.scores):
-            rivals = [entry for entry in self.entries if task in entry.scores]
-            scores = [headline(task, entry.validation.get(task) or entry.scores[task]) for entry in rivals]
-            featured[task] = rivals[scores.index(max(scores))]
-        return featured
+        """Each task's best entry."""
+        return {task: self.contests(task)[0][0] for task in self.models}
+
+    @property
+    def close_up(self) -> Models:
+        """The models that get detailed figures. A sweep has too many, so it shows each task's best."""
+        return {task: [entry] for task, entry in self.featured.items()} if self.is_sweep else self.models
+
+    def contests(self, task: str) -> list[list[Entry]]:
+        """Groups a task's models by the questions that they answered, with the best first.
+
+        They are ranked on validation where there is one, since choosing on test would flatter the best.
+        """
+        groups = defaultdict(list)
+        for entry in sorted(
+            self.models[task], key=lambda one: -headline(task, one.validation.get(task) or one.scores[task])
+        ):
+            groups[tuple(map(question_key, entry.answers(task)))].append(entry)
+        return list(groups.values())
+
+    @cached_property
+    def looks(self) -> dict[str, Look]:
+        """Each model's colour, marker and dashes, which it keeps in every figure and in the viewer."""
+        # A curve over the number of training games looks like its largest model, so those come first.
+        entries = sorted(self.entries, key=lambda one: -((one.config and one.config.train_games) or inf))
+        return model_looks(entry.label for entry in entries)
+
+    def legend(self, names: Iterable[str]) -> dict[str, Look]:
+        return {name: self.looks[name] for name in names}
 
     def for_comparison(self) -> dict[str, Entry]:
-        """Each task's entry: the featured one, or the nested one where the scored games chose that."""
+        """Returns each task's featured entry, or the nested one where the scored games chose that."""
         entries = dict(self.featured)
         for task, entry in self.featured.items():
             if self.chosen and task in self.chosen.scores:
@@ -115,10 +181,9 @@ class Findings:
         return entries
 
     def chose_on_scored_games(self, task: str) -> bool:
-        rivals = [entry for entry in self.entries if task in entry.scores]
-        return len(rivals) > 1 and (
-            self.split == "validation" or not any(entry.validation for entry in rivals)
-        )
+        rivals = self.models[task]
+        unvalidated = self.split == "validation" or not any(entry.validation for entry in rivals)
+        return self.is_sweep and len(rivals) > 1 and unvalidated
 
     @cached_property
     def scored_games(self) -> list[Game]:
@@ -127,9 +192,13 @@ class Findings:
         return [self.games[name] for name in sorted(names & self.games.keys())]
 
     def comparable(self, entry: Entry) -> bool:
-        """Whether the paper's values were measured on the same questions, in the same way."""
+        """Checks whether the paper's values were measured on the same questions, in the same way."""
         paper = entry.config is not None and entry.config.protocol == "paper"
         return paper and self.official_split == "2021" and self.split in SCORED_SPLITS
+
+
+def where_scored(split: str | None) -> str:
+    return "pooled over folds" if split == CROSSVAL else f"on the {split} split"
 
 
 def gather(workdir: epath.PathLike, split: str | None, data_dir: epath.PathLike | None) -> Findings:
@@ -178,10 +247,13 @@ def _sweep_entries(
     root: epath.Path, sweep: SweepResults, split: str | None, data_dir: epath.PathLike | None
 ) -> list[Entry]:
     split = split or next(iter(sweep.splits), None)
+    # Settings that differ only in their task share a name, unless some task would then have it twice.
+    trained = Counter(task for tasks in {setting.config.task for setting in sweep.settings} for task in tasks)
+    unnamed = ["task"] if max(trained.values(), default=1) == 1 else []
     entries = []
     for setting in sweep.settings:
         folder = RunFolder(root / setting.name)
-        values = [_axis_label(key, value) for key, value in setting.values.items() if key != "task"]
+        values = [_axis_label(key, value) for key, value in setting.values.items() if key not in unnamed]
         opened = {
             one: current_evaluation(folder, one, data_dir)
             for one in {split, "validation"}
@@ -190,7 +262,7 @@ def _sweep_entries(
         evaluation, validation = opened.get(split), opened.get("validation")
         entries.append(
             Entry(
-                printable(", ".join(values)) or _label(setting.config),
+                printable(", ".join(values)) or model_name(setting.config),
                 setting.config,
                 _runs(folder, evaluation),
                 evaluation,
@@ -223,10 +295,12 @@ def _nested(
 
 
 def _axis_label(key: str, value: str) -> str:
+    if key == "train_games" and value == "0":
+        value = "all"
     return value if key in ("core", "inputs", "protocol") else f"{key}={value}"
 
 
-def _label(config: Config) -> str:
+def model_name(config: Config) -> str:
     return printable(Source.of_runs(config, {}).name)
 
 
@@ -235,24 +309,26 @@ def _single_entry(
 ) -> tuple[str, list[Entry]]:
     if folder.holds_a_run():
         config = folder.record.config
-        return "Run", [Entry(_label(config), config, [folder], current_evaluation(folder, split, data_dir))]
+        return "Run", [
+            Entry(model_name(config), config, [folder], current_evaluation(folder, split, data_dir))
+        ]
     evaluation = current_evaluation(folder, split, data_dir)
     if runs := _runs(folder, evaluation):
         kind = "Setting of a sweep" if runs[0].path.parent == folder.path else "Cross-validation"
-        return kind, [Entry(_label(runs[0].record.config), runs[0].record.config, runs, evaluation)]
+        return kind, [Entry(model_name(runs[0].record.config), runs[0].record.config, runs, evaluation)]
     label = printable(evaluation.source.name) if evaluation and evaluation.source else "Outside model"
     return "Outside predictions", [Entry(label, None, [], evaluation)]
 
 
 def _runs(folder: RunFolder, evaluation: Evaluation | None) -> list[RunFolder]:
-    """The seeds or folds that were scored. All of them, if nothing says which."""
+    """Lists the seeds or folds that were scored, or all of them if nothing says which."""
     runs = folder.runs_in("seed", "fold") or folder.runs_in("seed")
     scored = evaluation.source.weights if evaluation and evaluation.source else runs
     return [runs[name] for name in scored if name in runs]
 
 
 def _dataset_of(evaluation: Evaluation | None, data_dir: epath.PathLike | None) -> tuple[Dataset | None, str]:
-    """The dataset that was scored, or the reason that it is missing."""
+    """Returns the dataset that was scored, or the reason that it is missing."""
     if evaluation is None:
         return None, ""
     if dataset := scored_dataset(evaluation, data_dir):

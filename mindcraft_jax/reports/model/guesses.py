@@ -9,10 +9,10 @@ from tqdm import tqdm
 
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.types import Game
-from mindcraft_jax.reports.model.findings import Entry, Findings, Models, is_right
+from mindcraft_jax.reports.model.findings import Entry, Findings, choice_of, is_right, question_key
 from mindcraft_jax.reports.pages.document import LeftOut, Part
 from mindcraft_jax.reports.pages.sheets import Sheet, first_person, game_sheets
-from mindcraft_jax.reports.pages.viewer import Asking, Json, make_viewer
+from mindcraft_jax.reports.pages.viewer import Json, TaskQuestions, make_viewer
 from mindcraft_jax.runs.folder import RunFolder
 from mindcraft_jax.tasks.choice import ChoiceTask
 from mindcraft_jax.tasks.moves import MoveTask
@@ -38,10 +38,10 @@ class Guesser:
             self._waiting[question_key(one)].append(one)
 
     def describe(self) -> Json:
-        """The model's label, protocol and inputs. The inputs of outside predictions are unknown."""
+        """Returns the model's protocol and inputs. The inputs of outside predictions are unknown."""
         config = self.entry.config
         given = config and {"chat": config.uses_dialogue, "video": config.uses_video, "plan": config.plan}
-        return {"label": self.entry.label, "protocol": self.entry.protocol, "given": given}
+        return {"protocol": self.entry.protocol, "given": given}
 
     def trace(self, games: Sequence[Game], data_dir: str) -> None:
         config = self.entry.config
@@ -83,18 +83,8 @@ class Guesser:
         return guess
 
 
-def question_key(case: Case) -> tuple:
-    return case.game, case.task, case.view, case.step, case.answer
-
-
-def choice_of(prediction: Prediction) -> Answer | None:
-    """The part of the predicted answer that is scored. Two models disagree if this differs."""
-    task, predicted = find_task(prediction.task), prediction.predicted
-    return task.choice_in(predicted) if isinstance(task, ChoiceTask) else predicted
-
-
 def _confidence(prediction: Prediction) -> float | None:
-    """The probability of the answer's least likely part."""
+    """Returns the probability of the answer's least likely part."""
     task, chances, names = find_task(prediction.task), prediction.probabilities, _names(prediction.predicted)
     if isinstance(task, MoveTask):
         return min(task.chances_of_parts(chances, names))
@@ -111,7 +101,7 @@ def _names(answer: Answer | None) -> Sequence[str]:
 
 
 def _bars(prediction: Prediction) -> list[str]:
-    """The answers that get a bar: all of a few, or the likeliest, predicted and right ones of many."""
+    """Lists the answers that get a bar: all of a few, or the likeliest, predicted and right ones of many."""
     task = find_task(prediction.task)
     answers = task.choices if isinstance(task, ChoiceTask) else task.possible(prediction.context)
     if len(answers) <= _LIKELIEST:
@@ -123,7 +113,7 @@ def _bars(prediction: Prediction) -> list[str]:
 
 
 def _scorers(entry: Entry, games: Sequence[Game]) -> Iterator[tuple[RunFolder, list[Game]]]:
-    """The first seed's runs, each with the games that it predicted."""
+    """Yields the first seed's runs, each with the games that it predicted."""
     seed = next(filter(RunFolder.finished, entry.runs), entry.runs[0]).record.config.seed
     runs = [run for run in entry.runs if run.record.config.seed == seed]
     for run in runs:
@@ -132,33 +122,60 @@ def _scorers(entry: Entry, games: Sequence[Game]) -> Iterator[tuple[RunFolder, l
         yield run, [game for game in games if game.name not in seen]
 
 
-def viewer_parts(findings: Findings, models: Models, traced_games: int) -> list[Part]:
+def viewer_parts(findings: Findings, traced_games: int) -> list[Part]:
+    """Makes the viewer and the list of questions. They open on the models that get detailed figures."""
     if findings.why_no_games:
         return [LeftOut(VIEWER, findings.why_no_games)]
-    distinct = {id(entry): entry for entries in models.values() for entry in entries}
-    guessers = {key: Guesser(entry) for key, entry in distinct.items()}
     games = findings.scored_games
     try:
         sheets = _sheets(games)
     except MindCraftError as error:  # a damaged shard should not cost the scores their page
         return [LeftOut(VIEWER, str(error))]
+    # One list cannot hold the questions of two protocols, so it has those of the best model.
+    rivals = {task: set(map(id, findings.contests(task)[0])) for task in findings.models}
+    guessers = {
+        id(one): Guesser(one) for one in findings.entries if any(id(one) in some for some in rivals.values())
+    }
+    chosen = {id(entry): entry.label for entries in findings.close_up.values() for entry in entries}
     left_out = []
-    for guesser in guessers.values():
+    for key in filter(chosen.__contains__, guessers):
         try:
-            guesser.trace(games[:traced_games], findings.data_dir)
+            guessers[key].trace(games[:traced_games], findings.data_dir)
         except MindCraftError as error:
             left_out.append(LeftOut(_TRACES, str(error)))
-    tasks = {task: _asking([guessers[id(entry)] for entry in entries]) for task, entries in models.items()}
-    notes = list(_notes([guesser.entry for guesser in guessers.values()], len(games), traced_games))
-    return [make_viewer(games, tasks, sheets, notes), *dict.fromkeys(left_out)]
+    tasks = {
+        task: _task_questions([guesser for key, guesser in guessers.items() if key in keys], findings)
+        for task, keys in rivals.items()
+    }
+    entries = [guesser.entry for guesser in guessers.values()]
+    models = {
+        entry.label: _named(entry, findings) | {"chosen": entry.label in chosen.values()} for entry in entries
+    }
+    notes = list(_notes(entries, len(games), traced_games))
+    if findings.is_sweep and len(models) > 1:
+        notes.append("Only each task's best setting is ticked at first, and has beliefs through time.")
+    if absent := dict.fromkeys(
+        one.label for one in findings.entries if one.scores and one.label not in models
+    ):
+        notes.append(f"Left out, since they answered other questions: {'; '.join(absent)}.")
+    viewer = make_viewer("questions", games, tasks, sheets, list(models.values()), notes)
+    return [viewer, *dict.fromkeys(left_out)]
 
 
-def _asking(guessers: Sequence[Guesser]) -> Asking:
+def _named(entry: Entry, findings: Findings) -> Json:
+    """Returns a model's name, with its colour and its dashes as CSS."""
+    look = findings.looks[entry.label]
+    dashes = " ".join(f"{2 * length:g}" for length in look["dashes"]) or "none"
+    return {"name": entry.label, "colour": look["color"], "dashes": dashes}
+
+
+def _task_questions(guessers: Sequence[Guesser], findings: Findings) -> TaskQuestions:
     def guesses(case: Case, place: int) -> list[Json] | None:
         made = [guess for guesser in guessers if (guess := guesser.guess(case, place))]
         return made if len(made) == len(guessers) else None
 
-    return Asking(guessers[0].entry.protocol, [guesser.describe() for guesser in guessers], guesses)
+    models = [_named(guesser.entry, findings) | guesser.describe() for guesser in guessers]
+    return TaskQuestions(guessers[0].entry.protocol, models, guesses)
 
 
 def _sheets(games: Sequence[Game]) -> dict[tuple[str, int], Sheet]:
@@ -173,8 +190,8 @@ def _notes(entries: Sequence[Entry], games: int, traced_games: int) -> Iterator[
         yield "They are the first seed's."
     if {"own_missing", "partner_missing"} & {task for entry in entries for task in entry.scores}:
         yield (
-            "On a player's plan, broken arrows are the recipes predicted for its gaps, and a tag marks each "
-            "that the partner is thought to lack: green if right, and red if wrong."
+            "On a player's plan, coloured arrows are the recipes predicted for its gaps, and a tag marks "
+            "each that the partner is thought to lack: green if right, and red if wrong."
         )
     if any(entry.protocol == "paper" for entry in entries):
         yield "Beliefs through time need the causal protocol."

@@ -1,86 +1,68 @@
-"""Whether a model's probabilities can be believed: the calibration plot."""
+"""The calibration plot, which shows whether a model's probabilities can be believed."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
+from matplotlib.axes import Axes
 
-from mindcraft_jax.reports.model.findings import Models
-from mindcraft_jax.reports.pages.document import (
-    Column,
-    Part,
-    Plot,
-    Table,
-    count_column,
-    score_column,
-    task_title,
-)
-from mindcraft_jax.reports.pages.drawing import GREY, PAGE_INCHES, add_legend, model_colours
+from mindcraft_jax.reports.model.findings import Findings
+from mindcraft_jax.reports.pages.document import Look, Panel, Part, Plot
+from mindcraft_jax.reports.pages.drawing import GREY
+from mindcraft_jax.tasks.formatting import Column, Table, count_column, score_column
+from mindcraft_jax.tasks.tables import MODEL, TASK, task_title
 
-_KEYS = ("low", "high", "count", "confidence", "accuracy")
-_LARGEST_DOT = 160
+_COLUMNS = {
+    "low": Column("From", "{:.1f}".format),
+    "high": Column("To", "{:.1f}".format),
+    "confidence": score_column("Confidence"),
+    "accuracy": score_column("Share right"),
+    "count": count_column("Predictions"),
+}
+_LARGEST_MARKER = 60
+_DIAGONAL: Look = {"color": GREY}
 
-Bins = Sequence[Mapping[str, Any]]
+Bins = Mapping[str, Sequence[Mapping[str, Any]]]
+"""By model."""
 
 
-def calibration_parts(models: Models) -> Iterator[Part]:
-    """The report's section on calibration. It is empty for answers that came without probabilities."""
-    panels = {
-        task: [(entry.label, entry.scores[task].get("calibration", ())) for entry in entries]
-        for task, entries in models.items()
+def calibration_parts(findings: Findings) -> Iterator[Part]:
+    """Yields the figure and its table. Answers that came without probabilities have neither."""
+    by_task = {
+        task: bins
+        for task, entries in findings.close_up.items()
+        if (bins := {one.label: own for one in entries if (own := one.scores[task].get("calibration"))})
     }
-    panels = {task: some for task, some in panels.items() if any(bins for _, bins in some)}
-    if not panels:
+    if not by_task:
         return
-    caption = (
-        "Predictions in ten bins of confidence, with seeds pooled. A dot's area is their number. "
-        "Below the diagonal, the model is surer than it should be."
-    )
-    columns = min(len(panels), 3)
-    rows = -(-len(panels) // columns)
-    inches = (PAGE_INCHES * columns / 3, 0.6 + 3.1 * rows)
+    binned = "Predictions are put in ten bins of confidence, with seeds pooled."
     yield Plot(
-        "calibration", "Calibration", caption, inches, partial(_draw, panels=panels, grid=(rows, columns))
-    )
-    yield Table(
         "calibration",
-        "Predictions in each bin",
-        "The numbers behind the figure.",
-        [
-            *map(Column, ("Question", "Model")),
-            *(Column(title, "{:.1f}".format) for title in ("From", "To")),
-            count_column("Predictions"),
-            *map(score_column, ("Confidence", "Share right")),
-        ],
-        [
-            [task_title(task), label, *(one[key] for key in _KEYS)]
-            for task, some in panels.items()
-            for label, bins in some
-            for one in bins
-        ],
-        folded=True,
+        "Calibration",
+        f"{binned} Below the diagonal, the model is surer than it should be.",
+        [Panel(task_title(task), partial(_draw, findings, bins)) for task, bins in by_task.items()],
+        findings.legend(label for bins in by_task.values() for label in bins) | {"Calibrated": _DIAGONAL},
+        "A marker's area is its number of predictions.",
     )
+    rows = [
+        {TASK: task_title(task), MODEL: label, **{column: one[key] for key, column in _COLUMNS.items()}}
+        for task, bins in by_task.items()
+        for label, own in bins.items()
+        for one in own
+    ]
+    yield Table.of("calibration", f"Calibration {findings.where}", binned, rows, folded=True)
 
 
-def _draw(figure: Figure, panels: Mapping[str, Sequence[tuple[str, Bins]]], grid: tuple[int, int]) -> None:
-    labels = dict.fromkeys(label for models in panels.values() for label, _ in models)
-    colours = dict(zip(labels, model_colours(), strict=False))
-    for at, (task, models) in enumerate(panels.items(), 1):
-        axes = figure.add_subplot(
-            *grid, at, title=task_title(task), xlabel="Confidence", ylabel="Share right"
+def _draw(findings: Findings, bins: Bins, axes: Axes) -> None:
+    axes.plot((0, 1), (0, 1), **_DIAGONAL)
+    most = max(one["count"] for own in bins.values() for one in own)
+    for label, own in bins.items():
+        look = findings.looks[label]
+        confidence, accuracy = ([one[key] for one in own] for key in ("confidence", "accuracy"))
+        areas = [_LARGEST_MARKER * one["count"] / most for one in own]
+        axes.plot(confidence, accuracy, **look, markersize=0)
+        axes.scatter(
+            confidence, accuracy, areas, look["color"], marker=look["marker"], zorder=3, clip_on=False
         )
-        axes.plot((0, 1), (0, 1), color=GREY, linestyle="--")
-        most = max(one["count"] for _, bins in models for one in bins)
-        for label, bins in models:
-            colour = colours[label]
-            confidence, accuracy = ([one[key] for one in bins] for key in ("confidence", "accuracy"))
-            areas = [_LARGEST_DOT * one["count"] / most for one in bins]
-            axes.plot(confidence, accuracy, color=colour, linewidth=1)
-            axes.scatter(confidence, accuracy, areas, color=colour, zorder=3, clip_on=False)
-        axes.set(xlim=(0, 1), ylim=(0, 1))
-        axes.grid()
-    dots = [(Line2D([], [], color=colour, marker="o"), label) for label, colour in colours.items()]
-    diagonal = Line2D([], [], color=GREY, linestyle="--")
-    add_legend(figure, [*dots, (diagonal, "Calibrated")])
+    axes.set(xlim=(0, 1), ylim=(0, 1), xlabel=f"Confidence, {findings.split_name}", ylabel="Share right")
+    axes.grid()

@@ -10,14 +10,17 @@ from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.reports.corpus.overview import reader_warnings
 from mindcraft_jax.reports.corpus.tenths import Outcome, tenth_of, tenth_parts
 from mindcraft_jax.reports.model import caveats, score_tables
-from mindcraft_jax.reports.model.figures import confusion_parts, figure_5, learning_curves
+from mindcraft_jax.reports.model.confusions import confusion_parts
+from mindcraft_jax.reports.model.differences import compare_models, difference_tables, verdicts
 from mindcraft_jax.reports.model.findings import Entry, Findings, gather, is_right
 from mindcraft_jax.reports.model.guesses import TRACED_GAMES, VIEWER, viewer_parts
+from mindcraft_jax.reports.model.learning_curves import learning_curves
 from mindcraft_jax.reports.model.reliability import calibration_parts
-from mindcraft_jax.reports.model.side_by_side import side_by_side_document
+from mindcraft_jax.reports.model.score_bars import figure_5
+from mindcraft_jax.reports.model.side_by_side import side_by_side
 from mindcraft_jax.reports.model.stages import stage_parts
 from mindcraft_jax.reports.model.training_size import training_size_parts
-from mindcraft_jax.reports.pages.document import Document, LeftOut, Part
+from mindcraft_jax.reports.pages.document import Document, LeftOut, Part, listed
 from mindcraft_jax.reports.pages.output import write_document
 from mindcraft_jax.tasks.registry import find_task
 from mindcraft_jax.tasks.scores import select
@@ -36,7 +39,7 @@ def report(
     data_dir: epath.PathLike | None = None,
     traced_games: int = TRACED_GAMES,
 ) -> epath.Path:
-    """Describes a model's results in `report.html`, `figures/` and `tables/`.
+    """Describes the results of one model or several in `report.html`, `figures/` and `tables/`.
 
     Args:
         workdir: The folder of a run, a sweep, a cross-validation or outside scores.
@@ -53,10 +56,8 @@ def report(
         raise MindCraftError(f"The number of traced games must be 0 or more, not {traced_games}.")
     findings = gather(workdir, split, data_dir)
     if others := [against] if isinstance(against, str | os.PathLike) else against:
-        second, *more = (gather(other, findings.split, data_dir) for other in others)
-        document = side_by_side_document(findings, second, traced_games, more)
-    else:
-        document = report_document(findings, traced_games)
+        findings = side_by_side([findings, *(gather(other, findings.split, data_dir) for other in others)])
+    document = report_document(findings, traced_games)
     for part in document.parts:
         if isinstance(part, LeftOut):
             _log.warning("%s", part)
@@ -64,59 +65,62 @@ def report(
 
 
 def report_document(findings: Findings, traced_games: int = TRACED_GAMES) -> Document:
+    """Describes the page for any number of models."""
+    pairs = compare_models(findings)
     sections: dict[str, list[Part]]
-    if findings.featured:
-        best = {task: entry.scores[task] for task, entry in findings.featured.items()}
-        models = {task: [entry] for task, entry in findings.featured.items()}
+    if findings.models:
         sections = {
+            "Differences": [*difference_tables(findings, pairs)],
             "Scores": [
                 *score_tables.table_2(findings),
                 figure_5(findings),
                 *score_tables.wording_tables(findings),
-                *score_tables.other_score_tables(models),
+                *score_tables.other_score_tables(findings),
             ],
             VIEWER: [
-                *viewer_parts(findings, models, traced_games),
+                *viewer_parts(findings, traced_games),
                 score_tables.game_table(findings),
-                *reader_warnings(findings.scored_games),
+                *reader_warnings("warnings", findings.scored_games),
             ],
-            "Over the game": [*_figure_6(findings), *stage_parts(models)],
-            "Calibration": list(calibration_parts(models)),
-            "Training": [*training_size_parts(findings), learning_curves(findings.entries)],
-            "Confusions": list(confusion_parts(best)),
+            "Over the game": [*_figure_6(findings), *stage_parts(findings)],
+            "Calibration": list(calibration_parts(findings)),
+            "Training": [*training_size_parts(findings), learning_curves(findings)],
+            "Confusions": list(confusion_parts(findings)),
         }
     else:
         reason = "None are stored here. Let the runs finish, or name a run's dataset with --data-dir."
         sections = {
             "Scores": [LeftOut("Scores, their figures and the game viewer", reason)],
-            "Training": [learning_curves(findings.entries)],
+            "Training": [learning_curves(findings)],
         }
-    model = [("Model", findings.entries[0].label)] if len(findings.entries) == 1 else []
     return Document(
         "report",
-        findings.folder.name,
-        [("Report on", findings.kind), *model, *caveats.facts(findings)],
+        listed(list(findings.sides)) if findings.sides else findings.folder.name,
+        list(caveats.facts(findings)),
         findings.simulated,
         {title: parts for title, parts in sections.items() if parts},
         list(score_tables.headlines(findings)),
         list(caveats.notes(findings)),
         list(caveats.warnings(findings)),
+        list(verdicts(findings, pairs)),
     )
 
 
 def _figure_6(findings: Findings) -> list[Part]:
     timed = {
-        task: entry
-        for task, entry in findings.featured.items()
-        if find_task(task).at in ("popup", "utterance")
+        task: some for task, some in findings.close_up.items() if find_task(task).at in ("popup", "utterance")
     }
     if not timed:
         return []
     if findings.why_no_games:
         return [LeftOut(_FIGURE_6, findings.why_no_games)]
-    outcomes = {task: list(_outcomes(findings, entry, task)) for task, entry in timed.items()}
-    caption = "A match is a prediction that equals the player's answer. Counts are means over seeds."
-    return tenth_parts("figure6", _FIGURE_6, caption, outcomes)
+    outcomes = {
+        (task, entry.label): list(_outcomes(findings, entry, task))
+        for task, some in timed.items()
+        for entry in some
+    }
+    meaning = f"A match is a right prediction, {findings.where}. Counts are means over seeds."
+    return tenth_parts("figure6", _FIGURE_6, meaning, outcomes, findings.legend(name for _, name in outcomes))
 
 
 def _outcomes(findings: Findings, entry: Entry, task: str) -> Iterator[Outcome]:

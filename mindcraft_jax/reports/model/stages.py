@@ -1,64 +1,59 @@
-"""Tasks that are predicted at each tenth of a game, such as missing recipes: their scores as it goes on."""
+"""Scores at each tenth of a game, for tasks that are predicted so, such as missing recipes."""
 
 from collections.abc import Iterator, Mapping
 from functools import partial
-from itertools import cycle
 
-from matplotlib.figure import Figure
+from matplotlib.axes import Axes
 
-from mindcraft_jax.reports.model.findings import Models
-from mindcraft_jax.reports.pages.document import Column, Part, Plot, Table, score_column, task_title
-from mindcraft_jax.reports.pages.drawing import GREEN, INK, PAGE_INCHES, RED, model_colours
+from mindcraft_jax.reports.model.findings import Entry, Findings
+from mindcraft_jax.reports.pages.document import Look, Panel, Part, Plot
+from mindcraft_jax.reports.pages.drawing import with_baseline_looks
+from mindcraft_jax.tasks.formatting import Table, score_column
 from mindcraft_jax.tasks.scores import headline
-from mindcraft_jax.tasks.tables import key_title, metric_title
+from mindcraft_jax.tasks.tables import MODEL, TASK, baseline_titles, metric_notes, metric_title, task_title
 from mindcraft_jax.tasks.task import STAGES
 
-Curves = Mapping[str, list[float]]
-"""By label, the score at each stage."""
+Curves = dict[str, list[float]]
+"""The score at each stage, by the name of a model or a baseline."""
 
 
-def stage_parts(models: Models) -> Iterator[Part]:
-    panels = {}
-    for task, entries in models.items():
-        if stages := list(entries[0].scores[task].get("curve", {}).values()):
-            own = {
-                entry.label: [headline(task, stage) for stage in entry.scores[task]["curve"].values()]
-                for entry in entries
-            }
-            baselines = {
-                key_title(name): [stage["baselines"][name] for stage in stages]
-                for name, value in stages[-1]["baselines"].items()
-                if value is not None
-            }
-            panels[task] = own, baselines
-    if not panels:
+def stage_parts(findings: Findings) -> Iterator[Part]:
+    by_task = {
+        task: _curves(task, entries)
+        for task, entries in findings.close_up.items()
+        if "curve" in entries[0].scores[task]
+    }
+    if not by_task:
         return
-    title = "Scores by how much of the game was seen"
-    caption = (
-        "Baselines are dashed, and one that reads no chat is flat. The scores elsewhere are those at 100%."
-    )
-    yield Plot("stages", title, caption, (PAGE_INCHES, 3.8), partial(_draw, panels=panels))
-    rows = [
-        [task_title(task), label, *values]
-        for task, (own, baselines) in panels.items()
-        for label, values in (*own.items(), *baselines.items())
+    legend = with_baseline_looks(findings.looks, (name for curves in by_task.values() for name in curves))
+    panels = [
+        Panel(task_title(task), partial(_draw, curves, legend, findings.axis_label(task)))
+        for task, curves in by_task.items()
     ]
-    columns = [Column("Question"), Column("Model or baseline"), *map(score_column, STAGES)]
-    yield Table(
-        "stages", "Scores at each tenth", "The numbers behind the figure.", columns, rows, folded=True
-    )
+    title = f"{metric_title(by_task)} {findings.where}, by how much of the game was seen"
+    caption = "A baseline that reads no chat never changes. A task's main score is the one at 100%."
+    yield Plot("stages", title, caption, panels, legend)
+    rows = [
+        [task_title(task), name, *own] for task, curves in by_task.items() for name, own in curves.items()
+    ]
+    columns = [TASK, MODEL, *map(score_column, STAGES)]
+    yield Table("stages", title, " ".join([caption, *metric_notes(by_task)]), columns, rows, folded=True)
 
 
-def _draw(figure: Figure, panels: Mapping[str, tuple[Curves, Curves]]) -> None:
-    for at, (task, (own, baselines)) in enumerate(panels.items(), 1):
-        axes = figure.add_subplot(1, len(panels), at, title=task_title(task), ylabel=metric_title([task]))
-        for (label, values), colour in zip(own.items(), model_colours(), strict=False):
-            axes.plot(
-                STAGES, values, color=colour, marker="o", markersize=4, linewidth=2, label=label, zorder=3
-            )
-        for (label, values), colour in zip(baselines.items(), cycle(("grey", GREEN, INK, RED))):
-            axes.plot(STAGES, values, color=colour, linestyle="--", linewidth=1.2, label=label)
-        axes.update_datalim([(0, 0), (0, 1)])
-        axes.set(xlabel="Share of the game seen", xticks=range(0, len(STAGES), 2))
-        axes.grid(axis="y")
-        axes.legend(loc="upper center", bbox_to_anchor=(0.5, 0), borderaxespad=3.5, ncols=2)
+def _curves(task: str, entries: list[Entry]) -> Curves:
+    curves = {
+        one.label: [headline(task, stage) for stage in one.scores[task]["curve"].values()] for one in entries
+    }
+    scores = entries[0].scores[task]
+    for name, title in baseline_titles([scores]).items():
+        if scores["baselines"][name] is not None:
+            curves[title] = [stage["baselines"][name] for stage in scores["curve"].values()]
+    return curves
+
+
+def _draw(curves: Curves, looks: Mapping[str, Look], axis_label: str, axes: Axes) -> None:
+    for name, values in curves.items():
+        axes.plot(STAGES, values, **looks[name])
+    axes.update_datalim([(0, 0), (0, 1)])
+    axes.set(xlabel="Share of the game seen", ylabel=axis_label, xticks=range(0, len(STAGES), 2))
+    axes.grid(axis="y")

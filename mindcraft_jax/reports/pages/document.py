@@ -1,22 +1,17 @@
 """What a command has to show, and the names that readers see, in no particular format."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
-from matplotlib.figure import Figure
+from mindcraft_jax.tasks.formatting import Table
 
-from mindcraft_jax.tasks.formatting import Column as Column
-from mindcraft_jax.tasks.formatting import Table as Table
-from mindcraft_jax.tasks.formatting import count_column as count_column
-from mindcraft_jax.tasks.formatting import interval_column as interval_column
-from mindcraft_jax.tasks.formatting import p_column as p_column
-from mindcraft_jax.tasks.formatting import score_column as score_column
-from mindcraft_jax.tasks.tables import task_title as task_title
+Look = dict[str, Any]
+"""The colour, marker and dashes of a line, as Matplotlib's keywords."""
 
 
 def plain(name: str) -> str:
-    """`RED_WOOL` as `red wool`."""
+    """Spells `RED_WOOL` as `red wool`."""
     return (name.lower() if name.isupper() else name).replace("_", " ")
 
 
@@ -24,13 +19,38 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
+def listed(names: Sequence[str]) -> str:
+    """Joins names as in "a, b and c"."""
+    return " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))
+
+
+def titled(title: str, simulated: bool) -> str:
+    return f"{title} (simulated games)" if simulated else title
+
+
+class Panel(NamedTuple):
+    """One part of a figure, as wide as a paper's column."""
+
+    title: str
+    draw: Callable[..., None]
+    """It is given an Axes for each of `heights`."""
+    heights: Sequence[float] = (1.3,)
+    """In inches, without labels."""
+
+
 @dataclass(frozen=True)
 class Plot:
+    """A figure. Its panels are laid out once for the page, and again for a phone and for a paper."""
+
     name: str
     title: str
     caption: str
-    inches: tuple[float, float]
-    draw: Callable[[Figure], None]
+    panels: Sequence[Panel]
+    legend: Mapping[str, Look] = field(default_factory=dict)
+    note: str = ""
+    """Drawn in the figure, with what the legend cannot say."""
+    wide: bool = False
+    """Whether a panel needs both of a paper's columns."""
 
 
 @dataclass(frozen=True)
@@ -52,11 +72,12 @@ class Headline:
 
 @dataclass(frozen=True)
 class Viewer:
-    """The game viewer's JSON, and its JPEG sprite sheets by element id."""
+    """The game viewer's JSON, its JPEG sprite sheets by element id, and its list of questions."""
 
     caption: str
     data: dict[str, Any]
     sheets: dict[str, bytes]
+    questions: Table
 
 
 Part = Table | Plot | LeftOut | Viewer
@@ -74,6 +95,8 @@ class Document:
     notes: Sequence[str] = ()
     warnings: Sequence[str] = ()
     """What must be read before any number."""
+    verdicts: Sequence[str] = ()
+    """Which of the things compared is better. The page opens with them."""
 
     @property
     def parts(self) -> list[Part]:

@@ -13,11 +13,14 @@ from markupsafe import Markup, escape
 from mindcraft_jax import storage
 from mindcraft_jax.game.formats.fields import printable
 from mindcraft_jax.own_files import FileList
-from mindcraft_jax.reports.pages.document import Document, Plot, Table, Viewer
-from mindcraft_jax.reports.pages.drawing import render
-from mindcraft_jax.reports.pages.question_table import question_table
-from mindcraft_jax.reports.pages.table_formats import titled, to_csv, to_latex
+from mindcraft_jax.reports.pages.document import Document, Plot, Viewer, titled
+from mindcraft_jax.reports.pages.drawing import Rendered, render
+from mindcraft_jax.reports.pages.latex import latex_files
+from mindcraft_jax.reports.pages.question_table import list_data
+from mindcraft_jax.reports.pages.table_formats import to_csv
+from mindcraft_jax.tasks.formatting import Table
 
+_PAGES = ("corpus", "teams", "report")
 _SCRIPTS = [
     f"{name}.js"
     for name in ("dom", "plans", "popups", "chat", "strip", "frames", "questions", "address", "viewer")
@@ -27,18 +30,16 @@ _SCRIPTS = [
 def write_document(document: Document, out: epath.PathLike) -> epath.Path:
     """Writes the document's page, figures and tables, and returns the page's path."""
     files: dict[str, bytes] = {}
-    pictures = {}
+    pictures, origin = {}, (document.simulated, document.warnings)
     for part in document.parts:
         if isinstance(part, Plot):
-            rendered = render(part, document.simulated)
-            pictures[part.name] = rendered["png"]
-            files |= {f"figures/{part.name}.{suffix}": content for suffix, content in rendered.items()}
+            pictures[part.name] = rendered = render(part, document.simulated)
+            files |= {f"figures/{part.name}.png": rendered.page.png, f"figures/{part.name}.pdf": rendered.pdf}
         elif isinstance(part, Table):
-            files[f"tables/{part.name}.csv"] = to_csv(part, document.simulated, document.warnings).encode()
-            files[f"tables/{part.name}.tex"] = to_latex(part, document.simulated, document.warnings).encode()
+            texts = {f"{part.name}.csv": to_csv(part, *origin), **latex_files(part, *origin)}
+            files |= {f"tables/{name}": text.encode() for name, text in texts.items()}
         elif isinstance(part, Viewer):
-            listed = to_csv(question_table(part), document.simulated, document.warnings)
-            files["tables/questions.csv"] = listed.encode()
+            files[f"tables/{part.questions.name}.csv"] = to_csv(part.questions, *origin).encode()
     page, folder = f"{document.name}.html", storage.absolute(out)
     files[page] = _to_html(document, pictures).encode()
     replace_files(folder, files, document.name)
@@ -46,14 +47,17 @@ def write_document(document: Document, out: epath.PathLike) -> epath.Path:
 
 
 def replace_files(folder: epath.Path, files: Mapping[str, bytes], writer: str) -> None:
-    """Also deletes the writer's earlier figures and tables, unless the user has edited them."""
+    """Writes the files, and deletes the writer's earlier figures and tables unless they were edited."""
     listed = FileList(folder, writer)
     ours = (name for name in listed.names() if re.fullmatch(r"(figures|tables)/[^/]+", name))
-    listed.replace({name: None for name in ours if not listed.is_foreign(name)} | dict(files))
+    stale = {name: None for name in ours if not listed.is_foreign(name)}
+    for other in _PAGES:  # what one of our other commands wrote under the same name is not the user's
+        listed.entries |= FileList(folder, other).entries_of(files)
+    listed.replace(stale | dict(files))
 
 
-def _to_html(document: Document, pictures: Mapping[str, bytes]) -> str:
-    """One file that needs no network. `pictures` has each plot's PNG. The template escapes every value."""
+def _to_html(document: Document, pictures: Mapping[str, Rendered]) -> str:
+    """Makes one file that needs no network. The template escapes every value."""
     environment = jinja2.Environment(
         loader=jinja2.FunctionLoader(_asset),
         autoescape=True,
@@ -65,6 +69,7 @@ def _to_html(document: Document, pictures: Mapping[str, bytes]) -> str:
     environment.filters |= {
         "base64": _base64,
         "kind": lambda part: type(part).__name__,
+        "list_data": lambda table: list_data(table, document.simulated, document.warnings),
         "printable": printable,
         "prose": _prose,
         "titled": lambda title: titled(title, document.simulated),
@@ -81,7 +86,7 @@ def _to_html(document: Document, pictures: Mapping[str, bytes]) -> str:
 
 
 def _prose(text: str) -> Markup:
-    """Messages are written for a terminal, where backticks stand for code."""
+    """Escapes a message, and marks as code what it has in backticks."""
     return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(printable(text)))))
 
 

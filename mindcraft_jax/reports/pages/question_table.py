@@ -1,38 +1,68 @@
-"""The game viewer's list of questions as a table, for its CSV file."""
+"""The list of questions, which the page shows, filters and offers as a CSV file."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from mindcraft_jax.reports.pages.document import Column, Table, Viewer
+from mindcraft_jax.reports.pages.table_formats import origin_columns
+from mindcraft_jax.tasks.formatting import Column, Table, csv_text, score_column
+from mindcraft_jax.tasks.tables import TASK
 
-_TITLES = ("Game", "Second", "Task", "About", "Wording", "View", "Players", "Answer")
+Json = Mapping[str, Any]
 
 
-def question_table(viewer: Viewer) -> Table:
-    """Every answered question, whatever the page's filters."""
-    models = len(next(iter(viewer.data["tasks"].values()))["models"])
-    names = ["Model"] if models == 1 else "AB"[:models]
-    titles = [
-        *_TITLES,
-        *(f"{name}: {part}" for name in names for part in ("predicted", "right", "confidence")),
-    ]
+def question_table(name: str, data: Json) -> Table:
+    """Lists every answered question of the viewer's `data`, with three columns for each model."""
+    models = [model["name"] for model in data["models"]]
+    columns = [Column("Game"), Column("Second", str), TASK, Column("Answer")]
+    for model in models:  # the page shows a model's group of columns while that model is chosen
+        columns += [Column(f"{model}: {part}", group=model) for part in ("predicted", "right")]
+        columns.append(score_column(f"{model}: confidence", model))
+    columns += [Column("About"), Column("Wording"), Column("View", str), Column("Players")]
     rows = [
-        _row(game, question)
-        for game in viewer.data["games"]
+        _row(game, question, data["tasks"][question["task"]], models)
+        for game in data["games"]
         for question in game["questions"]
         if question["answer"] is not None
     ]
-    return Table("questions", "Questions", "", list(map(Column, titles)), rows)
+    return Table(name, "Questions", "", columns, rows)
 
 
-def _row(game: dict[str, Any], question: dict[str, Any]) -> list[Any]:
+def list_data(table: Table, simulated: bool, warnings: Sequence[str]) -> Json:
+    """Returns each cell both as the page shows it and as a CSV file holds it, so a script only picks some."""
+
+    def field(value: Any) -> str:
+        return "" if value in (None, "") else csv_text([[value]]).rstrip("\n")
+
+    origin = origin_columns(simulated, warnings)
+    return {
+        "file": f"{table.name}-filtered.csv",
+        "columns": [
+            {"title": one.title, "field": field(one.title), "model": one.group, "number": bool(one.show)}
+            for one in table.columns
+        ],
+        "texts": [list(map(Column.text, table.columns, row)) for row in table.rows],
+        "fields": [list(map(field, row)) for row in table.rows],
+        "origin": [csv_text([origin]), csv_text([origin.values()])],
+    }
+
+
+def _row(game: Json, question: Json, task: Json, models: Sequence[str]) -> list[Any]:
     card = game["popups"][question["popup"]]["kinds"][question["kind"]] if "kind" in question else {}
     about = game["chat"][question["line"]]["text"] if "line" in question else card.get("material")
-    row = [game["name"], question["second"], question["task"], about, question["about"], question["view"]]
-    row += [{True: "agree", False: "differ", None: None}[card.get("agree")], _in_words(question["answer"])]
-    for guess in question["guesses"]:
-        confidence = guess["confidence"] and guess["confidence"] / 10_000
-        row += [_in_words(guess["predicted"]), "yes" if guess["right"] else "no", confidence]
-    return row
+    guesses = {
+        model["name"]: [
+            _in_words(guess["predicted"]),
+            "yes" if guess["right"] else "no",
+            guess["confidence"] and guess["confidence"] / 10_000,
+        ]
+        for model, guess in zip(task["models"], question["guesses"], strict=True)
+    }
+    return [
+        *(game["name"], question["second"], task["title"], _in_words(question["answer"])),
+        *(cell for model in models for cell in guesses.get(model, [None] * 3)),
+        *(about, question["about"], question["view"]),
+        {True: "agree", False: "differ", None: None}[card.get("agree")],
+    ]
 
 
 def _in_words(answer: Any) -> str | None:

@@ -16,11 +16,13 @@ from mindcraft_jax.game.textures import texture
 from mindcraft_jax.game.types import FRAME_SIZE, PLAYERS, Game, Report
 from mindcraft_jax.game.views import Question, View, make_view
 from mindcraft_jax.game.vocabulary import KINDS, MATERIALS, WORDINGS
-from mindcraft_jax.reports.pages.document import Viewer, task_title
+from mindcraft_jax.reports.pages.document import Viewer
 from mindcraft_jax.reports.pages.plan_layout import lay_out
+from mindcraft_jax.reports.pages.question_table import question_table
 from mindcraft_jax.reports.pages.sheets import COLUMNS, Sheets
 from mindcraft_jax.tasks.beliefs import TASKS
 from mindcraft_jax.tasks.registry import find_task
+from mindcraft_jax.tasks.tables import task_title
 from mindcraft_jax.tasks.task import Case
 
 Json = dict[str, Any]
@@ -31,7 +33,7 @@ def _no_guesses(case: Case, place: int) -> list[Json] | None:
 
 
 @dataclass(frozen=True)
-class Asking:
+class TaskQuestions:
     """How one task's questions are put, and to which models. The default is the players' answers alone."""
 
     protocol: str = "causal"
@@ -41,8 +43,17 @@ class Asking:
 
 
 def make_viewer(
-    games: Sequence[Game], tasks: Mapping[str, Asking], sheets: Sheets, notes: Sequence[str] = ()
+    name: str,
+    games: Sequence[Game],
+    tasks: Mapping[str, TaskQuestions],
+    sheets: Sheets,
+    models: Sequence[Json] = (),
+    notes: Sequence[str] = (),
 ) -> Viewer:
+    """Makes the viewer and its list of questions, whose file is called `name`.
+
+    Each of `models` has a `name`, a `colour`, and whether it is `chosen` when the page opens.
+    """
     ids = {key: f"sheet-{at}" for at, key in enumerate(sheets)}
 
     def video(key: tuple[str, int]) -> Json | None:
@@ -50,13 +61,14 @@ def make_viewer(
         return sheet and {"id": ids[key], "steps": sheet.steps, "seconds": sheet.seconds}
 
     data = {
+        "models": models,
         "games": [
             game_data(game, tasks) | {"videos": [video((game.name, player)) for player in PLAYERS]}
             for game in games
         ],
         "tasks": {
-            task: {"title": task_title(task), "at": find_task(task).at, "models": asking.models}
-            for task, asking in tasks.items()
+            task: {"title": task_title(task), "at": find_task(task).at, "models": asked.models}
+            for task, asked in tasks.items()
         },
         "kinds": [
             {"title": task_title(kind), **{about: QUESTIONS[kind, about] for about in WORDINGS}}
@@ -70,10 +82,11 @@ def make_viewer(
             *notes,
             f"To keep this file small, frames are up to {stride} s apart; each answer has its own.",
         ]
-    return Viewer(" ".join(notes), data, {ids[key]: sheet.jpeg for key, sheet in sheets.items()})
+    jpegs = {ids[key]: sheet.jpeg for key, sheet in sheets.items()}
+    return Viewer(" ".join(notes), data, jpegs, question_table(name, data))
 
 
-def game_data(game: Game, tasks: Mapping[str, Asking]) -> Json:
+def game_data(game: Game, tasks: Mapping[str, TaskQuestions]) -> Json:
     view_of = cache(partial(make_view, game))
     protocols = dict.fromkeys(one.protocol for task, one in tasks.items() if find_task(task).at == "popup")
     views = [view_of(observer, protocol) for protocol in protocols for observer in PLAYERS]
@@ -81,9 +94,9 @@ def game_data(game: Game, tasks: Mapping[str, Asking]) -> Json:
     popups = sorted(pairs, key=lambda reports: min(report.second for report in reports))
     questions = [
         question
-        for task, asking in tasks.items()
+        for task, asked in tasks.items()
         for observer in PLAYERS
-        for question in _questions(view_of(observer, asking.protocol), task, asking, popups)
+        for question in _questions(view_of(observer, asked.protocol), task, asked, popups)
     ]
     return {
         "name": printable(game.name),
@@ -98,7 +111,7 @@ def game_data(game: Game, tasks: Mapping[str, Asking]) -> Json:
 
 
 def _reports(question: Question) -> tuple[Report, ...]:
-    """The popup's two reports, in an order that is the same from both players' views."""
+    """Returns the popup's two reports, in an order that is the same from both players' views."""
     return tuple(sorted((question.own, question.partner), key=lambda one: (one.player, one.second)))
 
 
@@ -119,7 +132,7 @@ def _popup(reports: Sequence[Report]) -> Json:
 
 
 def _chat(game: Game) -> list[Json]:
-    """The game's chat lines. `paper` says whether the `paper` protocol keeps a line."""
+    """Lists the game's chat lines. `paper` says whether the `paper` protocol keeps a line."""
     lines = sorted(game.utterances, key=lambda line: line.second)
     return [
         {"second": line.second, "player": line.player, "text": line.text}
@@ -129,11 +142,13 @@ def _chat(game: Game) -> list[Json]:
     ]
 
 
-def _questions(view: View, task: str, asking: Asking, popups: Sequence[tuple[Report, ...]]) -> Iterator[Json]:
+def _questions(
+    view: View, task: str, asked: TaskQuestions, popups: Sequence[tuple[Report, ...]]
+) -> Iterator[Json]:
     at = find_task(task).at
-    lines = [n for n, line in enumerate(_chat(view.game)) if line["paper"] or asking.protocol != "paper"]
+    lines = [n for n, line in enumerate(_chat(view.game)) if line["paper"] or asked.protocol != "paper"]
     for place, case in enumerate(find_task(task).cases(view)):
-        if (guesses := asking.guesses(case, place)) is None:
+        if (guesses := asked.guesses(case, place)) is None:
             continue
         entry = {"task": task, "view": case.view, "second": case.step, "about": case.about}
         entry |= {"answer": case.answer, "guesses": guesses}
@@ -144,7 +159,7 @@ def _questions(view: View, task: str, asking: Asking, popups: Sequence[tuple[Rep
 
 
 def _in_popup(task: str, question: Question, popups: Sequence[tuple[Report, ...]]) -> Json:
-    """Where a question is: its popup and, for the paper's tasks, its kind and whose answer it is."""
+    """Says where a question is: its popup and, for the paper's tasks, its kind and whose answer it is."""
     reports = _reports(question)
     place = {"popup": popups.index(reports)}
     if task in TASKS:

@@ -2,7 +2,7 @@
 
 from mindcraft_jax import ReadOptions
 from mindcraft_jax.lab.teams.comparison import teams_document
-from mindcraft_jax.reports.pages.document import Table
+from mindcraft_jax.tasks.formatting import Table
 
 SMALL = {"video": False, "plans": "authors", "complexity": (2, 2)}
 

@@ -27,6 +27,7 @@ function addressOf({ game, second, popup, question }) {
     fields.set("popup", popup + 1);
   }
   for (const select of filters.elements) if (select.selectedIndex > 0) fields.set(select.name, select.value);
+  if (modelBoxes.some((box) => box.checked !== box.defaultChecked)) for (const name of tickedModels()) fields.append("model", name);
   return `#${fields}`;
 }
 
@@ -41,11 +42,17 @@ function readAddress() {
   waitingWrite = clearTimeout(waitingWrite);
   const fields = new URLSearchParams(location.hash.slice(1));
   const whole = (name) => (/^-?\d+$/.test(fields.get(name)) ? Number(fields.get(name)) : undefined);
-  const before = String(new URLSearchParams(new FormData(filters)));
+  const settings = () => JSON.stringify([...new FormData(filters), tickedModels()]);
+  const before = settings();
+  const named = modelBoxes.filter((box) => fields.getAll("model").includes(box.value));
+  for (const box of modelBoxes) box.checked = named.length ? named.includes(box) : box.defaultChecked;
   for (const select of filters.elements) {
     select.selectedIndex = Math.max([...select.options].findIndex((option) => option.value === fields.get(select.name)), 0);
   }
-  if (!listed || before !== String(new URLSearchParams(new FormData(filters)))) filterQuestions();
+  if (!listed || before !== settings()) {
+    chooseModels();
+    filterQuestions();
+  }
 
   const game = DATA.games.find((one) => one.name === fields.get("game"));
   const question = game?.questions[whole("question") - 1];

@@ -3,7 +3,7 @@
 const SMALLEST_SHIFT = 3; // percentage points
 
 function drawChat({ game, second, popup, question }) {
-  const seen = question && MODELS ? question.guesses.map((_, at) => linesSeen(question, at)) : [];
+  const seen = question?.guesses.map(({ model }) => linesSeen(question, model)) ?? [];
   const curves = question ? stripLines(question) : [];
   const labelled = Map.groupBy(game.questions.filter((one) => "line" in one), (one) => one.line);
   const drawLine = (line, at) => {
@@ -38,8 +38,8 @@ function drawShift({ name, given, values }, second) {
 function lineLabels(questions) {
   const tags = new Map();
   for (const question of questions.filter((one) => one.answer !== null)) {
-    const others = question.guesses.flatMap(({ predicted, right }, at) =>
-      String(predicted) === String(question.answer) ? [] : `${right ? "·" : "✗"} ${modelName(at)}: ${inWords(predicted)}`,
+    const others = question.guesses.flatMap(({ predicted, right, model }) =>
+      String(predicted) === String(question.answer) ? [] : `${right ? "·" : "✗"} ${model.name}: ${inWords(predicted)}`,
     );
     const text = [inWords(question.answer), ...others].join(" ");
     const tag = html("button", { type: "button", class: `tag label ${isMistake(question) ? "bad" : "good"}` }, text);

@@ -3,9 +3,16 @@
 const byId = (id) => document.getElementById(id);
 const DATA = JSON.parse(byId("viewer-data").textContent);
 const PLAYERS = [1, 2];
-const MODELS = Object.values(DATA.tasks)[0].models.length;
+const MODELS = DATA.models.length;
 
-for (const game of DATA.games) for (const question of game.questions) question.game = game;
+// A question is one task at one place in one player's view. Its `guesses` are those of the chosen models.
+for (const game of DATA.games) {
+  for (const question of game.questions) {
+    const { models } = DATA.tasks[question.task];
+    question.game = game;
+    question.allGuesses = question.guesses.map((guess, at) => ({ ...guess, model: models[at] }));
+  }
+}
 
 function filled(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
@@ -22,23 +29,18 @@ const plain = (name) => (/[a-z]/.test(name) ? name : name.toLowerCase()).replace
 const inWords = (answer) => [answer ?? []].flat().map(plain).join(", ") || "nothing";
 const percent = (tenThousandths) => `${Math.round(tenThousandths / 100)}%`;
 const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
-const modelName = (at) => (MODELS === 1 ? "Model" : "AB"[at]);
 
 function clock(seconds) {
   const whole = Math.abs(seconds);
   return `${seconds < 0 ? "-" : ""}${Math.floor(whole / 60)}:${String(whole % 60).padStart(2, "0")}`;
 }
 
-// A question is one task at one place in one player's view, with a guess from each model.
-
-const isRight = (question, at) => question.guesses[at].right;
-const isMistake = (question) => question.answer !== null && question.guesses.some((_, at) => !isRight(question, at));
+const isMistake = (question) => question.answer !== null && question.guesses.some((guess) => !guess.right);
 const cardOf = (question) => question.game.popups[question.popup]?.kinds[question.kind];
 const wording = (kind, about, material) => `${DATA.kinds[kind][about].replace("{}", plain(material ?? ""))}?`;
 
 // The lines that a model had been given when it answered, or null if that is not known.
-function linesSeen(question, at) {
-  const { given, protocol } = DATA.tasks[question.task].models[at];
+function linesSeen(question, { given, protocol }) {
   const kept = (line) => given.chat && line.second <= question.second && (line.paper || protocol !== "paper");
   return given && question.game.chat.filter(kept);
 }

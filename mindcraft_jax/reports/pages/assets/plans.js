@@ -17,22 +17,22 @@ function drawPlan(plan, player, questions) {
   );
   const named = (material) => nodes.find((node) => node.material === material);
   const guessed = (task) => questions.filter((one) => one.task === task).flatMap((one) => one.guesses.map((guess, at) => [one, guess, at]));
-  const recipes = guessed("own_missing").flatMap(([{ answer }, { predicted }, at]) =>
+  const recipes = guessed("own_missing").flatMap(([{ answer }, { predicted, model }, at]) =>
     predicted.map((cell) => {
       const [product, ingredient] = cell.split("<").map(named);
       const edge = drawEdge(ingredient, product, nodes, corner);
-      edge.setAttribute("class", `guessed ${answer.includes(cell) ? "good" : "bad"} model-${at}`);
-      return filled(edge, {}, [svg("title", {}, `${modelName(at)}: ${plain(cell)}`)]);
+      edge.setAttribute("class", `guessed ${answer.includes(cell) ? "good" : "bad"}`);
+      edge.setAttribute("style", `translate: 0 ${3 * at}px; stroke-dasharray: ${MODELS > 1 ? model.dashes : "5 3"}`);
+      return filled(edge, {}, [svg("title", {}, `${model.name}: ${plain(cell)}`)]);
     }),
   );
-  const gaps = guessed("partner_missing").flatMap(([{ answer }, { predicted }, at]) =>
-    predicted.map((product) => {
-      const [x, y] = corner(named(product));
-      const look = `gap ${answer.includes(product) ? "good" : "bad"}`;
-      const text = `${answer.includes(product) ? "✓" : "✗"} ${MODELS > 1 ? `${modelName(at)}: lacks` : "partner lacks"}`;
-      return svg("text", { class: look, x: x + (MODELS > 1 && !at ? BOX.width / 2 : BOX.width) - 3, y: y - 1 }, text);
-    }),
-  );
+  // A tag has a mark for each model that says so, in the model's colour if there are several.
+  const lacked = guessed("partner_missing").flatMap(([{ answer }, { predicted, model }]) => predicted.map((product) => ({ product, model, right: answer.includes(product) })));
+  const gaps = [...Map.groupBy(lacked, (one) => one.product)].map(([product, some]) => {
+    const [[x, y], { right }] = [corner(named(product)), some[0]];
+    const marks = some.map(({ model }) => svg("tspan", MODELS > 1 ? { fill: model.colour } : {}, right ? "✓" : "✗", MODELS > 1 && svg("title", {}, model.name)));
+    return svg("text", { class: `gap ${right ? "good" : "bad"}`, x: x + BOX.width - 3, y: y - 1 }, ...marks, " partner lacks");
+  });
   const width = 2 * BOX.margin + plan.columns * (BOX.width + BOX.across) - BOX.across;
   const height = 2 * BOX.margin + plan.rows * (BOX.height + BOX.down) - BOX.down;
   const boxes = nodes.map((node) => drawNode(node, corner(node), node.material === plan.goal));

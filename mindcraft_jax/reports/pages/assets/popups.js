@@ -1,7 +1,7 @@
 // The answers: a card for each of a popup's three questions, and one for each other task.
 
 const badge = (good, yes, no) => html("span", { class: `badge ${good ? "good" : "bad"}` }, good ? yes : no);
-const verdict = (question, at) => question.answer !== null && badge(isRight(question, at), "Right", "Wrong");
+const verdict = (question, guess) => question.answer !== null && badge(guess.right, "Right", "Wrong");
 
 function answerLabel(answer) {
   const swatch = Object.hasOwn(DATA.swatches, answer) && DATA.swatches[answer];
@@ -46,16 +46,17 @@ function drawOtherTask([task, questions]) {
       "line" in question && html("p", { class: "question" }, question.game.chat[question.line].text),
       html("p", { class: "given" }, "Right answer: ", html("b", {}, question.answer === null ? "not known" : inWords(question.answer))),
       Array.isArray(question.answer) &&
-        html("p", {}, question.guesses.map(({ predicted }, at) => `${modelName(at)}: ${inWords(predicted)}`).join(". ")),
+        html("p", {}, question.guesses.map(({ predicted, model }) => `${model.name}: ${inWords(predicted)}`).join(". ")),
       drawGuesses(question),
     );
   return html("div", { class: "kind" }, html("h4", {}, DATA.tasks[task].title), ...questions.map(drawAnswer));
 }
 
 function drawGuesses(question, lead = "") {
-  if (!MODELS) return null;
-  const title = `${lead}${MODELS === 1 ? "Model" : "Models"} at ${clock(question.second)}, as player ${question.view}`;
-  const drawGuess = ({ bars, predicted }, at) => {
+  if (!question.guesses.length) return null;
+  const title = `${lead}Predicted at ${clock(question.second)}, as player ${question.view}`;
+  const drawGuess = (guess) => {
+    const { bars, predicted, model } = guess;
     const rows = bars.flatMap(([answer, chance]) => {
       const mark = [question.answer].flat().includes(answer) ? " true" : "";
       const chosen = [predicted].flat().includes(answer) ? " predicted" : "";
@@ -66,12 +67,14 @@ function drawGuesses(question, lead = "") {
       ];
     });
     if (!rows.length) rows.push(html("span", { class: "option predicted" }, ...answerLabel(predicted)));
-    return html("span", { class: "kind" in question ? "bars" : "bars long" }, MODELS > 1 && html("span", { class: "head" }, modelName(at), verdict(question, at)), ...rows);
+    const name = html("span", { class: "name", style: `--model: ${model.colour}` }, model.name);
+    const head = MODELS > 1 && html("span", { class: "head" }, name, verdict(question, guess));
+    return html("span", { class: "kind" in question ? "bars" : "bars long" }, head, ...rows);
   };
   const button = html(
     "button",
     { type: "button", class: "guess", "data-question": question.game.questions.indexOf(question) },
-    html("span", { class: "head" }, title, MODELS === 1 && verdict(question, 0)),
+    html("span", { class: "head" }, title, MODELS === 1 && verdict(question, question.guesses[0])),
     ...question.guesses.map(drawGuess),
   );
   button.onclick = () => goToQuestion(question);

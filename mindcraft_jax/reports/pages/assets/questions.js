@@ -2,19 +2,36 @@
 
 const ROWS_A_PAGE = 20;
 const QUESTIONS = DATA.games.flatMap((game) => game.questions.filter((question) => question.answer !== null));
+const LIST = JSON.parse(byId("list-data").textContent); // it has a row for each of QUESTIONS
 const filters = byId("filters");
-let listed, firstRow;
+const modelBoxes = [...byId("models").elements];
+let listed, firstRow, chosenModels;
 
-const rightOnes = (question) => question.guesses.map((_, at) => (isRight(question, at) ? "AB"[at] : "")).join("");
+QUESTIONS.forEach((question, at) => (question.row = at));
+
 const OUTCOMES = {
   all: () => true,
   wrong: isMistake,
   right: (question) => !isMistake(question),
-  disagree: ({ guesses }) => String(guesses[0].choice) !== String(guesses[1].choice),
-  "only-a": (question) => rightOnes(question) === "A",
-  "only-b": (question) => rightOnes(question) === "B",
-  neither: (question) => rightOnes(question) === "",
+  disagree: ({ guesses }) => new Set(guesses.map((guess) => String(guess.choice))).size > 1,
 };
+
+const tickedModels = () => modelBoxes.filter((box) => box.checked).map((box) => box.value);
+
+// Of a row's cells, those that belong to no model or to a chosen one.
+const shownCells = (cells) => cells.filter((_, at) => !LIST.columns[at].model || chosenModels.includes(LIST.columns[at].model));
+
+function chooseModels() {
+  chosenModels = tickedModels();
+  for (const game of DATA.games) {
+    for (const question of game.questions) question.guesses = question.allGuesses.filter(({ model }) => chosenModels.includes(model.name));
+  }
+  const heading = ({ title, model, number }) =>
+    html("th", { scope: "col", class: number ? "number" : "" }, model && html("small", {}, `${model}: `), model ? title.slice(model.length + 2) : title);
+  byId("headings").replaceChildren(...shownCells(LIST.columns).map(heading));
+  byId("headings").closest("table").style.setProperty("--columns", byId("headings").children.length + 2);
+  byId("arrow-keys")?.replaceChildren(...DATA.models.filter((one) => chosenModels.includes(one.name)).map((one) => lineKey(MODELS > 1 ? { ...one, colour: "currentColor" } : { colour: "currentColor", dashes: "5 3" }, one.name)));
+}
 
 const agreement = (question) => ({ true: "agree", false: "differ" })[cardOf(question)?.agree] ?? "";
 
@@ -32,10 +49,14 @@ function ofInterest() {
 
 function filterQuestions() {
   const { outcome = "all", within, sort } = Object.fromEntries(new FormData(filters));
-  listed = QUESTIONS.filter(ofInterest()).filter((one) => OUTCOMES[outcome](one) && (!within || one.game.name === within));
+  const isListed = (one) => (!MODELS || one.guesses.length) && OUTCOMES[outcome](one) && (!within || one.game.name === within);
+  listed = QUESTIONS.filter(ofInterest()).filter(isListed);
   if (sort) {
-    const [sign, model] = [sort.startsWith("most") ? -1 : 1, Number(sort.endsWith("-b"))];
-    const key = (question) => sign * (question.guesses[model].confidence ?? sign * 1e6);
+    const sign = sort === "most" ? -1 : 1;
+    const key = ({ guesses }) => {
+      const known = guesses.map((guess) => guess.confidence).filter((confidence) => confidence !== null);
+      return known.length ? (sign * known.reduce((sum, one) => sum + one)) / known.length : 1e6;
+    };
     listed.sort((one, other) => key(one) - key(other));
   }
   showRows(0);
@@ -53,26 +74,13 @@ function showRows(first) {
 }
 
 function drawRow(question) {
-  const cell = (...children) => html("td", {}, ...children);
-  const number = (text) => html("td", { class: "number" }, text);
-  const subject = "line" in question ? question.game.chat[question.line].text : plain(cardOf(question)?.material ?? "");
-  const link = html("a", { href: addressOf(placeOf(question)) }, question.game.name);
-  const row = html(
-    "tr",
-    {},
-    cell(link),
-    number(clock(question.second)),
-    cell(DATA.tasks[question.task].title),
-    cell(subject),
-    cell(question.about),
-    number(`${question.view}`),
-    cell(agreement(question)),
-    cell(...answerLabel(question.answer)),
-    ...question.guesses.flatMap(({ predicted, confidence }, at) => [
-      cell(verdict(question, at), " ", ...answerLabel(predicted)),
-      number(confidence === null ? "-" : percent(confidence)),
-    ]),
-  );
+  const drawCell = (text, at) => {
+    const { title, model, number } = LIST.columns[at];
+    if (!at) return html("td", {}, html("a", { href: addressOf(placeOf(question)) }, text));
+    const isVerdict = model && title.endsWith(": right") && text !== "-";
+    return html("td", { class: number ? "number" : "" }, isVerdict ? badge(text === "yes", text, text) : text);
+  };
+  const row = html("tr", {}, ...shownCells(LIST.texts[question.row].map(drawCell)));
   row.onclick = (event) => {
     if (event.ctrlKey || event.metaKey || event.shiftKey) return; // the link, in another tab
     event.preventDefault();
@@ -81,6 +89,16 @@ function drawRow(question) {
   };
   return row;
 }
+
+// The file has the list's columns and all its pages of rows, in its order.
+byId("download").onclick = ({ target }) => {
+  const line = (fields, origin) => [...shownCells(fields), origin].join(",");
+  const heading = line(LIST.columns.map((column) => column.field), LIST.origin[0]);
+  const rows = listed.map((question) => line(LIST.fields[question.row], LIST.origin[1]));
+  URL.revokeObjectURL(target.href);
+  target.href = URL.createObjectURL(new Blob([heading, ...rows], { type: "text/csv" }));
+  target.download = LIST.file;
+};
 
 const addOptions = (name, options) => filters.elements[name].append(...options.map(([value, text]) => new Option(text ?? value, value)));
 

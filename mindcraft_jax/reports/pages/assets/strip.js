@@ -1,8 +1,8 @@
 // Under the timeline: which question is chosen, what the model had seen, and its belief at each second.
 
 function describeQuestion(question) {
-  const seen = question.guesses.map((_, at) => {
-    const [lines, { given }] = [linesSeen(question, at), DATA.tasks[question.task].models[at]];
+  const seen = question.guesses.map(({ model }) => {
+    const [lines, { given }] = [linesSeen(question, model), model];
     if (!given) return null;
     const { plan, videos } = question.game;
     const inputs = [
@@ -10,21 +10,28 @@ function describeQuestion(question) {
       given.video && videos.some((video) => video) && "video",
       given.plan && plan && "the plan",
     ];
-    return `${MODELS === 1 ? "It" : modelName(at)} had seen ${new Intl.ListFormat("en-GB").format(inputs.filter((one) => one))}.`;
+    return `${model.name} had seen ${new Intl.ListFormat("en-GB").format(inputs.filter((one) => one))}.`;
   });
   const when = `, predicted at ${clock(question.second)} as player ${question.view}. `;
   return [html("b", {}, DATA.tasks[question.task].title), when + seen.filter((one) => one).join(" ")];
 }
 
-// One model has a line for the answer given and one for its own. Two have one each, for the answer given.
-function stripLines(question) {
-  return question.guesses.flatMap((guess, at) =>
+// A short piece of a model's line, before some text.
+function lineKey({ colour, dashes }, text) {
+  const line = svg("path", { d: "M0,4H22", style: `stroke: ${colour}; stroke-dasharray: ${dashes}` });
+  return html("span", { class: "key" }, svg("svg", { width: 22, height: 8 }, line), text);
+}
+
+// One model has a line for the answer given and one for its own. Several have one each, for the answer given.
+function stripLines({ guesses, answer: right }) {
+  const alone = guesses.length === 1;
+  return guesses.flatMap(({ model, ...guess }) =>
     tracesOf(guess)
-      .slice(0, MODELS === 1 ? 2 : 1)
+      .slice(0, alone ? 2 : 1)
       .map(([answer, values]) => {
-        const given = answer === question.answer;
-        const name = `${MODELS > 1 ? `${modelName(at)}: ` : ""}${plain(answer)}`;
-        return { name, given, values, look: at ? "second" : given ? "given" : "predicted" };
+        const given = answer === right;
+        const verdictLook = given ? { colour: "var(--green)", dashes: "none" } : { colour: "var(--red)", dashes: "5 3" };
+        return { name: `${MODELS > 1 ? `${model.name}: ` : ""}${plain(answer)}`, given, values, look: alone ? verdictLook : model };
       }),
   );
 }
@@ -36,19 +43,16 @@ function drawStrip(question, lines, last) {
     { viewBox: `0 -4 ${last} 108`, preserveAspectRatio: "none" },
     svg("path", { class: "grid", d: `M0,50H${last}` }),
     ...question.game.chat.map((line) => svg("path", { class: `said p${line.player}`, d: `M${line.second},-4v108` })),
-    ...lines.map(({ values, look }) => svg("polyline", { class: look, points: points(values) })),
+    ...lines.map(({ values, look }) => svg("polyline", { style: `color: ${look.colour}; stroke-dasharray: ${look.dashes}`, points: points(values) })),
     svg("rect", { class: "after", x: question.second, y: -4, width: last, height: 108 }),
     svg("path", { class: "asked", d: `M${question.second},-4v108` }),
   );
 }
 
-function showStrip({ question, second }, last, changed) {
+function showStrip({ question, second }, last) {
   const lines = question ? stripLines(question) : [];
-  if (changed) {
-    byId("chosen").replaceChildren(...(question && MODELS ? describeQuestion(question) : []));
-    byId("curves").replaceChildren(...(lines.length ? [drawStrip(question, lines, last)] : []));
-  }
-  const now = ({ name, given, values, look }) =>
-    html("span", { class: look }, `${name} (${given ? "given" : "predicted"}) ${values[second] ?? values.at(-1)}%`);
+  redraw("chosen", [question, chosenModels], () => (question?.guesses.length ? describeQuestion(question) : []));
+  redraw("curves", [question, chosenModels], () => (lines.length ? [drawStrip(question, lines, last)] : []));
+  const now = ({ name, given, values, look }) => lineKey(look, `${name} (${given ? "given" : "predicted"}) ${values[second] ?? values.at(-1)}%`);
   byId("readings").replaceChildren(...lines.map(now));
 }

@@ -27,10 +27,10 @@ function show(next) {
   byId("notice").textContent = game.warnings.length ? `The reader warned: ${game.warnings.join("; ")}` : "";
   byId("clock").textContent = `${clock(second)} / ${clock(game.seconds)}`;
   for (const screen of screens) screen.show(second);
-  showStrip(place, lastSecond(game), game !== before?.game || question !== before.question);
+  showStrip(place, lastSecond(game));
   showAnswers();
   const events = [...game.chat, ...(game.popups[popup]?.reports ?? [])].filter((one) => one.second <= second);
-  if (redraw("chat", [game, popup, question, events.length], () => drawChat(place))) {
+  if (redraw("chat", [game, popup, question, events.length, chosenModels], () => drawChat(place))) {
     byId("chat").scrollTop = byId("chat").scrollHeight;
   }
   byId("previous").setAttribute("aria-disabled", !game.popups[previousPopup()]);
@@ -48,7 +48,7 @@ function showGame(game) {
   byId("stage").classList.toggle("no-plan", !game.plan);
   for (const id of ["previous", "next", "popup-title"]) byId(id).hidden = !game.popups.length;
   byId("origin").textContent = game.origin;
-  byId("strip").hidden = !game.questions.some((question) => question.guesses.some((guess) => guess.traces));
+  byId("strip").hidden = !game.questions.some((question) => question.allGuesses.some((guess) => guess.traces));
   for (const player of PLAYERS) screens[player - 1].load(game.videos[player - 1]);
   drawMarks();
 }
@@ -91,7 +91,7 @@ function showAnswers() {
   const title = popup ? `Popup ${place.popup + 1} of ${game.popups.length}, at ${times}` : "No popup yet";
   redraw("popup-title", [title], () => [title]);
   const shown = shownQuestions();
-  if (redraw("popup", [game, popup, ...shown], () => drawCards(popup, shown))) {
+  if (redraw("popup", [game, popup, chosenModels, ...shown], () => drawCards(popup, shown))) {
     for (const player of PLAYERS) {
       const own = shown.filter((one) => one.view === player);
       byId(`plan-${player}`).replaceChildren(...(game.plan ? [drawPlan(game.plan, player, own)] : []));
@@ -209,6 +209,12 @@ filters.onchange = () => {
   writeAddress("replace");
   filterQuestions();
   drawMarks();
+};
+byId("models").onchange = ({ target }) => {
+  if (!tickedModels().length) target.checked = true;
+  chooseModels();
+  show(place);
+  filters.onchange();
 };
 // Moving about the page leaves the address with the viewer.
 for (const link of document.querySelectorAll("nav a")) {
