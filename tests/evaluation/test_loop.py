@@ -34,6 +34,7 @@ def data(small_data, tmp_path):
 @pytest.mark.slow
 def test_a_baseline_and_an_edited_model_are_compared_from_the_old_code_and_the_new(data, tmp_path):
     paper = shutil.copytree(ROOT / "mindcraft_jax", tmp_path / "mindcraft_jax") / "models" / "paper.py"
+    shutil.copytree(ROOT / "configs", tmp_path / "configs")
     original = edited = paper.read_text()
     for line, added in LAYER_NORM.items():
         edited = edited.replace(line, added + line)
