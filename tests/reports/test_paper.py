@@ -23,7 +23,6 @@ PREAMBLE = r"""\documentclass[twocolumn]{article}
 \usepackage{booktabs,graphicx}
 \setlength{\textwidth}{16cm}
 \setlength{\columnsep}{0.6cm}
-\begin{document}
 """
 ZOOM = 3  # the most that pdftohtml takes, since it rounds sizes to whole units
 COLUMN_POINTS = 220
@@ -51,11 +50,16 @@ def inclusions(folder):
 def test_every_table_and_figure_fits_a_two_column_article_in_legible_type(written_page, name):
     folder = written_page(name).parent
     parts = list(inclusions(folder))
-    (folder / "article.tex").write_text(PREAMBLE + "\n\\clearpage\n".join(parts) + "\n\\end{document}\n")
     command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "-no-shell-escape", "article.tex"]
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace", check=False)
-    assert done.returncode == 0, done.stdout[-2000:]
-    assert re.findall(r"Overfull.*|Float too large.*|Missing character.*", done.stdout) == []
+    # LaTeX's own font is the wider. It may be a bitmap, whose size cannot be read, so Times comes last.
+    for font in ("", r"\usepackage{times}"):
+        body = "\n\\clearpage\n".join(parts)
+        (folder / "article.tex").write_text(rf"{PREAMBLE}{font}\begin{{document}}{body}\end{{document}}")
+        done = subprocess.run(
+            command, cwd=folder, capture_output=True, text=True, errors="replace", check=False
+        )
+        assert done.returncode == 0, done.stdout[-2000:]
+        assert re.findall(r"Overfull.*|Float too large.*|Missing character.*", done.stdout) == []
     article = read_pdf(folder / "article.pdf")
     assert len(article.findall("page")) >= len(parts) > 10
     assert min(int(font.get("size")) for font in article.iter("fontspec")) >= 7 * ZOOM

@@ -13,7 +13,13 @@ from mindcraft_jax.tasks.registry import find_task
 from mindcraft_jax.tasks.statistics import FEWEST_GAMES
 from mindcraft_jax.tasks.tables import MODEL, OVER_GAMES, TASK, metric_notes, metric_title, task_title
 
-_DIFFERENCE, _P, _ADJUSTED_P = Column("Difference", "{:+.3f}".format), p_column(), p_column("Adjusted p")
+_RESULTS = {
+    Column("Difference", "{:+.3f}".format): "difference",
+    OVER_GAMES: "interval",
+    p_column(): "p_value",
+    p_column("Adjusted p"): "adjusted_p",
+}
+_VERDICTS = {"first": "better", "second": "worse", None: "unclear"}
 _MOST_NAMES = 3  # in one clause of a verdict
 
 
@@ -95,22 +101,17 @@ def difference_tables(findings: Findings, pairs: Sequence[Pair]) -> list[Table]:
 def _difference_table(findings: Findings, pairs: Sequence[Pair]) -> Table:
     tasks = dict.fromkeys(pair.task for pair in pairs)
     metric = metric_title(tasks, short=True)
-    keys = {
-        _DIFFERENCE: "difference",
-        OVER_GAMES: "interval",
-        _ADJUSTED_P: "adjusted_p",
-        _P: "p_value",
-        score_column(f"Its {metric}"): "first",
-        score_column(f"Other's {metric}"): "second",
-        count_column("Games"): "games",
+    details = {
+        score_column(f"Its {metric}", "details"): "first",
+        score_column(f"Other's {metric}", "details"): "second",
+        Column("Games", str, "details"): "games",
     }
     rows = [
         {
             **pair.names,
-            **{column: pair.figures[key] for column, key in keys.items()},
-            Column("Verdict"): {"first": "better", "second": "worse", None: "unclear"}[
-                pair.figures["better"]
-            ],
+            **{column: pair.figures[key] for column, key in _RESULTS.items()},
+            Column("Verdict"): _VERDICTS[pair.figures["better"]],
+            **{column: pair.figures[key] for column, key in details.items()},
         }
         for pair in pairs
     ]

@@ -47,6 +47,7 @@ _STYLE = {
     "grid.color": "#e6e9ee",
     "lines.linewidth": 1.1,
     "lines.markersize": 3.5,
+    "figure.constrained_layout.wspace": 0.05,
     "legend.frameon": False,
     "legend.handlelength": 3,
     "legend.columnspacing": 1,

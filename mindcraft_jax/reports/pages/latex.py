@@ -15,7 +15,8 @@ from mindcraft_jax.reports.pages.document import titled
 from mindcraft_jax.tasks.formatting import Column, Table
 
 _ONE_COLUMN, _BOTH_COLUMNS, _PAGE_HEIGHT = 218, 452, 500
-_LINE, _GAP, _RULES, _CAPTION_SCALE = 10, 8, 22, 1.4
+_LINE, _GAP, _GROUP_GAP, _RULES = 10, 8, 3, 22
+_CAPTION_SCALE = 1.4  # a caption's type against the table's
 _TEXT_WIDTHS = (440, 360, 280, 220, 180, 150, 120, 100)
 """The widths at which text may wrap, in the order in which they are tried."""
 _HEADING_WIDTH, _LONGEST_WORD = 70, 14
@@ -64,6 +65,7 @@ def latex_files(table: Table, simulated: bool, warnings: Sequence[str] = ()) -> 
     title = titled(re.sub(r"^Table \d+\. ", "", table.title), simulated)  # LaTeX numbers its own
     caption = f"{title}{'.' * ('?' not in title[-1:])} {table.caption}"
     note = " ".join(["Simulated games."] * simulated + list(warnings))
+    caption, note = (re.sub(r"`([^`]+)`", r"\1", text) for text in (caption, note))
     taken = _CAPTION_SCALE * _lines(caption, width / _CAPTION_SCALE) + _lines(note, width)
     blocks = [narrow] if narrow else list(_blocks(columns, rows, labels))
 
@@ -110,32 +112,41 @@ def _blocks(columns: Sequence[Column], rows: Sequence[Sequence[str]], labels: in
         yield block
         return
     labels = min(labels, len(columns) - 2)
-    values = range(labels, len(columns))
-    groups = [list(group) for _, group in groupby(values, lambda at: columns[at].group)]
-    for some in groups if groups[1:] else (values[: len(values) // 2], values[len(values) // 2 :]):
-        filled = [row for row in rows if any(row[at] != "-" for at in some)]
-        # Baselines are the same for all of a task's models, so they are given once.
-        by_task = len({tuple(row[at] for at in (0, *some)) for row in filled}) == len(
-            {row[0] for row in filled}
-        )
-        own = 1 if by_task and columns[some[0]].group == "baselines" else labels
-        kept = [*range(own), *some]
-        cells = [tuple(row[at] for at in kept) for row in filled]
-        yield from _blocks(
-            [columns[at] for at in kept], list(dict.fromkeys(cells)) if own < labels else cells, own
-        )
+    borders = [at for at in range(labels + 1, len(columns)) if columns[at].group != columns[at - 1].group]
+    fitting = [at for at in borders if _fitted(columns[:at], rows, _BOTH_COLUMNS)]
+    cut = max(fitting) if fitting else min(borders, default=(labels + len(columns)) // 2)
+    for values in (range(labels, cut), range(cut, len(columns))):
+        yield from _blocks(*_part(columns, rows, labels, values))
+
+
+def _part(
+    columns: Sequence[Column], rows: Sequence[Sequence[str]], labels: int, values: range
+) -> tuple[list[Column], Sequence[Sequence[str]], int]:
+    """Returns some of the columns with the labels, the rows that they fill, and the number of labels."""
+    filled = [row for row in rows if any(row[at] != "-" for at in values)]
+    if all(columns[at].group == "baselines" for at in values):
+        by_task = list(dict.fromkeys((row[0], *(row[at] for at in values)) for row in filled))
+        if len(by_task) == len({row[0] for row in filled}):  # all of a task's models share them
+            return [columns[at] for at in (0, *values)], by_task, 1
+    kept = [*range(labels), *values]
+    return [columns[at] for at in kept], [[row[at] for at in kept] for row in filled], labels
 
 
 def _pages(blocks: Sequence[_Block], room: float) -> list[list[_Block]]:
-    """Fills one page after another with the blocks' rows."""
+    """Fills one page after another. A block is cut only if no page can hold it."""
     pages: list[list[_Block]] = [[]]
     left = room
     for block in blocks:
         heading = _RULES + _height([column.title for column in block.columns], block.widths)
+        heights = [
+            _height(row, block.widths) + _GROUP_GAP * (row[0] != block.rows[at - 1][0])
+            for at, row in enumerate(block.rows)
+        ]
+        whole = heading + sum(heights)
         rows: list[Sequence[str]] = []
-        for row in block.rows:
-            height = _height(row, block.widths) + 3 * bool(rows and rows[-1][0] != row[0])
-            if height + heading * (not rows) > left and pages[-1]:
+        for row, height in zip(block.rows, heights, strict=True):
+            needed = height if rows else whole if whole <= room else heading + height
+            if needed > left and pages[-1]:
                 pages.append([])
                 left, rows = room, []
             if not rows:
@@ -165,7 +176,7 @@ def _tabular(block: _Block, grouped: bool) -> str:
     groups = [list(rows) for _, rows in groupby(block.rows, lambda texts: texts[0])]
     grouped = grouped and len(groups) < len(block.rows)
     for at, (first, *others) in enumerate(groups):
-        lines += [r"\addlinespace[3pt]"] * (grouped and at > 0)
+        lines += [rf"\addlinespace[{_GROUP_GAP}pt]"] * (grouped and at > 0)
         lines += [row(first, "t"), *(row(["", *one[1:]] if grouped else one, "t") for one in others)]
     return "\n".join([*lines, r"\bottomrule", r"\end{tabular}"])
 
