@@ -15,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="W",
         help="a run, a sweep or one of its settings, a cross-validation, or outside scores",
     )
-    parser.add_argument("against", nargs="*", metavar="B", help="others, scored on the same questions")
+    parser.add_argument("against", nargs="*", metavar="B", help="more models, scored on the same questions")
     parser.add_argument("--out", required=True, metavar="DIR", help="the folder to write into")
     parser.add_argument(
         "--split", choices=(*SPLITS, "crossval"), help="default: crossval, else test, else validation"

@@ -38,7 +38,7 @@ class BeliefTask(ChoiceTask):
         return _KIND_TITLES[self.kind] + _SUBJECT_TITLES[self.subject]
 
     def target(self, question: Question) -> int | None:
-        """The right class, or None if an answer that it needs was not given."""
+        """Returns the right class, or None if an answer that it needs was not given."""
         answers = (report.belief(self.kind).answer for report in (question.own, question.partner))
         own, partner = (None if answer is None else answer_class(self.kind, answer) for answer in answers)
         if self.subject == "agree":
@@ -71,11 +71,11 @@ class BeliefTask(ChoiceTask):
         return answered & (drawn | (targets != common))
 
     def decode(self, probabilities: Mapping[str, float], context: Any) -> str | None:
-        """With no probabilities, as when a language model's reply is no answer, nothing is predicted."""
+        """Picks the likeliest answer, or None if there are no probabilities."""
         return super().decode(probabilities, context) if probabilities else None
 
     def tally(self, right: str, predicted: str | None) -> Confusion:
-        """The last column is for no answer, which is wrong and takes nothing from another answer's F1."""
+        """Counts one answer in a confusion matrix. The last column is for no answer, which is wrong."""
         return confusion_matrix([(right, predicted)], (*self.answers, None))
 
     def details(self, totals: Confusion) -> dict[str, Any]:
@@ -99,7 +99,7 @@ class BeliefTask(ChoiceTask):
 
 
 def _wording_and_period(case: Case) -> tuple[str, int]:
-    """The periods are the first popup, the second, the third and fourth, and any later."""
+    """Groups a case by wording and period: the first popup, the second, the next two, or any later."""
     return case.about, sum(round(case.step / POPUP_SECONDS) > last for last in _LAST_POPUPS)
 
 

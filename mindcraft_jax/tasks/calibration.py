@@ -26,7 +26,7 @@ def right_choices(task: ChoiceTask, cases: Sequence[Case]) -> Choices:
 
 
 def penalties(given: Chances, right: Choices) -> dict[str, Float[np.ndarray, " case"]]:
-    """Log loss is in nats. The Brier score is summed over choices, and so runs from 0 to 2."""
+    """Returns each case's log loss in nats, and its Brier score, which runs from 0 to 2."""
     truth = np.eye(given.shape[1])[right]
     return {
         "log_loss": -np.log(np.maximum((given * truth).sum(1), _LEAST_PROBABILITY)),
@@ -35,7 +35,7 @@ def penalties(given: Chances, right: Choices) -> dict[str, Float[np.ndarray, " c
 
 
 def frequency_penalties(task: ChoiceTask, folds: Sequence[Fold]) -> dict[str, float]:
-    """Of always giving the training answers' frequencies, with one added to each count."""
+    """Scores always giving the training answers' frequencies, with one added to each count."""
     folds = [(training, scored) for training, scored in folds if scored]
     if not folds or not all(training for training, _ in folds):
         return {}
@@ -64,6 +64,6 @@ def reliability(given: Chances, right: Choices) -> list[dict[str, Any]]:
 
 
 def calibration_error(given: Chances, right: Choices) -> float:
-    """The mean, over cases, of the gap between their bin's confidence and its accuracy."""
+    """Returns the mean, over cases, of the gap between their bin's confidence and its accuracy."""
     bins = reliability(given, right)
     return sum(one["count"] * abs(one["confidence"] - one["accuracy"]) for one in bins) / len(right)

@@ -81,7 +81,7 @@ class ChoiceTask(Task):
     def most_frequent(
         self, training: Sequence[Case], scored: Sequence[Case], *cells: Callable[[Case], Hashable]
     ) -> list[str] | None:
-        """The commonest answer in a case's first cell that has enough training cases, else overall."""
+        """Guesses the commonest answer of a case's first cell with enough training cases, or of all."""
         overall = Counter(self.choice_in(case.answer) for case in training)
         counts: dict[Hashable, Counter] = defaultdict(Counter)
         for case in training:

@@ -17,7 +17,7 @@ def confusion_matrix(pairs: Iterable[tuple[object, object]], answers: Sequence[s
 
 
 def weighted_f1(confusion: Confusion) -> Float[np.ndarray, "*batch"]:
-    """Each answer's F1, weighted by how often it is the right one."""
+    """Averages the answers' F1 scores, each weighted by how often it is the right one."""
     support, predicted = confusion.sum(-1), confusion.sum(-2)
     f1 = _ratio(2 * np.diagonal(confusion, axis1=-2, axis2=-1), support + predicted)
     return _ratio((f1 * support).sum(-1), support.sum(-1))

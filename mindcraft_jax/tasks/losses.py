@@ -17,7 +17,7 @@ def weighted_loss(
     targets: Mapping[str, Array],
     shares: Mapping[str, Float[Array, "view place"]],
 ) -> Float[Array, ""]:
-    """The mean, over the tasks of `shares`, of each place's loss times its share."""
+    """Averages, over the tasks of `shares`, each place's loss times its share."""
     import jax.numpy as jnp
 
     total = jnp.zeros(())

@@ -45,7 +45,7 @@ class _MissingTask(Task):
         raise NotImplementedError
 
     def heard(self, view: View) -> list[Any]:
-        """For each line, what the chat rules take from it for this task, if anything."""
+        """Returns what the chat rules take from each line for this task, if anything."""
         raise NotImplementedError
 
     def cases(self, view: View) -> list[Case]:
@@ -127,7 +127,7 @@ class OwnMissing(_MissingTask):
         return jax.nn.softmax(_rows(logits)).reshape(logits.shape)
 
     def decode(self, probabilities: Mapping[str, Any], context: Context) -> set[str]:
-        """The two likeliest ingredients of each hidden recipe."""
+        """Picks the two likeliest ingredients of each hidden recipe."""
         plan, chosen = context["plan"], set()
         for product in _hidden(plan):
             cells = [cell(product, part) for part in _candidates(plan, product)]
@@ -246,12 +246,12 @@ def _hidden(plan: Recipes) -> list[str]:
 
 
 def _candidates(plan: Recipes, product: str) -> list[str]:
-    """By name, since a plan's own order tells of how it was generated."""
+    """Lists the candidates by name, since a plan's own order reveals how it was generated."""
     return sorted(material for material in list(plan)[1:] if material != product)
 
 
 def _shapes(plan: Recipes) -> dict[str, tuple]:
-    """What the plan alone says of each possible cell. First: that it makes no cycle, and its known uses."""
+    """Describes each possible cell from the plan alone. The first features are no cycle and known uses."""
     uses = Counter(part for parts in plan.values() for part in parts or ())
     hidden = _hidden(plan)
     unused = sum(not uses[material] for material in list(plan)[1:])
@@ -267,7 +267,7 @@ def _shapes(plan: Recipes) -> dict[str, tuple]:
 
 
 def _needs(plan: Recipes, material: str) -> set[str]:
-    """All that goes into a material, as far as the plan shows."""
+    """Returns everything that goes into a material, as far as the plan shows."""
     needed = {material}
     for _ in plan:
         needed |= {part for one in needed for part in plan.get(one) or ()}

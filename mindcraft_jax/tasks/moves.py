@@ -96,7 +96,7 @@ class MoveTask(ChoiceTask):
         return move, *takewhile(NO_ITEM.__ne__, items)
 
     def chances_of_parts(self, probabilities: Mapping[str, float], answer: Sequence[str]) -> list[float]:
-        """Of the move and of each item. A whole recipe's ingredients count in either order."""
+        """Returns the probability of the move and of each item. Ingredients count in either order."""
         move, *items = answer
         whole = move == RECIPE_MOVE and len(items) == SLOTS
         slots = ((1,), (2, 3), (2, 3)) if whole else ((1,), (2,), (3,))
@@ -126,7 +126,7 @@ class MoveTask(ChoiceTask):
 
 
 def _likeliest_recipe(*slots: Mapping[str, float]) -> tuple[str, ...]:
-    """Three different materials."""
+    """Picks the likeliest recipe of three different materials."""
     likely = {name for slot in slots for name in sorted(MATERIALS, key=slot.__getitem__)[-_CANDIDATES:]}
     product, lower, upper = slots
     return max(permutations(sorted(likely), 3), key=lambda it: product[it[0]] * lower[it[1]] * upper[it[2]])

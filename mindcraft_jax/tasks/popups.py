@@ -16,7 +16,7 @@ from mindcraft_jax.tasks.task import Case, Fold, Task
 def where_players_differ(
     task: Task, seeds: Sequence[Sequence[Prediction]], folds: Sequence[Fold]
 ) -> dict[str, Any] | None:
-    """The score where the observer's own answer is wrong about the partner. The cases are all answered."""
+    """Scores the answered cases in which the observer's own answer about the partner is wrong."""
 
     def differ(case: Case) -> bool:
         return case.human not in (None, case.answer)
@@ -36,7 +36,7 @@ def where_players_differ(
 
 
 def all_three_right(seeds: Sequence[Sequence[Prediction]], folds: Sequence[Fold]) -> dict[str, Any] | None:
-    """The share of popups whose status, knowledge and task are all predicted rightly."""
+    """Returns the share of popups whose status, knowledge and task are all predicted rightly."""
     by_seed = [_popups((one, one.predicted) for one in seed if one.task in KINDS) for seed in seeds]
     if not by_seed[0]:
         return None
@@ -64,7 +64,7 @@ def _answered(cases: Iterable[Case], task: str) -> Iterable[Case]:
 
 
 def _popups(guesses: Iterable[tuple[Case, Any]]) -> dict[str, list[bool]]:
-    """By game, whether each popup that has three answers was guessed whole."""
+    """Lists, by game, whether each popup that has three answers was guessed whole."""
     met: Counter[tuple] = Counter()  # two popups can share a second
     popups = defaultdict(list)
     for case, guess in guesses:

@@ -65,7 +65,7 @@ def view_predictions(
     *,
     hindsight: bool = False,
 ) -> list[Prediction]:
-    """From a model's probabilities by task, for one view. Rows of padding are ignored."""
+    """Makes one view's predictions from a model's probabilities by task. Padding is ignored."""
 
     def predict(place: int, case: Case) -> Prediction:
         task = find_task(case.task)
@@ -95,7 +95,7 @@ def answered_cases(views: Iterable[View], tasks: Iterable[str]) -> list[Case]:
 
 
 def _numbered_cases(view: View, names: Sequence[str]) -> Iterator[tuple[int, Case]]:
-    """Popup by popup, then utterance by utterance, then those of the whole view, then tenth by tenth."""
+    """Yields the cases at popups, then at utterances, then of the whole view, and then at tenths."""
     for at in PLACES:
         by_task = [task.cases(view) for task in map(find_task, names) if task.at == at]
         for place, cases in enumerate(zip_longest(*by_task)):

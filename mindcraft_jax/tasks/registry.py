@@ -34,7 +34,7 @@ def answers_of(task: str) -> tuple[str, ...]:
 
 
 def task_names(given: str | Sequence[str]) -> tuple[str, ...]:
-    """The setting `task`, checked and in order. It imports nothing, so any stored config can be read."""
+    """Checks and orders the setting `task`. It imports nothing, so any stored config can be read."""
     names = [name for word in listed_names(given) for name in (KINDS if word == "all" else (word,))]
     if not names:
         raise MindCraftError("task names no task.")
@@ -49,7 +49,7 @@ def task_names(given: str | Sequence[str]) -> tuple[str, ...]:
 
 
 def in_order(names: Iterable[str]) -> tuple[str, ...]:
-    """The built-in tasks, and then the others by name."""
+    """Orders tasks with the built-in ones first, and then the others by name."""
     names = set(names)
     return (*(name for name in BUILT_IN if name in names), *sorted(names - BUILT_IN.keys()))
 

@@ -21,7 +21,7 @@ _Case = TypeVar("_Case", bound=Case)
 
 
 def select(cases: Iterable[_Case], task: str, about: str | None = None) -> list[_Case]:
-    """The answered cases of one task, and of one wording if given. Of tenths, by default the last."""
+    """Picks a task's answered cases, of one wording if given. Of tenths, the default is the last."""
     return _answered(cases, task, STAGES[-1] if about is None and find_task(task).at == "tenth" else about)
 
 
@@ -34,13 +34,13 @@ def _answered(cases: Iterable[_Case], task: str, about: str | None = None) -> li
 
 
 def mean_score(task: str, seeds: Sequence[Sequence[Prediction]], about: str | None = None) -> float | None:
-    """The task's own metric, averaged over seeds. None if nothing has an answer."""
+    """Returns the task's metric averaged over seeds, or None if nothing has an answer."""
     games = tallies_by_game(task, [select(predictions, task, about) for predictions in seeds])
     return float(find_task(task).seed_scores(games.sum(0)).mean()) if len(games) else None
 
 
 def headline(task: str, scores: Mapping[str, Any]) -> Any:
-    """The value of the task's metric among its scores, if it has any."""
+    """Returns the value of the task's metric among its scores, if it has any."""
     return scores[find_task(task).metric] if scores else None
 
 
@@ -113,7 +113,7 @@ def _ratio_figures(task: Task, seeds: Sequence[Sequence[Prediction]], folds: Seq
 def _choice_figures(
     task: ChoiceTask, seeds: Sequence[Sequence[Prediction]], folds: Sequence[Fold]
 ) -> tuple[Scores, dict[str, Any]]:
-    """Log loss and Brier score; and calibration, and whether the model always gives one answer."""
+    """Computes log loss, Brier score and calibration, and notes a model that gives only one answer."""
     given = [calibration.chances(task, seed) for seed in seeds]
     right = [calibration.right_choices(task, seed) for seed in seeds]
     details = _one_answer(task, seeds)
@@ -157,7 +157,7 @@ def _pooled(seeds: Sequence[Sequence[tuple[Case, Ratios]]]) -> Scores:
 
 
 def _sums(seeds: Sequence[Sequence[tuple[Case, Ratios]]]) -> dict[str, np.ndarray]:
-    """Each ratio's two sums, by game and seed."""
+    """Adds up each ratio's numerator and denominator, by game and seed."""
     sums: dict[str, dict[str, np.ndarray]] = defaultdict(
         lambda: defaultdict(lambda: np.zeros((len(seeds), 2)))
     )

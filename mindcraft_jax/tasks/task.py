@@ -91,19 +91,19 @@ class Task:
     # Targets
 
     def right_answers(self, view: View) -> Sequence[Answer | None]:
-        """One for each of `view.questions`, of `view.utterances` or of `STAGES`, or one in all."""
+        """Returns an answer for each of `view.questions`, `view.utterances` or `STAGES`, or one in all."""
         raise self._lacks("right_answers")
 
     def context(self, view: View) -> Any:
-        """What `decode` and `baselines` need to know of the view, as plain JSON values."""
+        """Returns what `decode` and `baselines` need to know of the view, as plain JSON values."""
         return None
 
     def encode(self, answer: Any) -> ArrayLike:
-        """A right answer as whole numbers of `target_shape`. NO_TARGET stands for what is not known."""
+        """Encodes a right answer as integers of `target_shape`. NO_TARGET stands for what is unknown."""
         raise self._lacks("encode")
 
     def steps(self, view: View) -> list[int]:
-        """The step of each place."""
+        """Returns the step of each place."""
         if self.at == "popup":
             return [question.step for question in view.questions]
         if self.at == "tenth":
@@ -132,7 +132,7 @@ class Task:
         ]
 
     def checked_answer(self, answer: object) -> Answer | None:
-        """A list becomes a tuple, and a set a sorted one, so that an answer is the same once stored."""
+        """Turns a list or a set into a tuple, so that an answer is the same after it is stored."""
         if answer is None or isinstance(answer, str):
             return answer
         if isinstance(answer, list | tuple | set | frozenset) and all(isinstance(one, str) for one in answer):
@@ -142,24 +142,24 @@ class Task:
     # Training and decoding. Those that take arrays are traced by JAX.
 
     def counted(self, targets: Int[Array, "view place ..."], keys: PRNGKeyArray) -> Bool[Array, "view place"]:
-        """The places that count in this update's loss. `keys` has a random key for each view."""
+        """Marks the places that count in this update's loss. `keys` has a random key for each view."""
         return (targets != NO_TARGET).any(tuple(range(2, targets.ndim)))
 
     def loss(
         self, logits: Float[Array, "view place answer"], targets: Int[Array, "view place ..."]
     ) -> Float[Array, "view place"]:
-        """It must be finite at places that are not counted too."""
+        """Returns each place's loss, which must be finite even where the place is not counted."""
         raise self._lacks("loss")
 
     def probabilities(self, logits: Float[Array, "view place answer"]) -> Float[Array, "view place answer"]:
         raise self._lacks("probabilities")
 
     def possible(self, context: Any) -> Sequence[str]:
-        """The answers whose probabilities a prediction keeps."""
+        """Lists the answers whose probabilities a prediction keeps."""
         return self.answers
 
     def decode(self, probabilities: Mapping[str, float], context: Any) -> Any:
-        """The predicted answer."""
+        """Turns probabilities into the predicted answer."""
         raise self._lacks("decode")
 
     # Scoring
@@ -169,30 +169,30 @@ class Task:
         raise self._lacks("tally")
 
     def score(self, total: np.ndarray) -> float:
-        """The metric, from the sum of tallies."""
+        """Computes the metric from the sum of tallies."""
         raise self._lacks("score")
 
     def baselines(self, training: Sequence[Case], scored: Sequence[Case]) -> Mapping[str, Guesses | None]:
-        """Each baseline's guesses, or None for one that `training` cannot support."""
+        """Returns each baseline's guesses, or None for one that `training` cannot support."""
         return {}
 
     def ratios(self, case: Case, predicted: Any) -> Ratios:
-        """More scores, each a ratio of two sums over cases. They get intervals and baselines too."""
+        """Returns extra metrics by name. Each is a (numerator, denominator) pair, summed over cases."""
         return {}
 
     def details(self, totals: Float[np.ndarray, "seed ..."]) -> dict[str, Any]:
-        """More to report in JSON, from each seed's sum of tallies."""
+        """Returns more to report in JSON, from each seed's sum of tallies."""
         return {}
 
     def total(self, pairs: Iterable[tuple[Any, Any]]) -> np.ndarray:
-        """The sum of the tallies of (right answer, predicted answer)."""
+        """Adds up the tallies of (right answer, predicted answer) pairs."""
         return np.sum([np.asarray(self.tally(*pair)) for pair in pairs], 0)
 
     def seed_scores(self, totals: Float[np.ndarray, "seed ..."]) -> Float[np.ndarray, " seed"]:
         return np.array([self.score(total) for total in totals], float)
 
     def baseline_scores(self, folds: Sequence[Fold]) -> dict[str, float | None]:
-        """Each baseline's score, pooled over folds. None where the data cannot support it."""
+        """Returns each baseline's score, pooled over folds, or None where the data cannot support it."""
         return {
             name: float(self.score(self.total((case.answer, guess) for case, guess in pairs)))
             if pairs
@@ -201,7 +201,7 @@ class Task:
         }
 
     def baseline_guesses(self, folds: Sequence[Fold]) -> dict[str, list[tuple[Case, Answer | None]]]:
-        """Each baseline's cases of all folds, with its guess. It has none if a fold cannot support it."""
+        """Pairs all folds' cases with each baseline's guesses. It has none if a fold cannot support it."""
         guessed = [(scored, self.baselines(training, scored)) for training, scored in folds]
 
         def pooled(name: str) -> list[tuple[Case, Answer | None]]:

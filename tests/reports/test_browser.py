@@ -486,9 +486,8 @@ def test_a_phone_shows_the_verdict_and_each_rows_result_and_keeps_its_labels(pag
         "arguments[0].scrollLeft = 999; return arguments[0].scrollLeft", page.one(f"#table-{table} .scroll")
     )
     assert edges(f"{row} td") == pytest.approx(before, abs=1)
-    assert page.one(f"{row} td").get_attribute("data-labels").split("\n") == page.texts(
-        f"{row}:first-child .label"
-    )
+    labels = page.one(f"{row} td").get_attribute("data-labels").replace("• ", "").splitlines()
+    assert labels and labels == page.texts(f"{row}:first-child .label")
 
 
 def test_a_phone_gets_each_figure_with_its_panels_stacked(page):

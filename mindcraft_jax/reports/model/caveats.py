@@ -1,10 +1,12 @@
 """What a reader has to know before believing a report's numbers."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from mindcraft_jax.reports.corpus.overview import few_games_notes, origin_facts, reader_notes
 from mindcraft_jax.reports.model.findings import Findings
 from mindcraft_jax.reports.model.score_tables import published_score
+from mindcraft_jax.runs.lookup import code_differences
 from mindcraft_jax.tasks.tables import SIMULATED_NOTE, baseline_titles, origin_notes, task_title
 
 
@@ -30,6 +32,14 @@ def warnings(findings: Findings) -> Iterator[str]:
             labels.setdefault(text, []).append(entry.label)
     for text, some in labels.items():
         yield text if len(some) == len(scored) else f"{text} This holds for {'; '.join(dict.fromkeys(some))}."
+    named = Counter(entry.label for entry in scored)
+    yield from code_differences(
+        {
+            one.label if named[one.label] == 1 else f"{one.label} on {'+'.join(one.scores)}": one.evaluation
+            for one in scored
+            if one.evaluation
+        }
+    )
 
 
 def notes(findings: Findings) -> Iterator[str]:

@@ -52,7 +52,7 @@ class Tracer:
 
 
 def _most_at_once(seconds: Iterable[int], multiple: int) -> int:
-    """The most events in one second, rounded up to `multiple` because each size compiles a new program."""
+    """Counts the most events in one second, rounded up because each size compiles a new program."""
     return -(-max(Counter(seconds).values(), default=1) // multiple) * multiple
 
 
@@ -96,7 +96,7 @@ def _with_questions(batch: Batch, rows: Int[Array, " row"]) -> Batch:
 
 
 def _rows(chosen: Bool[Array, " row"], count: int) -> Int[Array, " count"]:
-    """The chosen rows, and then rows beyond the end, which `_take` reads as padding."""
+    """Returns the chosen rows, and then rows beyond the end, which `_take` reads as padding."""
     return jnp.flatnonzero(chosen, size=count, fill_value=len(chosen))
 
 

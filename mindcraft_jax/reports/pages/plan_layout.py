@@ -11,7 +11,7 @@ Place = tuple[int, float]
 
 
 def lay_out(plan: Plan) -> dict[str, Any]:
-    """Both players' plans as graphs. A material has the same place in both, so that gaps stand out."""
+    """Lays out both players' plans. A material has the same place in both, so that gaps stand out."""
     recipes: dict[str, Sequence[str]] = {}
     for node in (*plan.full, *plan.player1, *plan.player2):
         recipes[node.material] = recipes.get(node.material) or node.ingredients or ()
@@ -49,7 +49,7 @@ def _places(recipes: Mapping[str, Sequence[str]]) -> dict[str, Place]:
 
 
 def _products_first(recipes: Mapping[str, Sequence[str]]) -> Iterator[str]:
-    """A depth-first order from the goal. Unlike `graphlib`, it accepts the cycles that plans may have."""
+    """Orders materials depth first from the goal. Unlike `graphlib`, it accepts a plan's cycles."""
     seen, finished = set(), []
 
     def visit(material: str) -> None:

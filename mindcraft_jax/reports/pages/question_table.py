@@ -14,9 +14,11 @@ def question_table(name: str, data: Json) -> Table:
     """Lists every answered question of the viewer's `data`, with three columns for each model."""
     models = [model["name"] for model in data["models"]]
     columns = [Column("Game"), Column("Second", str), TASK, Column("Answer")]
-    for model in models:  # the page shows a model's group of columns while that model is chosen
-        columns += [Column(f"{model}: {part}", group=model) for part in ("predicted", "right")]
-        columns.append(score_column(f"{model}: confidence", model))
+    # The page shows a model's group of columns while that model is chosen.
+    columns += [
+        Column(f"{model}: {part}", group=model) for model in models for part in ("predicted", "right")
+    ]
+    columns += [score_column(f"{model}: confidence", model) for model in models]
     columns += [Column("About"), Column("Wording"), Column("View", str), Column("Players")]
     rows = [
         _row(game, question, data["tasks"][question["task"]], models)
@@ -49,20 +51,19 @@ def list_data(table: Table, simulated: bool, warnings: Sequence[str]) -> Json:
 def _row(game: Json, question: Json, task: Json, models: Sequence[str]) -> list[Any]:
     card = game["popups"][question["popup"]]["kinds"][question["kind"]] if "kind" in question else {}
     about = game["chat"][question["line"]]["text"] if "line" in question else card.get("material")
-    guesses = {
-        model["name"]: [
-            _in_words(guess["predicted"]),
-            "yes" if guess["right"] else "no",
-            guess["confidence"] and guess["confidence"] / 10_000,
-        ]
-        for model, guess in zip(task["models"], question["guesses"], strict=True)
-    }
+    made = dict(zip((model["name"] for model in task["models"]), question["guesses"], strict=True))
+    guesses = [made.get(model) for model in models]
     return [
         *(game["name"], question["second"], task["title"], _in_words(question["answer"])),
-        *(cell for model in models for cell in guesses.get(model, [None] * 3)),
+        *(cell for guess in guesses for cell in _verdict(guess)),
+        *(guess and guess["confidence"] and guess["confidence"] / 10_000 for guess in guesses),
         *(about, question["about"], question["view"]),
         {True: "agree", False: "differ", None: None}[card.get("agree")],
     ]
+
+
+def _verdict(guess: Json | None) -> tuple[str | None, str | None]:
+    return (_in_words(guess["predicted"]), "yes" if guess["right"] else "no") if guess else (None, None)
 
 
 def _in_words(answer: Any) -> str | None:

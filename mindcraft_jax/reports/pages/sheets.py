@@ -31,7 +31,7 @@ Sheets = Mapping[tuple[str, int], Sheet]
 
 
 def game_sheets(game: Game, all_seconds: int) -> Sheets:
-    """Each player's video, within its share of the budget. `all_seconds` is the length of all videos."""
+    """Makes each player's sheet, within its share of the budget of `all_seconds` of video."""
     answered = [report.second for report in game.reports]
     return {
         (game.name, player): make_sheet(video.load(), FRAME_BUDGET * video.steps / all_seconds, answered)
@@ -45,7 +45,7 @@ def first_person(game: Game) -> dict[int, Video]:
 
 
 def make_sheet(frames: Frames, budget: float, popups: Collection[int]) -> Sheet:
-    """Evenly spaced frames within `budget` bytes. The first, and those at `popups`, are kept at any cost."""
+    """Packs evenly spaced frames into `budget` bytes. The first and those at `popups` always stay."""
     steps = len(frames)
     sample = frames[:: math.ceil(steps / _SAMPLE)]
     whole = len(_jpeg(sample)) / len(sample) * steps
