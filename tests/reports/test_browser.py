@@ -452,7 +452,7 @@ def test_each_of_three_models_is_in_the_list_the_viewer_and_the_filtered_downloa
         f"of {len(wrong)} questions"
     )
     assert page.download(tmp_path / "wrong") == wrong
-    assert list(wrong[0]) == [*page.texts("#headings th"), "Simulated"]
+    assert list(wrong[0]) == [*page.texts("#headings th"), "Simulated", "Warnings"]
 
     page.click("#models input")  # the first model is no longer chosen
     page.filter(outcome="disagree", task="status")

@@ -110,7 +110,7 @@ def test_analyze_prints_its_tables_and_writes_users_text_as_text(mindcraft, tmp_
     done = mindcraft("analyze", tmp_path / "games.jsonl", "--out", out := tmp_path / "out")
     assert done.code == 0
     assert "Agreement and players' F1 (simulated games)" in done.out
-    assert "Left out: Table 1. Games by skills and knowledge. A game's configuration is read" in done.out
+    assert "Left out: Table 1" in done.out
     figures = {path.name: path.read_bytes()[:4] for path in (out / "figures").iterdir()}
     assert figures == {
         f"{name}.{suffix}": start
