@@ -55,5 +55,5 @@ def analyze(
         for part in document.parts
         if isinstance(part, LeftOut) or (isinstance(part, Table) and not part.folded)
     ]
-    text = "\n\n".join([*document.warnings, *blocks, *document.notes])
+    text = "\n\n".join([*document.verdicts, *document.warnings, *blocks, *document.notes])
     return CorpusAnalysis(write_document(document, out), text)

@@ -55,10 +55,8 @@ def teams_document(paths: Sequence[str | os.PathLike[str]], options: ReadOptions
             *few_games_notes(min(len(team.deals) for team in teams)),
             *(note for team in teams for note in _notes(team)),
         ],
-        warnings=[
-            *verdicts(teams, deciding),
-            *([NOT_MINECRAFT_NOTE] if any(game.played_in == OUR_WORLD for game in games) else []),
-        ],
+        warnings=[NOT_MINECRAFT_NOTE] if any(game.played_in == OUR_WORLD for game in games) else [],
+        verdicts=verdicts(teams, deciding),
     )
 
 

@@ -33,6 +33,7 @@ def conditions_tables(teams: Sequence[TeamResults]) -> list[Table]:
         "Prompts and rules are named by a digest. Each team's `team.json` has their text.",
         [Column("Team"), Column("Deals"), Column("Played by"), *map(Column, shown)],
         [[one.name, one.played, one.players, *(condition_text(one, key) for key in shown)] for one in teams],
+        labels=1,
     )
     others = Table(
         "teams-other-conditions",
@@ -45,6 +46,7 @@ def conditions_tables(teams: Sequence[TeamResults]) -> list[Table]:
             if title not in differing
         ],
         folded=True,
+        labels=1,
     )
     return [first, others] if others.rows else [first]
 

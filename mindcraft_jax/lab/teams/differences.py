@@ -75,7 +75,8 @@ def _compare(first: TeamResults, second: TeamResults, measure: Measure) -> Diffe
         return found
     test = statistics.paired_difference if paired else statistics.unpaired_difference
     result = test(ours, theirs, measure.metric)
-    return replace(found, **result | {"interval": unless_empty(result["interval"])})
+    interval = unless_empty(result["interval"])
+    return replace(found, difference=result["difference"], interval=interval, p_value=result["p_value"])
 
 
 def differences_table(

@@ -10,7 +10,7 @@ SMALL = {"video": False, "plans": "authors", "complexity": (2, 2)}
 class Page:
     def __init__(self, *folders):
         self.document = teams_document(folders, ReadOptions())
-        self.verdict = " ".join(self.document.warnings)
+        self.verdict = " ".join(self.document.verdicts)
         self.tables = {
             part.name: [dict(zip((one.title for one in part.columns), row, strict=True)) for row in part.rows]
             for part in self.document.parts

@@ -30,7 +30,7 @@ from mindcraft_jax.reports.corpus.agreement import answer_pairs
 from mindcraft_jax.sim import Answers, GaveUp, Player, ScriptedPartner
 from tests.lab.play.pairs import Rehearsal
 from tests.lab.sim.test_executor import BLUE, GOLD, IRON, LIME, NODES, RED, new_world
-from tests.lab.teams.pages import Page
+from tests.lab.teams.pages import SMALL, Page
 
 
 class GivesUpOnShortPlans(ScriptedPartner):
@@ -72,6 +72,14 @@ def test_the_verdict_comes_first_and_every_pair_has_one(home, tmp_path, mindcraf
     assert re.match("steady .*better .*stalling", second) and re.match("steady .*faster .*usual", third)
     page = (tmp_path / "teams.html").read_text()
     assert page.index("better") < page.index("<table")
+
+
+def test_two_language_models_are_not_announced_as_scripts(player, tmp_path):
+    for name, cap in (("short", 1), ("long", 2)):
+        simulate(tmp_path / name, 1, player1=player, player2=player, max_requests=cap, **SMALL)
+    page = analyze([tmp_path / "short", tmp_path / "long"], tmp_path / "out").page.read_text()
+    header = page[page.index("<header") : page.index("</header")].lower()
+    assert "language model" in header and "1 of 1" in header and "script" not in header
 
 
 def test_a_zipped_team_is_the_same_team(home, tmp_path):
@@ -169,15 +177,18 @@ def test_a_studys_abandoned_games_count_against_it(home, tmp_path):
     assert Page(tmp_path / "study", home / "others").row("teams", Team="study")["Goal reached"] == 0.25
 
 
-def test_games_of_one_deal_share_a_split(home, tmp_path):
+def test_games_of_one_deal_share_a_split_and_a_fold(home, tmp_path):
+    from mindcraft_jax.experiments.cross_validation import assign_folds, hold_out
+
     for team in ("usual", "steady", "stalling"):
         shutil.copytree(home / team, tmp_path / "games" / team)
     build(tmp_path / "games", tmp_path / "data")
     games = Dataset(tmp_path / "data").games()
     splits = [[game for game in games if game.split == split] for split in ("train", "validation", "test")]
     assert len(games) == 24 and len(related_groups(games)) == 8
-    deals = [{game.name[-6:] for game in split} for split in splits]
-    assert all(deals) and sum(map(len, deals)) == 8
+    for parts in (splits, assign_folds(games).values(), hold_out(games, 0)):
+        deals = [{game.name[-6:] for game in part} for part in parts]
+        assert all(deals) and sum(map(len, deals)) == 8
 
 
 def test_an_answer_about_the_partner_is_judged_by_what_happened():
