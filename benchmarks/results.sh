@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # The runs behind docs/results.md. Run it from the checkout; finished runs are skipped.
-# Usage: benchmarks/results.sh real TRANSCRIPTS OUT | language_model TRANSCRIPTS OUT URL | moves TRANSCRIPTS OUT | plans OUT | beliefs OUT | simulated OUT | large OUT
+# Usage: benchmarks/results.sh real TRANSCRIPTS OUT | language_model TRANSCRIPTS OUT URL | moves TRANSCRIPTS OUT | fine_tuning TRANSCRIPTS OUT | plans OUT | beliefs OUT | simulated OUT | large OUT
 set -euo pipefail
 export PYTHONPATH=.
 
@@ -37,6 +37,22 @@ moves() {
   for run in grounded_reader moves moves-minilm; do
     python benchmarks/untuned.py "$out/$run"
   done
+}
+
+# The smallest of Google's BERTs: frozen, with LoRA and in full.
+fine_tuning() {
+  local out=$2
+  mindcraft build "$1" --data-dir "$out/data"
+  crossval() {
+    mindcraft crossval "$2" --data-dir "$out/data" --workdir "$out/$1-$way" \
+      text_encoder=google/bert_uncased_L-2_H-128_A-2 "text_training=$way" "${@:3}"
+  }
+  for way in frozen lora full; do
+    crossval moves moves
+    crossval beliefs transformer inputs=D width=128 epochs=10
+  done
+  mindcraft compare "$out"/moves-{frozen,lora,full}
+  mindcraft compare "$out"/beliefs-{frozen,lora,full}
 }
 
 plans() {
@@ -86,7 +102,7 @@ large() {
 }
 
 case "${1:-} $#" in
-  "real 3" | "language_model 4" | "moves 3" | "plans 2" | "beliefs 2" | "simulated 2" | "large 2") "$@" ;;
+  "real 3" | "language_model 4" | "moves 3" | "fine_tuning 3" | "plans 2" | "beliefs 2" | "simulated 2" | "large 2") "$@" ;;
   *)
     sed -n 's/^# Usage/usage/p' "$0" >&2
     exit 2

@@ -1,7 +1,8 @@
 """Say whether a run or a sweep fits on an accelerator, and the least time that it can take there.
 
 It compiles the real programs for that device, and needs neither the device nor a network: only the
-`estimate` extra. Without a dataset it assumes games of the paper's lengths.
+`estimate` extra. Without a dataset it assumes games of the paper's lengths. Only to fine-tune a text encoder
+does it download anything: that model's config and tokenizer.
 """
 
 import argparse
@@ -23,11 +24,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    os.environ.update(JAX_PLATFORMS="cpu", JAX_ENABLE_COMPILATION_CACHE="false", HF_HUB_OFFLINE="1")
+    os.environ.update(JAX_PLATFORMS="cpu", JAX_ENABLE_COMPILATION_CACHE="false")
     from mindcraft_jax.config.files import parse_overrides, read_settings
     from mindcraft_jax.experiments.grid import make_grid
 
     grid = make_grid(read_settings(args.config), parse_overrides(args.overrides))
+    if not any(setting.config.trains_text for setting in grid.settings):
+        os.environ["HF_HUB_OFFLINE"] = "1"
     device = CHIPS[args.device].device()
     from mindcraft_jax.experiments.estimation.summary import estimate_grid, summary_table
 

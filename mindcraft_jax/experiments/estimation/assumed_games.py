@@ -34,8 +34,8 @@ def assumed_games() -> tuple[list[Game], list[Game]]:
 def assumed_game(number: int, steps: int) -> Game:
     rng, share = random.Random(number), steps / MEAN_STEPS
     seconds = sorted(rng.sample(range(steps), round(MEAN_UTTERANCES * share)))
-    # BERT makes nine tokens of such a line, as it does of a real one on average.
-    lines = tuple(Utterance(at, rng.choice((1, 2)), f"this line is said at second {at}") for at in seconds)
+    # BERT makes eight tokens of such a line, as it does of a real one on average.
+    lines = tuple(Utterance(at, rng.choice((1, 2)), f"line at second {at}") for at in seconds)
     pairs, reports = max(round(MEAN_PAIRS * share), 1), []
     subjects = rng.sample([(a, b, None) for a in MATERIALS for b in MATERIALS], pairs)
     for at, materials in enumerate(subjects, 1):
