@@ -64,7 +64,8 @@ def test_a_type_checker_sees_the_public_api(tmp_path):
 def test_the_lowest_folders_import_no_heavy_library():
     """Commands that only read stored results start in about a second because of this."""
     lowest = [name for name, _ in modules() if name.split(".")[1] in ("game", "tasks", "encoders", "config")]
-    lowest.remove("mindcraft_jax.encoders.bert")  # It is a Flax model, and is imported when it is loaded.
+    for name in ("bert", "tunable"):  # These are Flax models, and are imported when they are loaded.
+        lowest.remove(f"mindcraft_jax.encoders.{name}")
     code = f"import sys, {', '.join(lowest)}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True).split()
     assert not {"jax", "scipy", "tensorflow_datasets", "grain", "transformers", "torch"} & set(loaded)

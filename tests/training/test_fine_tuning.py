@@ -23,25 +23,27 @@ from mindcraft_jax import (
     write_transcript,
 )
 from mindcraft_jax.data.layout import TEXT_CACHE
+from mindcraft_jax.game.vocabulary import MATERIALS
 from tests.encoders.made_up_bert import write_bert
 from tests.small import assert_trees_close, best_weights, random_game, small_config
 from tests.training.runs import last_arrays, losses
 
 pytestmark = pytest.mark.slow
 
-SETTINGS = {"task": "status", "plan": False, "dropout": 0, "batch_size": 4, "early_stopping": False}
-SETTINGS |= {"learning_rate": 3e-3, "text_learning_rate": 1e-2, "epochs": 30}
+SETTINGS = {"task": "status", "plan": False, "dropout": 0, "early_stopping": False}
+SETTINGS |= {"learning_rate": 3e-3, "text_learning_rate": 3e-3, "epochs": 10}
 
 
 def game_about(number, word):
     """Games differ only in their one word of chat, which gives away the answer."""
     game, answer = random_game(0), "YES" if word == "gold" else "NO"
     reports = (
-        replace(one, status=Belief(one.status.about, one.status.material, answer)) for one in game.reports[:2]
+        # Another answer to a question that is not predicted keeps it from being left out as a copy.
+        replace(one, status=replace(one.status, answer=answer), task=replace(one.task, answer=MATERIALS[number]))
+        for one in game.reports[:2]
     )
     line = Utterance(game.reports[0].second, 1, word)
-    # Another length keeps it from being left out as a copy. It ends long after the question.
-    changes = {"name": f"game{number}", "seconds": 40 + number, "split": "train" if number < 8 else "test"}
+    changes = {"name": f"game{number}", "split": "train" if number < 8 else "test"}
     return replace(game, utterances=(line,), reports=tuple(reports), **changes)
 
 
@@ -124,7 +126,7 @@ def test_an_export_runs_on_batches_in_a_notebook(way, runs, data, tmp_path):
 
 
 def test_one_device_learns_what_several_do(config_for, data, tmp_path, monkeypatch):
-    config = config_for("full", optimizer="sgd", epochs=1)  # Adam would magnify rounding
+    config = config_for("full", optimizer="sgd", batch_size=4, epochs=1)  # Adam would magnify rounding
     train(config, data, tmp_path / "several")
     monkeypatch.setattr(jax, "devices", lambda: jax.local_devices()[:1])
     train(config, data, tmp_path / "one")
