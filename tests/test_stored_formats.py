@@ -17,7 +17,7 @@ from mindcraft_jax import (
     sweep,
     train,
 )
-from mindcraft_jax.encoders.vision import FrameMemory
+from mindcraft_jax.encoders.vision import FrameCache
 from mindcraft_jax.models.network import Network
 from mindcraft_jax.runs.folder import RunFolder
 from mindcraft_jax.runs.migration import first_layout
@@ -182,7 +182,7 @@ def test_a_pinned_sweep_keeps_its_scores_and_takes_another_seed(stored):
 
 
 def test_a_frame_cache_is_read_without_its_encoder(monkeypatch):
-    monkeypatch.delattr(FrameMemory, "load_model")
-    cache = FrameMemory(str(SECOND / "frames" / "encoder"), SECOND / "frames")
+    monkeypatch.delattr(FrameCache, "load_model")
+    cache = FrameCache(str(SECOND / "frames" / "encoder"), SECOND / "frames")
     vectors = cache.vectors(Dataset(STORED / "data").games()[0].videos["player1"], 22)
     np.testing.assert_array_equal(vectors, read(SECOND / "frames" / "vectors.json"))

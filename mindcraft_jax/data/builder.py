@@ -32,7 +32,7 @@ from mindcraft_jax.data.splits import (
     splits_of_games,
 )
 from mindcraft_jax.data.staging import staged
-from mindcraft_jax.encoders.cache import TextMemory, text_vectors
+from mindcraft_jax.encoders.cache import TextCache, text_vectors
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.formats.fields import printable
 from mindcraft_jax.game.formats.moves import read_label_file
@@ -143,7 +143,7 @@ def build(
     label_file = None if moves is None else Path(moves)
     request = BuildRequest(paths, named, skip_invalid, options, workers, _supported(file_format), label_file)
     if text_encoder is not None:  # An encoder that does not load is refused before anything is replaced.
-        TextMemory(text_encoder, storage.absolute(data_dir) / layout.TEXT_CACHE).vectors([])
+        TextCache(text_encoder, storage.absolute(data_dir) / layout.TEXT_CACHE).vectors([])
     Mindcraft.build(request, data_dir)
     dataset = Dataset(data_dir)
     summary = BuildSummary(os.fspath(data_dir), dataset.metadata, release_check=dataset.release_check)

@@ -10,10 +10,10 @@ from etils import epath
 from mindcraft_jax.config.config import Config
 from mindcraft_jax.data.batch import Batch, Example
 from mindcraft_jax.data.sizes import Size
-from mindcraft_jax.encoders.cache import TextMemory, TextVectors
+from mindcraft_jax.encoders.cache import TextCache, TextVectors
 from mindcraft_jax.encoders.inputs import Feature, feature_rows, find_features
 from mindcraft_jax.encoders.tokens import TextTokens
-from mindcraft_jax.encoders.vision import FrameMemory
+from mindcraft_jax.encoders.vision import FrameCache
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.one_hots import PLAN_ROW_WIDTH, QUESTION_WIDTH, plan_rows, question_vector
 from mindcraft_jax.game.types import FRAME_SHAPE, PLAYERS, Game, Video
@@ -25,13 +25,13 @@ from mindcraft_jax.tasks.task import NO_TARGET, STAGES, Task
 if TYPE_CHECKING:
     from mindcraft_jax.encoders.tunable import TunableEncoder
 
-TextSource: TypeAlias = "TextMemory | TunableEncoder"
+TextSource: TypeAlias = "TextCache | TunableEncoder"
 
 
 def text_source(config: Config, cache_dir: epath.PathLike | None, *, read_only: bool = True) -> TextSource:
     """Opens what turns a run's chat into arrays: the cache of vectors, or a trained encoder's tokenizer."""
     if not config.trains_text:
-        return TextMemory(config.text_encoder, cache_dir, config.text_pooling, read_only=read_only)
+        return TextCache(config.text_encoder, cache_dir, config.text_pooling, read_only=read_only)
     from mindcraft_jax.encoders.tunable import TunableEncoder
 
     return TunableEncoder(config.text_encoder, config.text_pooling)
@@ -104,7 +104,7 @@ class ViewEncoder:
     viewpoint: Viewpoint
     vectors: TextVectors | TextTokens | None
     training: bool = False
-    frames: FrameMemory | None = None
+    frames: FrameCache | None = None
 
     @property
     def text_width(self) -> int:

@@ -16,7 +16,7 @@ from mindcraft_jax.data.encoding import TextSource, ViewEncoder, Viewpoint, text
 from mindcraft_jax.encoders.cache import TextVectors
 from mindcraft_jax.encoders.encoders import warn_of_untrained_pooler
 from mindcraft_jax.encoders.tokens import TextTokens
-from mindcraft_jax.encoders.vision import FrameMemory
+from mindcraft_jax.encoders.vision import FrameCache
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.types import PLAYERS, Game
 from mindcraft_jax.game.views import View, make_view
@@ -37,8 +37,8 @@ class PreparedData:
         self.path = storage.absolute(data_dir)
         self._vectors: dict[tuple, TextVectors | TextTokens] = {}
         self._trained_with: set[tuple] = set()
-        self._text_memories: dict[tuple, TextSource] = {}
-        self._frames: dict[str, FrameMemory] = {}
+        self._text_sources: dict[tuple, TextSource] = {}
+        self._frames: dict[str, FrameCache] = {}
         self._encoding = threading.RLock()
 
     @cached_property
@@ -70,19 +70,18 @@ class PreparedData:
             )
         return Feed(views, encoder, self.device_cache)
 
-    def text_memory(self, config: Config) -> TextSource:
+    def text_source(self, config: Config) -> TextSource:
+        key = (config.text_encoder, config.text_pooling, config.trains_text)
         with self._encoding:
-            if (
-                key := (config.text_encoder, config.text_pooling, config.trains_text)
-            ) not in self._text_memories:
+            if key not in self._text_sources:
                 cache_dir = self.dataset.text_cache_dir
-                self._text_memories[key] = text_source(config, cache_dir, read_only=False)
-            return self._text_memories[key]
+                self._text_sources[key] = text_source(config, cache_dir, read_only=False)
+            return self._text_sources[key]
 
-    def frame_memory(self, name: str) -> FrameMemory:
+    def frame_cache(self, name: str) -> FrameCache:
         with self._encoding:
             if name not in self._frames:
-                self._frames[name] = FrameMemory(name, self.path, read_only=False)
+                self._frames[name] = FrameCache(name, self.path, read_only=False)
             return self._frames[name]
 
     def _text_vectors(self, config: Config, training: bool) -> TextVectors | TextTokens | None:
@@ -95,15 +94,15 @@ class PreparedData:
             warn_of_untrained_pooler(name, pooling)
         if key not in self._vectors:
             texts = viewpoint.texts(viewpoint.views(self.dataset.games()))
-            self._vectors[key] = self.text_memory(config).vectors(texts)
+            self._vectors[key] = self.text_source(config).vectors(texts)
         return self._vectors[key]
 
-    def _frame_vectors(self, viewpoint: Viewpoint, views: Sequence[View]) -> FrameMemory | None:
+    def _frame_vectors(self, viewpoint: Viewpoint, views: Sequence[View]) -> FrameCache | None:
         if (name := viewpoint.frame_model) is None:
             return None
-        memory = self.frame_memory(name)
-        memory.prepare(filter(None, map(viewpoint.video, views)))
-        return memory
+        frames = self.frame_cache(name)
+        frames.prepare(filter(None, map(viewpoint.video, views)))
+        return frames
 
 
 @cache

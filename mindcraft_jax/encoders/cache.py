@@ -53,10 +53,10 @@ def text_vectors(
     encoder_name: str, texts: Iterable[str], cache_dir: epath.PathLike | None, pooling: str = encoders.AUTO
 ) -> TextVectors:
     """Returns the vectors of `texts`, given as they were typed, and adds the new ones to the cache."""
-    return TextMemory(encoder_name, cache_dir, pooling, read_only=False).vectors(texts)
+    return TextCache(encoder_name, cache_dir, pooling, read_only=False).vectors(texts)
 
 
-class TextMemory:
+class TextCache:
     """Serves text vectors from a cache. A pretrained encoder is loaded only when a text is missing."""
 
     def __init__(

@@ -47,7 +47,7 @@ def _files(name: str) -> ModelFiles:
     return ModelFiles(name, "frame encoder")
 
 
-class FrameMemory:
+class FrameCache:
     """Serves frame vectors from a dataset's cache. The model is loaded only when a video is missing."""
 
     def __init__(self, name: str, data_dir: epath.PathLike | None, *, read_only: bool = True) -> None:

@@ -88,11 +88,11 @@ class LiveObserver:
         self._game = Game("live", 1, (), (), Plan(tuple(plan), tuple(plan), tuple(plan)))
         self._recipes = recipes_of(plan)
         self._weights = jax.device_put(trained.weights)
-        self._text = trained.text_memory()
+        self._text = trained.text_source()
         if self._text:
             self._text.load_model()
             trained.check_text(self._text.vectors([]))
-        self._frames = trained.frame_memory()
+        self._frames = trained.frame_cache()
         if self._frames:
             self._frames.load_model()
         self._step = jax.jit(self._traced_step)

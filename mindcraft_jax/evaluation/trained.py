@@ -14,7 +14,7 @@ from mindcraft_jax.data.feed import Feed
 from mindcraft_jax.data.prepared import PreparedData
 from mindcraft_jax.encoders.cache import TextVectors
 from mindcraft_jax.encoders.tokens import TextTokens
-from mindcraft_jax.encoders.vision import FrameMemory
+from mindcraft_jax.encoders.vision import FrameCache
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.types import Game
 from mindcraft_jax.game.views import View
@@ -66,13 +66,13 @@ class TrainedModel:
 
     def feed(self, views: Sequence[View]) -> Feed:
         """Returns a feed of views that need not be in any dataset."""
-        viewpoint, (text, frames) = Viewpoint.of(self.config), self._memories
+        viewpoint, (text, frames) = Viewpoint.of(self.config), self._sources
         vectors = text.vectors(viewpoint.texts(views)) if text else None
         return Feed(views, ViewEncoder(viewpoint, vectors, frames=frames))
 
     @cached_property
-    def _memories(self) -> tuple["TextSource | None", FrameMemory | None]:
-        return self.text_memory(), self.frame_memory()
+    def _sources(self) -> tuple["TextSource | None", FrameCache | None]:
+        return self.text_source(), self.frame_cache()
 
     def predict(self, feed: Feed) -> list[Prediction]:
         self.check_text(feed.encoder.vectors)
@@ -98,16 +98,16 @@ class TrainedModel:
             warnings.append(f"The model uses video, but {lacking} none: it sees black frames.")
         return warnings
 
-    def text_memory(self) -> "TextSource | None":
+    def text_source(self) -> "TextSource | None":
         if not self.config.uses_dialogue:
             return None
         dataset = self.record.dataset
         cache_dir = dataset and epath.Path(dataset.path) / layout.TEXT_CACHE
         return text_source(self.config, cache_dir)
 
-    def frame_memory(self) -> FrameMemory | None:
+    def frame_cache(self) -> FrameCache | None:
         name, dataset = self.config.frame_model, self.record.dataset
-        return FrameMemory(name, dataset.path if dataset else None) if name else None
+        return FrameCache(name, dataset.path if dataset else None) if name else None
 
     def check_text(self, vectors: TextVectors | TextTokens | None) -> None:
         if vectors is not None and vectors.width != self.record.text_width:

@@ -20,7 +20,7 @@ from mindcraft_jax.data.encoding import TextSource, Viewpoint, text_source
 from mindcraft_jax.data.prepared import PreparedData
 from mindcraft_jax.encoders.encoders import is_pretrained
 from mindcraft_jax.encoders.inputs import feature_rows, find_features
-from mindcraft_jax.encoders.vision import FrameMemory
+from mindcraft_jax.encoders.vision import FrameCache
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.views import View
 from mindcraft_jax.models.network import Network
@@ -182,14 +182,14 @@ def _dependencies(record: RunRecord, data: PreparedData | None, *, training: boo
             )
 
     if config.uses_dialogue:
-        title, text = f"The text encoder {config.text_encoder}", partial(_text_memory, config, data)
+        title, text = f"The text encoder {config.text_encoder}", partial(_open_text, config, data)
         if is_pretrained(config.text_encoder):
             yield _Dependency("text_encoder", title, lambda stored: _of_pretrained(text(), stored))
         else:
             vectors = partial(_text_outputs, config, text)
             yield from of_code("text_encoder", title, vectors, lambda _: [text().sample()])
     if model := config.frame_model:
-        frames = partial(data.frame_memory, model) if data else partial(FrameMemory, model, None)
+        frames = partial(data.frame_cache, model) if data else partial(FrameCache, model, None)
         yield _Dependency(
             "frame_encoder", f"The frame encoder {model}", lambda stored: _of_pretrained(frames(), stored)
         )
@@ -215,16 +215,16 @@ def _dependencies(record: RunRecord, data: PreparedData | None, *, training: boo
         yield _Dependency("training", title, lambda _: training_pin(config, record.text_width))
 
 
-def _of_pretrained(memory: "TextSource | FrameMemory", stored: Pin | None) -> Pin | None:
+def _of_pretrained(source: "TextSource | FrameCache", stored: Pin | None) -> Pin | None:
     """Other files may still give the same vectors, as after an edit of a README."""
     sample = None
     with suppress(MindCraftError):
-        sample = memory.sample(
-            load=bool(stored and stored.behaviour and memory.identity not in ("", stored.identity))
+        sample = source.sample(
+            load=bool(stored and stored.behaviour and source.identity not in ("", stored.identity))
         )
     if sample is None:
-        return Pin(memory.identity) if memory.identity else None
-    return Pin(memory.identity, random_projection([sample]))
+        return Pin(source.identity) if source.identity else None
+    return Pin(source.identity, random_projection([sample]))
 
 
 def _of_parent(config: Config) -> Pin | None:
@@ -254,13 +254,13 @@ def _on_games(
     return known[viewpoint, key]
 
 
-def _text_memory(config: Config, data: PreparedData | None) -> TextSource:
-    return data.text_memory(config) if data else text_source(config, None)
+def _open_text(config: Config, data: PreparedData | None) -> TextSource:
+    return data.text_source(config) if data else text_source(config, None)
 
 
-def _text_outputs(config: Config, memory: Callable[[], TextSource], views: Sequence[View]) -> list:
+def _text_outputs(config: Config, source: Callable[[], TextSource], views: Sequence[View]) -> list:
     texts = sorted(Viewpoint.of(config).texts(views))
-    vectors = memory().vectors(texts)
+    vectors = source().vectors(texts)
     return [[vectors[text] for text in texts]]
 
 

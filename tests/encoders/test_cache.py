@@ -110,7 +110,7 @@ def test_a_model_folder_is_known_by_its_contents(encoder, tmp_path):
 def test_each_revision_of_a_hub_model_has_its_own_vectors(encoder, tmp_path, monkeypatch):
     for revision, loads in [("old", 1), ("new", 2), ("old", 2), (None, 2)]:
         monkeypatch.setattr(chunks, "cached_revision", lambda name, revision=revision: revision)
-        memory = cache.TextMemory("bert", tmp_path, read_only=False)
+        memory = cache.TextCache("bert", tmp_path, read_only=False)
         memory.vectors(["a"])
         assert (memory.identity, encoder.loads) == (revision or "old", loads)
     monkeypatch.setattr(chunks, "cached_revision", lambda name: "downloaded just now")

@@ -25,7 +25,7 @@ from mindcraft_jax.data import dataset
 from mindcraft_jax.encoders import pytorch
 from mindcraft_jax.encoders.cache import text_vectors
 from mindcraft_jax.encoders.encoders import load_text_encoder
-from mindcraft_jax.encoders.vision import FrameMemory
+from mindcraft_jax.encoders.vision import FrameCache
 from mindcraft_jax.game.vocabulary import KINDS
 from mindcraft_jax.runs.folder import RunFolder, differences
 from tests.small import random_game, small_config
@@ -141,7 +141,7 @@ def test_a_model_with_no_repeatable_vector_of_a_whole_frame_is_refused(tmp_path,
 
     getattr(hf, f"{kind}Config")(**IMAGE_TOWER).save_pretrained(tmp_path)
     with pytest.raises(MindCraftError, match=cause):
-        FrameMemory(str(tmp_path), None)
+        FrameCache(str(tmp_path), None)
 
 
 def test_a_run_is_refused_once_its_frame_encoder_has_other_weights(filmed, tmp_path):
@@ -177,7 +177,7 @@ def test_a_run_from_before_text_pooling_keeps_the_pooler(run, filmed, tmp_path, 
 def test_frames_get_the_models_own_vectors_and_black_where_the_video_ends(tmp_path, kind):
     wanted = save_image_model(tmp_path, kind)
     seen = FRAMES[[0, 0, 1, 2, 2, 0]]
-    vectors = FrameMemory(str(tmp_path), None).vectors(Video.of(seen), 7)
+    vectors = FrameCache(str(tmp_path), None).vectors(Video.of(seen), 7)
     np.testing.assert_allclose(vectors, wanted([*seen, 0 * seen[0]]), atol=1e-5)
 
 
@@ -187,12 +187,12 @@ def test_dinov2_matches_transformers():
     name = "facebook/dinov2-small"
     pixels = BitImageProcessorPil.from_pretrained(name)(FRAMES[0], return_tensors="pt")
     wanted = AutoModel.from_pretrained(name)(**pixels).pooler_output.detach().numpy()
-    np.testing.assert_allclose(FrameMemory(name, None).vectors(Video.of(FRAMES[:1]), 1), wanted, atol=1e-3)
+    np.testing.assert_allclose(FrameCache(name, None).vectors(Video.of(FRAMES[:1]), 1), wanted, atol=1e-3)
 
 
 def test_a_text_model_is_refused_for_frames():
     with pytest.raises(MindCraftError, match=r"frame encoder.*takes no images"):
-        FrameMemory(MINILM, None)
+        FrameCache(MINILM, None)
 
 
 def test_an_interrupted_job_keeps_its_finished_videos(vit, tmp_path, monkeypatch):
@@ -207,8 +207,8 @@ def test_an_interrupted_job_keeps_its_finished_videos(vit, tmp_path, monkeypatch
     monkeypatch.setattr(pytorch.ImageEncoder, "encode", counted)
     videos = [Video.of(FRAMES[:2]), Video.of(FRAMES)]
     with pytest.raises(KeyboardInterrupt):
-        FrameMemory(vit, tmp_path, read_only=False).prepare(videos)
-    FrameMemory(vit, tmp_path, read_only=False).prepare(videos)
+        FrameCache(vit, tmp_path, read_only=False).prepare(videos)
+    FrameCache(vit, tmp_path, read_only=False).prepare(videos)
     assert encoded == [1, 2, 3, 3, 1]  # the last is the frame that runs pin
 
 

@@ -10,7 +10,6 @@ import pytest
 from safetensors.numpy import load_file, save_file
 
 from mindcraft_jax import (
-    Belief,
     MindCraftError,
     Utterance,
     batches,
@@ -39,7 +38,9 @@ def game_about(number, word):
     game, answer = random_game(0), "YES" if word == "gold" else "NO"
     reports = (
         # Another answer to a question that is not predicted keeps it from being left out as a copy.
-        replace(one, status=replace(one.status, answer=answer), task=replace(one.task, answer=MATERIALS[number]))
+        replace(
+            one, status=replace(one.status, answer=answer), task=replace(one.task, answer=MATERIALS[number])
+        )
         for one in game.reports[:2]
     )
     line = Utterance(game.reports[0].second, 1, word)

@@ -21,7 +21,7 @@ from mindcraft_jax.data.feed import NO_VIEW, Feed, Rows, bytes_of
 from mindcraft_jax.data.prepared import answered_views, training_views
 from mindcraft_jax.encoders.cache import TextVectors
 from mindcraft_jax.encoders.tokens import TextTokens
-from mindcraft_jax.encoders.vision import FrameMemory
+from mindcraft_jax.encoders.vision import FrameCache
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.experiments.estimation.chips import Chip, Gpu
 from mindcraft_jax.experiments.estimation.hlo import Kernel, Loop, kernels
@@ -173,7 +173,7 @@ class Estimator:
             vectors = text_source(config, None).vectors(viewpoint.texts(views))
         elif config.uses_dialogue:
             vectors = TextVectors(text_width, {}, str)
-        frames = FrameMemory(config.frame_model, None) if config.frame_model else None
+        frames = FrameCache(config.frame_model, None) if config.frame_model else None
         return Feed(views, ViewEncoder(viewpoint, vectors, training, frames), platform=self._chip.platform)
 
     def _add_up(self, programs: Programs, program: Program, feed: Feed, batches: Sequence[Rows]) -> _Totals:
