@@ -113,7 +113,7 @@ def test_a_comparisons_work_grows_with_the_sum_of_its_seeds_and_each_seed_counts
         return totals[:, 0]
 
     result = paired_difference(first, second, metric)
-    assert max(widths) == 18
+    assert 2**6 * 18 in widths and max(widths) < 2**6 * 90  # the test tries 2**6 swaps at once
     assert result["difference"] == pytest.approx(first.sum(0).mean() - second.sum(0).mean())
     assert result["p_value"] == 2 / 2**6
 

@@ -84,7 +84,8 @@ def test_without_early_stopping_nothing_is_chosen_or_best(mindcraft, small_data,
 def test_a_run_of_the_first_release_is_followed_through_its_dataset(run, disguised):
     wanted, record = warnings(run, data_dir=disguised), json.loads((run / "run.json").read_text())
     del record["dataset"]["digests"], record["ancestors"]
-    (run / "run.json").write_text(json.dumps(record))
+    (run / "run.json").write_text(json.dumps(record | {"format_version": 1}))
+    shutil.rmtree(run / "evaluation")
     assert warnings(run, data_dir=disguised) == wanted
 
 

@@ -16,9 +16,11 @@ from tests.models.test_editing import LAYER_NORM
 from tests.paths import ROOT
 
 TINY = ["transformer", "inputs=D", "text_encoder=mentions", "task=status", "width=32", "epochs=1"]
-WITHOUT_JAX = (
-    "import sys; sys.modules['jax'] = None; from mindcraft_jax.cli._main import main; sys.exit(main())"
-)
+WITHOUT_JAX = """
+import sys
+from mindcraft_jax.cli._main import main
+sys.exit(main() or ("jax" in sys.modules and "JAX was imported"))
+"""
 
 
 @pytest.fixture

@@ -99,7 +99,7 @@ def test_a_file_that_cannot_be_loaded_says_why(exported, tmp_path):
     file.write_bytes(exported.read_bytes()[:-9])
     refused("is damaged")
     for change, message in [
-        ({"format_version": 2}, "Upgrade"),
+        ({"format_version": 99}, "Upgrade"),
         ({"config": {"colour": 1}}, "later release"),
         ({"config": header["config"] | {"width": 64}}, "does not fit .* should be"),
     ]:

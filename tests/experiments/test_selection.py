@@ -54,6 +54,7 @@ def choose_among(data, folder, skills, monkeypatch):
         return SimpleNamespace(predict=lambda feed: guesses(feed.views, folder / name, skills[name]))
 
     monkeypatch.setattr(selection, "TrainedModel", model)
+    monkeypatch.setattr(RunFolder, "record", SimpleNamespace(accepted=()))
     monkeypatch.setattr(selection, "make_evaluation", lambda data, split, seeds, *_: seeds)
     rivals, scores = {}, []
     for name in skills:

@@ -165,7 +165,7 @@ def test_with_every_checkpoint_damaged_it_stops_and_deletes_nothing(stopped, sma
 def test_the_training_command_repairs_damaged_best_weights(finished, small_data, small_run):
     flip_a_bit(next((finished / "checkpoints" / "best").iterdir()))
     with pytest.raises(MindCraftError, match="run the training command again"):
-        evaluate(finished)
+        evaluate(finished, split="train")
     train(small_config(), small_data, finished)
     assert_identical(finished, small_run)
 
@@ -318,7 +318,7 @@ def test_a_run_whose_schedule_ends_with_it_is_not_extended(finished, small_data)
     folder = RunFolder(finished)
     for decay_updates in (100, 0):
         config = small_config(schedule="cosine", decay_updates=decay_updates)
-        folder.write_record(replace(folder.record, config=config))
+        folder.write_record(replace(folder.record, config=config, pins={}))
         with nullcontext() if decay_updates else pytest.raises(MindCraftError, match="cannot be extended"):
             assert not has_ended(
                 folder, replace(config, epochs=3), folder.record.dataset, PreparedData(small_data)
@@ -365,7 +365,7 @@ def test_a_passing_error_is_not_damage(mindcraft, finished, small_data, monkeypa
 def test_a_lasting_error_is_reported_as_it_is(mindcraft, finished, small_data, monkeypatch, error):
     before = contents(finished)
     orbax_failing(monkeypatch, "restore", error, times=100)
-    for words in (train_words(small_data, finished), ["evaluate", finished]):
+    for words in (train_words(small_data, finished), ["evaluate", finished, "--split", "train"]):
         with failing(Path, "open", on="/arrays/"):
             result = mindcraft(*words)
         assert (result.code, "Cannot read" in result.err, "damaged" in result.err) == (2, True, False)

@@ -26,7 +26,7 @@ def metrics(workdir):
 
 def test_a_run_folder_records_what_was_run(small_run, small_data):
     record = json.loads((small_run / "run.json").read_text())
-    assert (record["format_version"], record["config"]["seed"], record["config"]["width"]) == (1, 0, 32)
+    assert (record["format_version"], record["config"]["seed"], record["config"]["width"]) == (2, 0, 32)
     assert record["dataset"]["fingerprint"] == Dataset(small_data).fingerprint
     assert record["versions"]["jax"] == jax.__version__
     assert [(line["epoch"], line["step"]) for line in metrics(small_run)] == [(1, 16), (2, 32)]
@@ -150,13 +150,13 @@ def test_views_without_video_are_a_warning(tmp_path, caplog):
 def test_a_run_from_a_later_release_is_refused(mindcraft, small_run, tmp_path):
     shutil.copytree(small_run, tmp_path / "run")
     record = tmp_path / "run" / "run.json"
-    record.write_text(json.dumps(json.loads(record.read_text()) | {"format_version": 2}))
+    record.write_text(json.dumps(json.loads(record.read_text()) | {"format_version": 99}))
     result = mindcraft("evaluate", tmp_path / "run")
     assert (result.code, "Upgrade" in result.err) == (2, True)
 
 
 def test_compiling_is_announced_and_a_profile_is_written(mindcraft, small_data, tmp_path):
-    with mock.patch("mindcraft_jax.training.train.programs_for", Programs):  # so that nothing is compiled yet
+    with mock.patch("mindcraft_jax.training.job.programs_for", Programs):  # so that nothing is compiled yet
         result = mindcraft(*train_words(small_data, tmp_path), "--profile")
     assert result.err.count("Compiling training for 1 size") == 1
     (trace,) = (tmp_path / "tensorboard").rglob("*.xplane.pb")
