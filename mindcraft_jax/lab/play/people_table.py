@@ -1,14 +1,12 @@
 """The table of people and the table of payments. Only the second has recruiters' ids."""
 
-import csv
-import io
-import re
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
 from mindcraft_jax.lab.play.live_study import LiveStudy
 from mindcraft_jax.lab.play.people import Ending, Person
+from mindcraft_jax.tasks.formatting import csv_text
 
 _PEOPLE_COLUMNS = (
     *("person", "pair", "player", "status", "consented_at", "minutes", "games_finished", "consent_text"),
@@ -17,8 +15,6 @@ _PAYMENT_COLUMNS = (
     *("recruiter_id", "status", "minutes", "games_finished", "completion", "reference"),
     *("person", "ending", "ended_at"),
 )
-_FORMULA_START = re.compile(r"(?:^|(?<=[;\t\r\n]))(?=[ \"]*[=+\-@])")
-"""Where a formula could begin. In some locales a spreadsheet starts a new cell at each of these signs."""
 
 
 def person_row(live: LiveStudy, person: Person) -> dict[str, Any]:
@@ -62,10 +58,4 @@ def iso_time(at: float) -> str:
 
 
 def _csv(columns: Sequence[str], rows: Iterable[dict[str, Any]]) -> str:
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(columns)
-    for row in rows:
-        cells = ("" if row[column] is None else str(row[column]) for column in columns)
-        writer.writerow(_FORMULA_START.sub("'", cell) for cell in cells)
-    return text.getvalue()
+    return csv_text([columns, *([row[column] for column in columns] for row in rows)])
