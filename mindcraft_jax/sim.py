@@ -42,7 +42,7 @@ __all__ = [
 
 
 def parallel_env(**settings: Any) -> "MindCraftEnv":
-    """Creates the game as a PettingZoo parallel environment. `docs/simulator.md` describes its spaces.
+    """Creates the game as a PettingZoo parallel environment. See `docs/reference/simulator.md`.
 
     Args:
         **settings: `plans`, `complexity`, `disparate_knowledge`, `disparate_skills`, `gaps`, `talk_budget`,

@@ -1,4 +1,4 @@
-"""The base classes of a whole model and of its replaceable parts. See `docs/extending.md`."""
+"""The base classes of a whole model and of its replaceable parts. See `docs/reference/extending.md`."""
 
 from typing import Any
 

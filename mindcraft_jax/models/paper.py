@@ -2,7 +2,7 @@
 
 Training, evaluation and live use all run this file. Edit it here, or copy it and train the copy with
 `model=my_copy:PaperModel`. Where the authors' code and their text differ, it follows the code: see
-`docs/models.md`. Weights start as PyTorch would start them.
+`docs/reference/models.md`. Weights start as PyTorch would start them.
 """
 
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""A run's folder, and the record of what was run in it. `docs/training.md` gives the layout."""
+"""A run's folder, and the record of what was run in it. `docs/reference/training.md` gives the layout."""
 
 import json
 import platform

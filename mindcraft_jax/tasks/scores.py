@@ -1,4 +1,4 @@
-"""Everything that is reported about a task's predictions. `docs/evaluation.md` describes each key."""
+"""Everything that is reported about a task's predictions. `docs/reference/evaluation.md` has the keys."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence

@@ -1,4 +1,4 @@
-"""A model in one safetensors file, with its config. `docs/notebooks.md` gives the layout."""
+"""A model in one safetensors file, with its config. `docs/reference/notebooks.md` gives the layout."""
 
 import json
 import os
