@@ -43,7 +43,7 @@ _GPU = KernelOptions(
 )
 KERNEL_OPTIONS = {
     "cpu": KernelOptions(
-        lengths=(256, 512),
+        lengths=(256, 384, 512, 768),
         one_length=False,
         chunk_frames=16,
         cache_bound=True,
