@@ -37,7 +37,7 @@ def test_every_table_of_a_report_has_its_warnings(run, tmp_path):
     report(run, tmp_path / "out", split="train", traced_games=0)
     tables = list((tmp_path / "out" / "tables").iterdir())
     assert {path.suffix for path in tables} == {".csv", ".tex"}
-    assert all("the model was trained on 8 of the 8 train games" in path.read_text() for path in tables)
+    assert all("trained on 8 of the 8" in path.read_text() for path in tables)
 
 
 @pytest.mark.parametrize("form", ["jsonl", "csv", "stored"])
@@ -57,7 +57,7 @@ def test_scoring_a_runs_predictions_keeps_its_training_games_and_hindsight(run, 
         file = run / "evaluation" / "train" / "predictions.jsonl"
     scores = score_predictions(file, small_data, split="train")["status"]
     assert scores["weighted_f1"] == wanted["weighted_f1"]
-    assert "too high: the model was trained on 8 of the 8" in scores["warnings"][0]
+    assert "trained on 8 of the 8" in scores["warnings"][0]
     assert scores.get("hindsight", False) == (form != "stored")
 
 

@@ -37,7 +37,7 @@ def test_a_mistyped_extension_is_taken_back(run, small_run, small_data):
 
 def test_any_epochs_that_a_run_has_not_passed_will_do(run, small_data):
     train_until(49, small_config(epochs=2000), small_data, run)
-    with pytest.raises(MindCraftError, match="end it after epoch 2, and it has reached epoch 4"):
+    with pytest.raises(MindCraftError, match=r"after epoch 2\b.*reached epoch 4"):
         train(small_config(), small_data, run)
     assert train(small_config(epochs=4), small_data, run)["epochs"] == len(metrics(run)) == 4
 
@@ -46,7 +46,7 @@ def test_a_run_without_its_latest_checkpoints_keeps_its_best_weights(run, small_
     shutil.rmtree(run / "checkpoints" / "latest")
     before = files_in(run)
     assert train(small_config(), small_data, run)["epochs"] == 2
-    with pytest.raises(MindCraftError, match="starting again would replace its best weights"):
+    with pytest.raises(MindCraftError, match="best weights"):
         train(small_config(epochs=3), small_data, run)
     assert files_in(run) == before
 

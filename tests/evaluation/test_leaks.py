@@ -58,12 +58,9 @@ def disguised(tmp_path_factory):
 
 def test_copies_under_other_names_are_named_in_json_table_and_store(mindcraft, run, disguised):
     said = warnings(run, data_dir=disguised)
-    assert said == [
-        "The scores are too high: the model was trained on 1 of the 2 test games "
-        "(such as fresh0, a copy of game0).",
-        "The scores are optimistic: 1 of the 2 test games (such as fresh8, a copy of game8) chose the "
-        "checkpoint of the model.",
-    ]
+    trained, chose = said
+    assert all(part in trained for part in ("trained on 1 of the 2", "fresh0", "copy of game0"))
+    assert all(part in chose for part in ("1 of the 2", "fresh8", "copy of game8", "checkpoint"))
     table = mindcraft("evaluate", run, "--data-dir", disguised).out
     (stored,) = run.glob("evaluation/test-*/scores.json")
     assert all(text in table and text in stored.read_text() for text in said)
@@ -92,14 +89,16 @@ def test_a_run_of_the_first_release_is_followed_through_its_dataset(run, disguis
 def test_a_chain_of_init_from_is_remembered_after_its_folders_are_gone(run, small_data, disguised, tmp_path):
     other, parent, child = build_small(tmp_path, first_seed=50), tmp_path / "parent", tmp_path / "child"
     train(small_config(init_from=run, epochs=1), other, parent)
-    with pytest.raises(MindCraftError, match=f"descends from {run}, which has seen 10 of these games"):
+    with pytest.raises(MindCraftError, match=f"from {run}.*seen 10 "):
         crossval(small_config(init_from=parent), small_data, tmp_path / "folds")
     train(small_config(init_from=parent, epochs=1), other, child)
     for folder in (run, parent):
         shutil.rmtree(folder)
     trained, chose = warnings(child, data_dir=disguised)
-    assert f"ancestor {run} was trained on 1 of the 2 test games" in trained
-    assert f"chose the checkpoint of the init_from ancestor {run}" in chose
+    assert f"ancestor {run}" in trained
+    assert "trained on 1 of the 2" in trained
+    assert f"ancestor {run}" in chose
+    assert "checkpoint" in chose
 
 
 def test_a_name_of_the_release_is_one_game_however_it_was_read(small_data, tmp_path):

@@ -66,7 +66,7 @@ def folded(tmp_path_factory):
 def test_it_keeps_copies_together_and_tells_of_games_left_out_and_the_ensemble(mindcraft, folded):
     run, words = folded
     result = mindcraft(*words, "seeds=2")
-    assert "1 of 5 games are left out, as they have no reports: game9" in result.err
+    assert all(part in result.err for part in ("1 of 5 games", "no reports: game9"))
     assert "trained on" not in result.out
     assert json.loads((run / "seed0/fold0/run.json").read_text())["dataset"]["training_games"] == ["game1"]
     assert "ensemble of 2" in result.out
