@@ -33,7 +33,7 @@ def main(data_dir: str, steps: int) -> None:
     with (
         tempfile.TemporaryDirectory() as workdir,
         mock.patch.object(Run, "count_updates", stop_in_time),
-        mock.patch.object(train, "UPDATES_A_SYNC", min(steps, train.UPDATES_A_SYNC)),
+        mock.patch.object(train, "UPDATES_PER_SYNC", min(steps, train.UPDATES_PER_SYNC)),
     ):
         settings = [f"text_encoder={TEXT_ENCODER}", "early_stopping=false"]
         raise SystemExit(

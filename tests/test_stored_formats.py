@@ -20,7 +20,7 @@ from mindcraft_jax import (
 from mindcraft_jax.encoders.vision import FrameCache
 from mindcraft_jax.models.network import Network
 from mindcraft_jax.runs.folder import RunFolder
-from mindcraft_jax.runs.migration import first_layout
+from mindcraft_jax.runs.migration import layout_in_format_1
 from mindcraft_jax.runs.scores import Evaluation
 from mindcraft_jax.storage import absolute
 from tests.paths import ROOT
@@ -67,7 +67,9 @@ def test_the_run_gives_the_stored_predictions_and_resumes(stored):
 def test_the_standard_models_weights_are_those_of_the_first_release_renamed(preset, inputs):
     config = load_config(preset, inputs=inputs)
     shapes = Network(config, 1024).shapes
-    former = (first_layout(config, name, leaf.shape) for name, leaf in (shapes.params | shapes.stats).items())
+    former = (
+        layout_in_format_1(config, name, leaf.shape) for name, leaf in (shapes.params | shapes.stats).items()
+    )
     wanted = json.loads((STORED / "weights.json").read_text())[preset]
     assert {name: str(shape) for name, shape in former} == wanted
 

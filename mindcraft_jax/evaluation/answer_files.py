@@ -42,14 +42,14 @@ class GivenAnswer:
 
     @property
     def warnings(self) -> list[str]:
-        """Those that `predict` gave. A table's cell holds their list as text."""
+        """The warnings that `predict` gave. A table's cell holds their list as text."""
         given = self.values.get("warnings", [])
         with suppress(*_NOT_A_LITERAL):
             given = ast.literal_eval(given)
         return list(map(str, given)) if isinstance(given, list | tuple) else [str(given)]
 
     def probabilities(self, task: str, choices: Sequence[str]) -> dict[str, float]:
-        """One for each of `choices`, and their sum is 1."""
+        """Returns a probability for each of `choices`, scaled so that their sum is 1."""
         by_spelling = {_spelling(choice): choice for choice in choices}
         weights = dict.fromkeys(choices, 0.0)
         for written, weight in self._weights(by_spelling).items():
@@ -81,7 +81,7 @@ class GivenAnswer:
         raise MindCraftError(f"{self.where}: give `predicted` (an answer) or `probabilities` (by answer).")
 
     def _check_columns(self, by_spelling: Mapping[str, str], prefix: str = "") -> None:
-        """A column that was lost or misspelt would give its answer a probability of 0 in every row."""
+        """Refuses a table with no column for some answer, which would get a probability of 0 in every row."""
         named = {_spelling(column.removeprefix(prefix)) for column in self.columns}
         if lacking := [choice for spelling, choice in by_spelling.items() if named and spelling not in named]:
             raise MindCraftError(
@@ -123,18 +123,18 @@ def _from_json(file: TextFile) -> Iterator[GivenAnswer]:
         if not isinstance(item.value, dict):
             raise MindCraftError(f"{item.where}: a prediction is a JSON object.")
         if _KEYS & item.value.keys():
-            yield GivenAnswer(item.where, _filled(item.value))
+            yield GivenAnswer(item.where, _without_empty(item.value))
             continue
         for key, answer in item.value.items():
             if not isinstance(answer, dict):
                 answer = {"predicted": answer}
             elif not _KEYS & answer.keys():
                 answer = {"probabilities": answer}
-            yield GivenAnswer(f"{file.label}, key {quoted(key)}", _filled(answer | {"id": key}))
+            yield GivenAnswer(f"{file.label}, key {quoted(key)}", _without_empty(answer | {"id": key}))
 
 
 def _from_csv(file: TextFile) -> Iterator[GivenAnswer]:
-    """The header is the first row with a column `id` or `game`, which also shows the delimiter."""
+    """Reads a table. Its header is the first row with a column `id` or `game`, which shows the delimiter."""
     for delimiter in _DELIMITERS:
         rows = _rows(file, delimiter)
         for where, cells in rows:
@@ -158,13 +158,13 @@ def _rows(file: TextFile, delimiter: str) -> Iterator[tuple[str, list[str]]]:
 def _from_row(where: str, header: Sequence[str], cells: Sequence[str]) -> GivenAnswer:
     if any(cells[len(header) :]):
         raise MindCraftError(f"{where}: the row has {len(cells)} cells, but the header has {len(header)}.")
-    return GivenAnswer(where, _filled(dict(zip(header, cells, strict=False))), header)
+    return GivenAnswer(where, _without_empty(dict(zip(header, cells, strict=False))), header)
 
 
-def _filled(values: Mapping[Any, Any]) -> dict[str, Any]:
+def _without_empty(values: Mapping[Any, Any]) -> dict[str, Any]:
     return {str(key): value for key, value in values.items() if value not in (None, "")}
 
 
 def _spelling(answer: str) -> str:
-    """`**Not sure.**` as `NOT_SURE`."""
+    """Normalises how an answer is written, so that `**Not sure.**` becomes `NOT_SURE`."""
     return re.sub(r"[\W_]+", "_", answer).strip("_").upper()

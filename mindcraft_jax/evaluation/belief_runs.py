@@ -14,7 +14,7 @@ from mindcraft_jax.runs.ancestry import belief_runs, lineage, seen_before
 
 
 def predicted_beliefs(folder: str, views: Sequence[View]) -> list[Rows]:
-    """For each view, the probabilities at each popup. A question that the run has no task for gets zeros.
+    """Predicts the probabilities at each popup of each view. A question with no task in the run gets zeros.
 
     Of a cross-validation, a game gets the first fold's run that has not seen it.
     """

@@ -19,7 +19,7 @@ _OTHER_PINS = {
     "init_from": "they began from different weights",
     "beliefs": "their belief run had other weights",
 }
-_SAID_ELSEWHERE = (
+_NOT_REPEATED_FOR_ENSEMBLE = (
     *("baselines", "by_seed", "seed_interval", "by_wording", "count", "games", "answers"),
     *("simulated", "hindsight", "warnings"),
 )
@@ -38,12 +38,12 @@ def ensemble_scores(seeds: Seeds) -> Scores:
     """Returns the ensemble's scores by task, or nothing for a single seed."""
     scores = score([ensemble_of(seeds)], []) if len(seeds) > 1 else {}
     return {
-        name: {key: value for key, value in task.items() if key not in _SAID_ELSEWHERE}
+        name: {key: value for key, value in task.items() if key not in _NOT_REPEATED_FOR_ENSEMBLE}
         for name, task in scores.items()
     }
 
 
-def check_alike(runs: Sequence[RunFolder], *, same_settings: bool) -> None:
+def check_poolable(runs: Sequence[RunFolder], *, same_settings: bool) -> None:
     """Refuses runs that ask other questions, and seeds of one setting that were not trained alike."""
     first, *others = runs
     if len({run.path for run in runs}) < len(runs):

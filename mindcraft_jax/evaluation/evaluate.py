@@ -10,13 +10,13 @@ from etils import epath
 from mindcraft_jax import storage
 from mindcraft_jax.data.prepared import PreparedData
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.evaluation.ensembles import check_alike, check_distinct
+from mindcraft_jax.evaluation.ensembles import check_distinct, check_poolable
 from mindcraft_jax.evaluation.summary import NO_TEST_ANSWERS, open_data, pool_seeds, store
 from mindcraft_jax.runs.folder import CHECKPOINTS, RunFolder
 from mindcraft_jax.runs.lookup import (
     find_dataset,
-    place_for,
     scored_dataset,
+    scores_folder,
     stored_evaluation,
     with_changes_noted,
 )
@@ -62,17 +62,17 @@ def evaluate(
     ):
         return with_changes_noted(pooled).scores
 
-    check_alike(runs, same_settings=bool(seeds))
+    check_poolable(runs, same_settings=bool(seeds))
     first = run_evaluation(runs[0], split, data_dir, checkpoint)
     if not (others or seeds):
         return with_changes_noted(first).scores
     data = open_data(runs[0], data_dir)
     each = [first, *(run_evaluation(run, first.split, data.path, checkpoint) for run in runs[1:])]
-    each = of_one_version(runs, each, data, checkpoint)
+    each = with_one_code_version(runs, each, data, checkpoint)
     check_distinct(runs, each)
     pooled = pool_seeds(runs[0].record.config, data, dict(zip(seeds or map(str, named), each, strict=True)))
     if seeds and is_first_process():
-        store(pooled, place_for(home, pooled.split, pooled.fingerprint, checkpoint))
+        store(pooled, scores_folder(home, pooled.split, pooled.fingerprint, checkpoint))
     return with_changes_noted(pooled).scores
 
 
@@ -91,7 +91,7 @@ def run_evaluation(
 
 
 def is_first_process() -> bool:
-    """Of processes that a launcher starts together, each scores the run, and the first stores and prints."""
+    """Says whether this process stores and prints. Others that a launcher started with it only score."""
     return process_number(os.environ)[0] == 0
 
 
@@ -111,15 +111,15 @@ def _current_record(
     return None
 
 
-def of_one_version(
+def with_one_code_version(
     runs: Sequence[RunFolder], each: Sequence[Evaluation], data: PreparedData, checkpoint: str = "best"
 ) -> list[Evaluation]:
     """Returns evaluations that may be pooled. If their code differs, today's computes them again."""
     if not any(one.code.differs_from(other.code) for one in each for other in each):
         return list(each)
-    from mindcraft_jax.evaluation.scoring import by_running_code
+    from mindcraft_jax.evaluation.scoring import rescore_if_code_differs
 
-    return [by_running_code(run, one, data, checkpoint) for run, one in zip(runs, each, strict=True)]
+    return [rescore_if_code_differs(run, one, data, checkpoint) for run, one in zip(runs, each, strict=True)]
 
 
 def current_evaluation(
@@ -133,7 +133,7 @@ def current_evaluation(
     else:
         can_score = (own := folder.record.dataset) and find_dataset(own.path)
         evaluation = run_evaluation(folder, split, None) if can_score else stored_evaluation(folder, split)
-        evaluation = evaluation and evaluation.warned(_other_datasets(folder, evaluation))
+        evaluation = evaluation and evaluation.with_warnings(_other_datasets(folder, evaluation))
     if evaluation is None:
         return None
     _check_metrics(folder, evaluation)

@@ -100,7 +100,7 @@ class LiveObserver:
         self._run(self._now)  # compiles before the game starts
 
     def see(self, second: int, frame: np.ndarray) -> None:
-        """An RGB frame of any size. A second keeps its first frame; one with none is black."""
+        """Takes an RGB frame of any size. A second keeps its first frame, and one with no frame is black."""
         frame = np.asarray(frame)
         if frame.dtype != np.uint8 or frame.ndim != 3 or frame.shape[2] != 3 or not frame.size:
             raise MindCraftError(
@@ -110,13 +110,13 @@ class LiveObserver:
         self._now = replace(now, video=now.video or Video.of(np.array([to_frame(frame)])))
 
     def hear(self, second: int, player: int, text: str) -> None:
-        """A line of chat from either player. One from before the start counts at second 0."""
+        """Takes a line of chat from either player. A line from before the start counts at second 0."""
         line = Utterance(0, _checked_player(player), normalise_text(text))
         now = self._at(max(second, 0))
         self._now = replace(now, lines=(*now.lines, line), typed=(*now.typed, text))
 
     def record_popup(self, second: int, *, status: Belief, knowledge: Belief, task: Belief) -> None:
-        """The partner has just answered these questions. They are an input to the model; answers are not."""
+        """Records that the partner has just answered these questions. The model never sees the answers."""
         popup = self._popup({"status": status, "knowledge": knowledge, "task": task})
         now = self._at(second)
         self._now = replace(now, popups=(*now.popups, popup))
@@ -129,7 +129,10 @@ class LiveObserver:
         knowledge: Belief | None = None,
         task: Belief | None = None,
     ) -> dict[str, dict[str, float]]:
-        """Probabilities by task and answer, as if these questions popped up now. It changes nothing."""
+        """Returns probabilities by task and answer, as if these questions popped up now.
+
+        It does not change the observer.
+        """
         given = {"status": status, "knowledge": knowledge, "task": task}
         asked = {kind: belief for kind, belief in given.items() if belief is not None}
         tasks = [name for name in self._tasks if (TASKS[name].kind in asked if name in TASKS else asked)]
@@ -147,7 +150,7 @@ class LiveObserver:
         }
 
     def missing_recipes(self, second: int) -> dict[str, dict[str, float]]:
-        """What was hidden at the start, going by the game up to `second`. It changes nothing.
+        """Predicts what was hidden at the start, from the game up to `second`. It changes nothing.
 
         `own_missing` has each `PRODUCT<INGREDIENT` that may be in a recipe which the observer lacks, and
         `partner_missing` each product whose recipe the partner may lack.
@@ -180,7 +183,7 @@ class LiveObserver:
                 )
 
     def _at(self, second: int) -> _Moment:
-        """The moment `second`, reached without changing the observer."""
+        """Runs the model up to `second`, and returns that moment without changing the observer."""
         now = self._now
         if not hasattr(second, "__index__") or second < now.second:
             raise MindCraftError(
@@ -199,13 +202,15 @@ class LiveObserver:
         vectors = self._text.vectors(moment.typed) if self._text else None
         game = replace(self._game, videos={"third": moment.video} if moment.video else {})
         view = View(game, self._player, moment.lines, moment.popups, moment.video, typed=moment.typed)
-        size = Size(1, _room(moment.lines, 8), _room(moment.popups, 2), max(len(view.plan), 1))
+        size = Size(
+            1, _padded_length(moment.lines, 8), _padded_length(moment.popups, 2), max(len(view.plan), 1)
+        )
         encoder = ViewEncoder(self._viewpoint, vectors, frames=self._frames)
         batch = encoder.live_batch(view, size, self._features(moment))
         return jax.block_until_ready(self._step(self._weights, moment.state, batch, moment.second))
 
     def _features(self, moment: _Moment) -> dict[str, np.ndarray]:
-        """Each feature's rows for this second, worked out from the game so far."""
+        """Computes each feature's rows for this second from the game so far."""
         so_far = View(replace(self._game, seconds=moment.second + 1), self._player, moment.chat, (), None)
         first = {"step": moment.second, "utterance": len(moment.earlier)}
         return {
@@ -246,7 +251,7 @@ def _checked_question(kind: str, belief: Belief) -> Belief:
     return Belief(belief.about, belief.material)
 
 
-def _room(items: Sequence[object], multiple: int) -> int:
+def _padded_length(items: Sequence[object], multiple: int) -> int:
     return max(-(-len(items) // multiple), 1) * multiple
 
 

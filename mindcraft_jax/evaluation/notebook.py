@@ -34,7 +34,7 @@ def load_model(source: epath.PathLike) -> Model:
 
 
 def _load(source: epath.PathLike) -> tuple[RunRecord, Model]:
-    """The record's `ancestors` begin with the run itself."""
+    """Loads a model and its record, whose `ancestors` begin with the run itself."""
     record = _record(source)
     network = Network(record.config, record.text_width)
     if _is_file(source):
@@ -54,7 +54,7 @@ def batches(
     batch_size: int | None = None,
     shuffle_seed: int | None = None,
 ) -> Iterator[Example]:
-    """One pass over the views that have answers, as `(batch, targets)`.
+    """Makes one pass over the views that have answers, and yields each `(batch, targets)`.
 
     Args:
         source: A config, or a run folder or exported file that has one.
@@ -94,7 +94,7 @@ def export_weights(workdir: epath.PathLike, file: weights_file.File, *, model: M
 
 
 def _stack(views: Sequence[View], rows: int, encoder: ViewEncoder, config: Config) -> Example:
-    """Blank views fill the last batch, so that it needs no program of its own."""
+    """Encodes views as one batch. Blank views fill a short one, so that it needs no program of its own."""
     size = Size.covering(map(encoder.size, views))
     examples = [encoder.encode(view, size) for view in views] + [encoder.blank(size)] * (rows - len(views))
     batch, targets = jax.tree.map(lambda *leaves: jnp.asarray(np.concatenate(leaves)), *examples)

@@ -17,7 +17,7 @@ from mindcraft_jax.runs.ancestry import lineage
 from mindcraft_jax.runs.code import Code
 from mindcraft_jax.runs.folder import RunFolder
 from mindcraft_jax.runs.leaks import leak_warnings
-from mindcraft_jax.runs.lookup import place_for, stored_evaluation
+from mindcraft_jax.runs.lookup import scores_folder, stored_evaluation
 from mindcraft_jax.runs.scores import Evaluation, Source
 from mindcraft_jax.training.continuing import write_accepted
 from mindcraft_jax.training.dependencies import with_changes_accepted
@@ -43,7 +43,7 @@ def score_unless_stored(
     split = split or default_split(run.record.config, data)
     if stored := verified_scores(run, split, data, checkpoint):
         return stored
-    destination = place_for(run, split, data.dataset.fingerprint, checkpoint)
+    destination = scores_folder(run, split, data.dataset.fingerprint, checkpoint)
     evaluation = _score(run, split, data, checkpoint, device)
     if stores:
         store(evaluation, destination)
@@ -60,7 +60,9 @@ def verified_scores(
     return None
 
 
-def by_running_code(run: RunFolder, stored: Evaluation, data: PreparedData, checkpoint: str) -> Evaluation:
+def rescore_if_code_differs(
+    run: RunFolder, stored: Evaluation, data: PreparedData, checkpoint: str
+) -> Evaluation:
     """Returns a run's scores as this process's code computes them. Its own record stays as it is."""
     if not stored.code.differs_from(Code.running(run.record.config)):
         return stored

@@ -76,7 +76,7 @@ class TrainedModel:
 
     def predict(self, feed: Feed) -> list[Prediction]:
         self.check_text(feed.encoder.vectors)
-        return predict_views(self._programs, self._placed, self._programs.quickest(feed))
+        return predict_views(self._programs, self._placed, self._programs.pad_if_faster(feed))
 
     def warnings(self, feed: Feed, *, counts: bool = True) -> list[str]:
         """Returns the warnings that go with its scores on a feed, besides those about leaks."""

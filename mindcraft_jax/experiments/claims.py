@@ -21,7 +21,9 @@ _NAME = re.compile(r"\.running-[0-9a-f]{32}\.json")
 def claimed(
     root: epath.Path, settings: Mapping[str, Config], fingerprint: str, folds: int | None
 ) -> Iterator[None]:
-    """Says what this process trains, by each setting's folder. Other shards of it may do so too.
+    """Records what this process trains, by each setting's folder, and refuses a conflicting experiment.
+
+    Other shards of the same experiment may run beside it.
 
     A claim counts only while its lock is held, so a killed job never blocks the next.
     """

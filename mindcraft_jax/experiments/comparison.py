@@ -86,7 +86,7 @@ def compare_many(
 
 
 def pairs_by_task(tasks: Sequence[Collection[str]], workdirs: Sequence[object]) -> list[tuple[str, int, int]]:
-    """Each task, with the places of every two folders that have it. `tasks` are each folder's."""
+    """Returns each task with the indices of every two folders that have it. `tasks` are each folder's."""
     pairs = [
         (task, a, b)
         for task in dict.fromkeys(task for some in tasks for task in some)
@@ -100,7 +100,7 @@ def pairs_by_task(tasks: Sequence[Collection[str]], workdirs: Sequence[object]) 
 
 
 def folder_names(workdirs: Sequence[epath.PathLike]) -> list[str]:
-    """Each folder's name, with as many of its parents as it takes to tell them all apart."""
+    """Returns each folder's name, with as many of its parents as it takes to tell them all apart."""
     paths = [RunFolder(workdir).path.parts for workdir in workdirs]
     depth = next(n for n in count(1) if len({parts[-n:] for parts in paths}) == len(set(paths)))
     return [str(PurePath(*parts[-depth:])) for parts in paths]
@@ -129,7 +129,7 @@ def with_verdicts(rows: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
 
 
 def compare_task(task: str, ours: Evaluation, theirs: Evaluation, both: str) -> dict[str, Any]:
-    """`both` names the two in an error."""
+    """Compares two evaluations on one task. `both` names the two in an error."""
     sides = [[select(seed, task) for seed in side.predictions] for side in (ours, theirs)]
     asked = [Counter((one.game, one.view, one.step, one.answer) for one in side[0]) for side in sides]
     if asked[0] != asked[1]:
@@ -154,7 +154,7 @@ def compare_task(task: str, ours: Evaluation, theirs: Evaluation, both: str) -> 
 
 
 def _log_loss(name: str, ours: Evaluation, theirs: Evaluation) -> dict[str, Any] | None:
-    """The same figures for log loss, which shows smaller changes. None unless both give probabilities."""
+    """Compares log loss, which shows smaller changes. It returns None unless both give probabilities."""
     task = find_task(name)
     if not isinstance(task, ChoiceTask) or any(
         side.scores[name].get("log_loss") is None for side in (ours, theirs)
@@ -162,7 +162,7 @@ def _log_loss(name: str, ours: Evaluation, theirs: Evaluation) -> dict[str, Any]
         return None
 
     def sums(predictions: Sequence[Prediction]) -> np.ndarray:
-        """Each game's loss and count."""
+        """Returns each game's total loss and its number of questions."""
         asked = select(predictions, name)
         losses = penalties(chances(task, asked), right_choices(task, asked))["log_loss"]
         games = np.unique([one.game for one in asked], return_inverse=True)[1]
@@ -177,7 +177,10 @@ def _log_loss(name: str, ours: Evaluation, theirs: Evaluation) -> dict[str, Any]
 
 
 def _better(difference: dict[str, Any]) -> str | None:
-    """Only where the test and the interval agree. With few games the interval alone is too narrow."""
+    """Names the better side, if the test and the interval agree.
+
+    With few games, the interval alone is too narrow.
+    """
     p_value, interval = difference["adjusted_p"], difference["interval"]
     if (
         interval is None
@@ -200,7 +203,7 @@ def _evaluation(
     data_dir: epath.PathLike | None,
     other: Evaluation | None = None,
 ) -> Evaluation:
-    """Imported weights have no dataset of their own, so they are scored on the other side's."""
+    """Returns a folder's scores. Imported weights have no dataset, so they are scored on the other side's."""
     borrowed = other.data_dir if other and _is_imported(workdir) and find_dataset(other.data_dir) else None
     if evaluation := current_evaluation(RunFolder(workdir), split, data_dir or borrowed):
         return evaluation

@@ -19,7 +19,7 @@ from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.evaluation.summary import make_evaluation
 from mindcraft_jax.evaluation.trained import TrainedModel
 from mindcraft_jax.experiments.claims import claimed
-from mindcraft_jax.experiments.grid import check_run_count, fixed_share
+from mindcraft_jax.experiments.grid import check_run_count, worker_share
 from mindcraft_jax.game.identity import copy_groups, related_groups
 from mindcraft_jax.game.types import Game
 from mindcraft_jax.runs.ancestry import ancestors_of, lineage, refuse_leaked_beliefs, seen_before
@@ -33,7 +33,7 @@ from mindcraft_jax.tasks.predictions import Prediction, answered_cases
 from mindcraft_jax.tasks.scores import Scores
 from mindcraft_jax.tasks.task import Fold
 from mindcraft_jax.training.callbacks import OnEpoch, find_callback
-from mindcraft_jax.training.job import Job, check_flags, is_done, prepare_jobs, start_afresh, train_job
+from mindcraft_jax.training.job import Job, check_flags, clear_for_overwrite, is_done, prepare_jobs, train_job
 from mindcraft_jax.training.on_ray import find_workers
 from mindcraft_jax.training.scheduling import Devices
 
@@ -80,7 +80,7 @@ def other_folds(folds: dict[int, list[Game]], scored: int) -> list[Game]:
 
 
 def hold_out(games: Sequence[Game], seed: int) -> tuple[list[Game], list[Game]]:
-    """Games to train on, and a fifth to stop on."""
+    """Splits games into those to train on, and a fifth for early stopping."""
     groups = related_groups(_shuffled(games, f"seed {seed}"))
     held = min(max(len(groups) // _HELD_OUT_ONE_IN, 1), len(groups) - 1)
     return list(chain(*groups[held:])), list(chain(*groups[:held]))
@@ -118,7 +118,7 @@ class CrossValidation:
             raise MindCraftError(f"{self.root.path} holds a sweep's results. Use another --workdir.")
         check_replaceable(self.root, CROSSVAL, RUNS)
 
-    def held_jobs(self) -> list[Job]:
+    def existing_jobs(self) -> list[Job]:
         """Returns the jobs of the folds that are in the folder, whatever their seeds."""
         held = []
         for run in self.root.runs_in("seed", "fold").values():
@@ -194,7 +194,7 @@ def crossval(
         check_flags(overwrite=overwrite, accept_changes=accept_changes, shared=workers.share[1] > 1)
         workers.call(_prepare, plan, wanted, overwrite, accept_changes)
         groups = [[replace(job, on_epoch=callback) for job in plan.jobs(seed)] for seed in wanted]
-        own = fixed_share(groups, *workers.share)
+        own = worker_share(groups, *workers.share)
         with claimed(root.path, {"": plan.config}, data.dataset.fingerprint, len(plan.by_fold)):
             workers.preload(data, own)
             for failure in workers.run(
@@ -209,8 +209,8 @@ def _prepare(plan: CrossValidation, seeds: range, overwrite: bool, accept_change
     plan.check_folder()
     jobs = [job for seed in seeds for job in plan.jobs(seed)]
     if overwrite:
-        return start_afresh(jobs, plan.data, [plan.root])
-    held = plan.held_jobs()
+        return clear_for_overwrite(jobs, plan.data, [plan.root])
+    held = plan.existing_jobs()
     with plan.root.results_lock() if accept_changes and held else nullcontext():  # for other processes
         prepare_jobs([*jobs, *held], plan.data, accept_changes=accept_changes)
 
@@ -226,12 +226,12 @@ def _finish(plan: CrossValidation, seeds: range) -> Scores:
             _log.info("Other processes have %d runs left. The last to finish gives the scores.", left)
             return {}
         evaluation = plan.evaluate(seeds)
-        evaluation.save(_place(plan, seeds))
+        evaluation.save(_destination(plan, seeds))
         return evaluation.scores
 
 
-def _place(plan: CrossValidation, seeds: range) -> epath.Path:
-    """Stored scores that include other seeds are kept, as long as they hold."""
+def _destination(plan: CrossValidation, seeds: range) -> epath.Path:
+    """Chooses the folder for the pooled scores, so that valid stored scores of other seeds are kept."""
     root = plan.root
     if not holds_other_seeds(root, CROSSVAL, seeds, plan.data.dataset):
         return root.evaluations / CROSSVAL
@@ -278,7 +278,10 @@ def answered_games(config: Config, data: PreparedData) -> list[Game]:
 
 
 def baseline_folds(config: Config, by_fold: dict[int, list[Game]]) -> list[Fold]:
-    """Baselines need no early stopping, so they learn from all the games of the other folds."""
+    """Returns each fold's training and scored cases, for the baselines.
+
+    Baselines need no early stopping, so they learn from all the games of the other folds.
+    """
 
     def cases(games: Sequence[Game]) -> list:
         return answered_cases(answered_views(config, games), config.task)

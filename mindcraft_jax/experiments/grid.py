@@ -15,7 +15,7 @@ from mindcraft_jax.config.unused import why_unused
 from mindcraft_jax.errors import MindCraftError
 
 # Every worker looks at every run's folder before it starts, so a mistyped count would look like a hang.
-MOST_RUNS = 10_000
+MAX_RUNS = 10_000
 
 _T = TypeVar("_T")
 _log = logging.getLogger(__name__)
@@ -46,13 +46,16 @@ class Grid:
     """None scores the dataset's own splits."""
 
     def share(self) -> list[tuple[Setting, list[int]]]:
-        """This worker's settings, each with its seeds."""
-        groups = fixed_share([[(one, seed) for seed in self.seeds] for one in self.settings], *self.shard)
+        """Returns this worker's settings, each with its seeds."""
+        groups = worker_share([[(one, seed) for seed in self.seeds] for one in self.settings], *self.shard)
         return [(group[0][0], [seed for _, seed in group]) for group in groups if group]
 
 
-def fixed_share(groups: Sequence[Sequence[_T]], index: int, count: int) -> list[list[_T]]:
-    """The jobs of worker `index` out of `count`. Groups stay whole if they divide evenly, to compile less."""
+def worker_share(groups: Sequence[Sequence[_T]], index: int, count: int) -> list[list[_T]]:
+    """Returns the jobs of worker `index` out of `count`.
+
+    Groups stay whole if they divide evenly among the workers, so that each compiles less.
+    """
     if len(groups) % count == 0:
         return [list(group) for group in groups[index::count]]
     turns = itertools.cycle(range(count))
@@ -60,7 +63,10 @@ def fixed_share(groups: Sequence[Sequence[_T]], index: int, count: int) -> list[
 
 
 def make_grid(file_settings: Mapping[str, Any], overrides: Mapping[str, Any]) -> Grid:
-    """An override of one of the grid's keys replaces that axis, and `grid.KEY=a,b` adds one."""
+    """Makes a sweep's grid from a file's settings and the overrides.
+
+    An override of one of the grid's keys replaces that axis, and `grid.KEY=a,b` adds one.
+    """
     fixed, changed = dict(file_settings), {}
     axes = flattened(typed("grid", fixed.pop("grid", {}), dict))
     for key, value in flattened(overrides).items():
@@ -98,12 +104,12 @@ def make_grid(file_settings: Mapping[str, Any], overrides: Mapping[str, Any]) ->
     return Grid(settings, range(first, first + seeds), shard, together, folds)
 
 
-def check_run_count(settings: int, seeds: int, runs_a_seed: int = 1) -> None:
-    if settings * seeds * runs_a_seed > MOST_RUNS:
-        asked = f"seeds={seeds}" + f" at {runs_a_seed:,} runs a seed" * (runs_a_seed > 1)
+def check_run_count(settings: int, seeds: int, runs_per_seed: int = 1) -> None:
+    if settings * seeds * runs_per_seed > MAX_RUNS:
+        asked = f"seeds={seeds}" + f" at {runs_per_seed:,} runs a seed" * (runs_per_seed > 1)
         each = f"{settings:,} settings with {asked} are" if settings > 1 else f"{asked} is"
         raise MindCraftError(
-            f"{each} more than the {MOST_RUNS:,} runs that one command takes. "
+            f"{each} more than the {MAX_RUNS:,} runs that one command takes. "
             "If that is meant, divide them among several, each with its own --workdir."
         )
 

@@ -25,7 +25,7 @@ from mindcraft_jax.game.formats.writing import line_to_json
 from mindcraft_jax.game.views import Question, View
 from mindcraft_jax.game.vocabulary import KINDS
 from mindcraft_jax.runs.folder import SWEEP_FILE, RunFolder
-from mindcraft_jax.runs.lookup import check_replaceable, set_aside
+from mindcraft_jax.runs.lookup import back_up_scores, check_replaceable
 from mindcraft_jax.runs.scores import CROSSVAL, FILE, Evaluation, Source
 from mindcraft_jax.tasks.beliefs import TASKS
 from mindcraft_jax.tasks.predictions import Case, Prediction, make_case
@@ -33,7 +33,7 @@ from mindcraft_jax.tasks.scores import Scores
 
 FORMAT_VERSION = 1
 _CAUSAL = Config()
-_MOST_POPUPS = 50
+_MAX_POPUPS = 50
 """An hour's. Listing all the earlier ones with each question would grow with the square of their number."""
 
 
@@ -68,12 +68,12 @@ def export_questions(data_dir: epath.PathLike, *, split: str | None = None) -> I
             "choices": TASKS[case.task].answers,
             "chat": [dict(line) for line in chat[: bisect_right(chat, case.step, key=itemgetter("second"))]],
             "plan": [asdict(node) for node in view.plan],
-            "popups": list(map(dict, popups[max(asked - _MOST_POPUPS, 0) : asked])),
+            "popups": list(map(dict, popups[max(asked - _MAX_POPUPS, 0) : asked])),
         }
 
 
 def _folds_by_game(data: PreparedData) -> dict[str, int]:
-    """The default folds of `crossval` and `score`. Too few games have none."""
+    """Returns each game's default fold in `crossval` and `score`, or nothing if there are too few games."""
     with suppress(MindCraftError):
         folds = assign_folds(answered_games(_CAUSAL, data))
         return {game.name: number for number, games in folds.items() for game in games}
@@ -107,13 +107,13 @@ def score_predictions(
         raise MindCraftError(f"{file}: {len(missing)} questions have no prediction, such as {missing[0]!r}.")
     source = Source(FILE, Path(file).name, {"path": str(Path(file).absolute())})
     predictions = [given[key] for key in cases if key in given]
-    warnings = _summed_up(predictions)
+    warnings = _merged_warnings(predictions)
     predictions = [replace(one, warnings=()) for one in predictions]
     return score_outside(predictions, data, split, source, workdir=workdir, warnings=warnings).scores
 
 
-def _summed_up(predictions: Sequence[Prediction]) -> list[str]:
-    """The warnings that `predict` gave game by game."""
+def _merged_warnings(predictions: Sequence[Prediction]) -> list[str]:
+    """Merges the warnings that `predict` gave game by game, and counts the games of each."""
     games: dict[str, set[str]] = {}
     for one in predictions:
         for text in one.warnings:
@@ -142,17 +142,17 @@ def score_outside(
         evaluation = score_split(_CAUSAL, data, split, [predictions], source, warnings)
     if workdir is not None:
         check_destination(workdir, split, source, evaluation.scores)
-        _set_aside(place := RunFolder(workdir).evaluations / split, evaluation)
+        _back_up_if_different(place := RunFolder(workdir).evaluations / split, evaluation)
         evaluation.save(place)
     return evaluation
 
 
-def _set_aside(place: epath.Path, new: Evaluation) -> None:
+def _back_up_if_different(place: epath.Path, new: Evaluation) -> None:
     """Keeps the scores that `new` is about to replace, unless it has all their predictions."""
     with suppress(MindCraftError, FileNotFoundError):
         earlier = Evaluation.load(place)
         if [one for one in new.predictions[0] if one.task in earlier.scores] != earlier.predictions[0]:
-            aside = set_aside(place)
+            aside = back_up_scores(place)
             _log.warning(
                 "The answers are not those scored here before. The earlier scores are now in %s.", aside
             )
@@ -221,5 +221,5 @@ def _read_predictions(path: Path, cases: Mapping[str, Case]) -> dict[str, Predic
 
 
 def _place_name(place: Iterable[object]) -> str:
-    """The same whether a table tool wrote a number as 75, 75.0 or "75"."""
+    """Makes a key that is the same whether a table tool wrote a number as 75, 75.0 or "75"."""
     return repr(tuple(str(part).removesuffix(".0") for part in place))

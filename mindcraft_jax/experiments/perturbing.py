@@ -96,7 +96,7 @@ def _renamed(figures: dict[str, Any]) -> dict[str, Any]:
 def _predict(
     home: RunFolder, intact: Evaluation, games: Sequence[Game], kinds: Sequence[str]
 ) -> dict[str, list[list[Prediction]]]:
-    """By perturbation, each seed's predictions. A fold's run gets only the games that it held out."""
+    """Returns each seed's predictions by perturbation. A fold's run gets only the games that it held out."""
     for kind in kinds:
         if not any(getattr(game, field := _FIELDS.get(kind, "utterances")) for game in games):
             raise MindCraftError(f"{kind} would change nothing, since the scored games have no {field}.")

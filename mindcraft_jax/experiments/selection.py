@@ -23,7 +23,7 @@ def inner_jobs(plan: CrossValidation, seed: int) -> list[Job]:
 
 
 def _inner_runs(plan: CrossValidation, seed: int, outer: int) -> list[tuple[Job, list[Game]]]:
-    """The runs that choose for a fold, each with the games that it is scored on.
+    """Returns the runs that choose a fold's setting, each with the games that it is scored on.
 
     The run without folds i and j serves both: it is scored on j to choose for i, and on i to choose for j.
     """
@@ -39,7 +39,7 @@ def _inner_runs(plan: CrossValidation, seed: int, outer: int) -> list[tuple[Job,
 
 
 def _inner_score(plan: CrossValidation, seeds: Sequence[int], outer: int) -> float:
-    """The mean over tasks and seeds, on all the games outside a fold."""
+    """Returns a setting's mean score over tasks and seeds, on all the games outside a fold."""
 
     def predict(job: Job, games: Sequence[Game]) -> list[Prediction]:
         return TrainedModel(job.folder.path, data=plan.data).predict(plan.data.feed(plan.config, games))
@@ -50,25 +50,25 @@ def _inner_score(plan: CrossValidation, seeds: Sequence[int], outer: int) -> flo
 
 
 def nested_evaluation(
-    rivals: Mapping[str, tuple[CrossValidation, Evaluation]], seeds: Sequence[int]
+    candidates: Mapping[str, tuple[CrossValidation, Evaluation]], seeds: Sequence[int]
 ) -> tuple[dict[int, str], Evaluation]:
-    """The setting chosen for each fold, and the scores of each fold's predictions by its own choice."""
-    plan = next(iter(rivals.values()))[0]
+    """Chooses a setting for each fold, and scores each fold's predictions by the setting chosen for it."""
+    plan = next(iter(candidates.values()))[0]
     chosen = {
-        fold: max(rivals, key=lambda name, fold=fold: _inner_score(rivals[name][0], seeds, fold))  # type: ignore[misc]
+        fold: max(candidates, key=lambda name, fold=fold: _inner_score(candidates[name][0], seeds, fold))  # type: ignore[misc]
         for fold in plan.by_fold
     }
     predictions: list[list[Prediction]] = [[] for _ in seeds]
     warnings = list[str]()
     for fold, name in chosen.items():
-        evaluation, games = rivals[name][1], {game.name for game in plan.by_fold[fold]}
+        evaluation, games = candidates[name][1], {game.name for game in plan.by_fold[fold]}
         for ours, theirs in zip(predictions, evaluation.predictions, strict=True):
             ours += [one for one in theirs if one.game in games]
         warnings += evaluation.general_warnings
     # Every run had a part in the choice, so a change to any of them puts the scores out of date.
     jobs = (
         job
-        for one, _ in rivals.values()
+        for one, _ in candidates.values()
         for seed in seeds
         for job in (*one.jobs(seed), *inner_jobs(one, seed))
     )
@@ -83,8 +83,8 @@ def nested_evaluation(
     return chosen, make_evaluation(plan.data, CROSSVAL, predictions, baselines, source, warnings)
 
 
-def joined(parts: Sequence[Evaluation]) -> Evaluation | None:
-    """One evaluation from those of different tasks. None if a task is in two, as under two protocols."""
+def merge_tasks(parts: Sequence[Evaluation]) -> Evaluation | None:
+    """Merges evaluations of different tasks. It returns None if a task is in two, as under two protocols."""
     scores = {name: task for part in parts for name, task in part.scores.items()}
     if not parts or parts[0].source is None or len(scores) < sum(len(part.scores) for part in parts):
         return None

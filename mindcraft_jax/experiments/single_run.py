@@ -9,10 +9,10 @@ from mindcraft_jax.config.config import Config
 from mindcraft_jax.data.prepared import PreparedData
 from mindcraft_jax.evaluation.scoring import held_out_splits, score_unless_stored
 from mindcraft_jax.runs.folder import RunFolder
-from mindcraft_jax.runs.lookup import place_for
+from mindcraft_jax.runs.lookup import scores_folder
 from mindcraft_jax.training import hosts
 from mindcraft_jax.training.callbacks import OnEpoch, find_callback
-from mindcraft_jax.training.job import Job, check_flags, prepare_jobs, start_afresh, train_job
+from mindcraft_jax.training.job import Job, check_flags, clear_for_overwrite, prepare_jobs, train_job
 from mindcraft_jax.training.process import termination_request
 
 
@@ -52,9 +52,9 @@ def train(
         job = Job(config, folder, *games, profile=profile, on_epoch=find_callback(on_epoch))
         splits = held_out_splits(config, data)
         for split in splits:  # someone's file in the way of the scores is refused before any training
-            place_for(folder, split, None)
+            scores_folder(folder, split, None)
     if overwrite:
-        team.run_on_leader(lambda: start_afresh([job], data, [folder]))
+        team.run_on_leader(lambda: clear_for_overwrite([job], data, [folder]))
     else:
         team.run_on_leader(lambda: prepare_jobs([job], data, accept_changes=accept_changes))
     folder.forget_record()

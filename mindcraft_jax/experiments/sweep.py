@@ -14,7 +14,7 @@ from mindcraft_jax import storage
 from mindcraft_jax.config.files import read_settings
 from mindcraft_jax.data.prepared import PreparedData
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.evaluation.evaluate import of_one_version
+from mindcraft_jax.evaluation.evaluate import with_one_code_version
 from mindcraft_jax.evaluation.scoring import held_out_splits, score_unless_stored, verified_scores
 from mindcraft_jax.evaluation.summary import pool_seeds
 from mindcraft_jax.experiments.claims import claimed
@@ -24,7 +24,7 @@ from mindcraft_jax.experiments.cross_validation import (
     train_unless_done,
     warn_of_left_out_games,
 )
-from mindcraft_jax.experiments.grid import Grid, Setting, check_run_count, fixed_share, make_grid
+from mindcraft_jax.experiments.grid import Grid, Setting, check_run_count, make_grid, worker_share
 from mindcraft_jax.experiments.seed_table import (
     SCORED_SPLITS,
     Selection,
@@ -33,13 +33,13 @@ from mindcraft_jax.experiments.seed_table import (
     questions_of,
     refuse_foreign_sweep,
 )
-from mindcraft_jax.experiments.selection import inner_jobs, joined, nested_evaluation
+from mindcraft_jax.experiments.selection import inner_jobs, merge_tasks, nested_evaluation
 from mindcraft_jax.runs.clearing import remove_scores
 from mindcraft_jax.runs.folder import SWEEP_FILE, RunFolder, with_absolute_paths
 from mindcraft_jax.runs.lookup import check_replaceable, holds_other_seeds
 from mindcraft_jax.runs.scores import CROSSVAL, RUNS, Evaluation
 from mindcraft_jax.training.callbacks import OnEpoch, find_callback
-from mindcraft_jax.training.job import Job, check_flags, is_done, prepare_jobs, start_afresh
+from mindcraft_jax.training.job import Job, check_flags, clear_for_overwrite, is_done, prepare_jobs
 from mindcraft_jax.training.on_ray import find_workers
 from mindcraft_jax.training.scheduling import Devices, describe_failure
 
@@ -88,7 +88,7 @@ def sweep(
         workers.call(planned.prepare, overwrite, accept_changes)
         groups = [planned.jobs(setting, seeds) for setting, seeds in grid.share()]
         if "shard" not in overrides or "SLURM_PROCID" not in os.environ:  # a Slurm task may be told its shard
-            groups = fixed_share(groups, *workers.share)
+            groups = worker_share(groups, *workers.share)
         groups = [[replace(job, on_epoch=callback) for job in group] for group in groups]
         configs = {setting.name: setting.config for setting in planned.grid.settings}
         with claimed(root.path, configs, planned.data.dataset.fingerprint, grid.folds):
@@ -117,11 +117,11 @@ class _Sweep:
         settings = self.grid.settings
         jobs = [job for setting in settings for job in self.jobs(setting, self.grid.seeds)]
         if overwrite:
-            start_afresh(jobs, self.data, list(map(self.home, settings)))
+            clear_for_overwrite(jobs, self.data, list(map(self.home, settings)))
             remove_scores(self.root.evaluations / CROSSVAL)
             storage.remove(self.root.path / SWEEP_FILE)
         else:  # other seeds must have these settings too, or their pooled scores would be replaced
-            held = [job for setting in settings for job in self.held_jobs(setting)]
+            held = [job for setting in settings for job in self.existing_jobs(setting)]
             with self.root.results_lock() if accept_changes and held else nullcontext():  # for shards
                 prepare_jobs([*jobs, *held], self.data, accept_changes=accept_changes)
 
@@ -188,12 +188,12 @@ class _Sweep:
     def jobs(self, setting: Setting, seeds: Sequence[int]) -> list[Job]:
         raise NotImplementedError
 
-    def held_jobs(self, setting: Setting) -> list[Job]:
+    def existing_jobs(self, setting: Setting) -> list[Job]:
         """Returns the jobs of the runs that are in a setting's folder, whatever their seeds."""
         raise NotImplementedError
 
     def gather(self, failures: Mapping[str, str]) -> _Gathered:
-        """Scores over the seeds that any worker has finished."""
+        """Pools the scores of the seeds that any worker has finished."""
         raise NotImplementedError
 
 
@@ -206,7 +206,7 @@ class _OnSplits(_Sweep):
         for split in SCORED_SPLITS:
             check_replaceable(home, split, RUNS)
 
-    def held_jobs(self, setting: Setting) -> list[Job]:
+    def existing_jobs(self, setting: Setting) -> list[Job]:
         held = self.home(setting).runs_in("seed").values()
         return self.jobs(setting, [run.record.config.seed for run in held])
 
@@ -235,7 +235,7 @@ class _OnSplits(_Sweep):
                 records.append(found)
         scores, names = {}, [f"seed{seed}" for seed in runs]
         for split in splits if runs else ():
-            each = of_one_version(list(runs.values()), [found[split] for found in records], self.data)
+            each = with_one_code_version(list(runs.values()), [found[split] for found in records], self.data)
             pooled = pool_seeds(setting.config, self.data, dict(zip(names, each, strict=True)))
             self.store(setting, pooled, list(runs))
             scores[split] = pooled.scores
@@ -249,10 +249,10 @@ class _OnFolds(_Sweep):
             one.name: CrossValidation(one.config, data, self.home(one), grid.folds, f"{one.name}/")
             for one in grid.settings
         }
-        self.rivals: dict[object, list[str]] = {}
+        self.candidates: dict[object, list[str]] = {}
         for setting in grid.settings:
-            self.rivals.setdefault(questions_of(setting.config), []).append(setting.name)
-        for first, *_ in self.rivals.values():
+            self.candidates.setdefault(questions_of(setting.config), []).append(setting.name)
+        for first, *_ in self.candidates.values():
             warn_of_left_out_games(self.plans[first].config, data)
         most = max(len(self.jobs(setting, grid.seeds[:1])) for setting in grid.settings)
         check_run_count(len(grid.settings), len(grid.seeds), most)
@@ -260,12 +260,12 @@ class _OnFolds(_Sweep):
     def check_folder(self, setting: Setting) -> None:
         self.plans[setting.name].check_folder()
 
-    def held_jobs(self, setting: Setting) -> list[Job]:
-        return self.plans[setting.name].held_jobs()
+    def existing_jobs(self, setting: Setting) -> list[Job]:
+        return self.plans[setting.name].existing_jobs()
 
     def jobs(self, setting: Setting, seeds: Sequence[int]) -> list[Job]:
-        plan, has_rivals = self.plans[setting.name], len(self.rivals[questions_of(setting.config)]) > 1
-        inner = [job for seed in seeds for job in inner_jobs(plan, seed)] if has_rivals else []
+        plan, has_choice = self.plans[setting.name], len(self.candidates[questions_of(setting.config)]) > 1
+        inner = [job for seed in seeds for job in inner_jobs(plan, seed)] if has_choice else []
         return [job for seed in seeds for job in plan.jobs(seed)] + inner
 
     def gather(self, failures: Mapping[str, str]) -> _Gathered:
@@ -289,12 +289,15 @@ class _OnFolds(_Sweep):
     def _select(
         self, whole: Mapping[str, tuple[CrossValidation, Evaluation]], failed: set[str]
     ) -> tuple[list[Selection], Evaluation | None]:
-        """A setting that has failed is left out of the choice. None is made while another is unfinished."""
+        """Chooses among settings by nested cross-validation.
+
+        A setting that has failed is left out, and no choice is made while another is unfinished.
+        """
         selection, parts = [], []
-        for names in self.rivals.values():
-            rivals = {name: whole[name] for name in names if name in whole}
-            if len(names) > 1 and rivals and failed >= set(names) - set(rivals):
-                chosen, nested = nested_evaluation(rivals, self.grid.seeds)
+        for names in self.candidates.values():
+            candidates = {name: whole[name] for name in names if name in whole}
+            if len(names) > 1 and candidates and failed >= set(names) - set(candidates):
+                chosen, nested = nested_evaluation(candidates, self.grid.seeds)
                 selection.append(Selection({str(fold): name for fold, name in chosen.items()}, nested.scores))
                 parts.append(nested)
-        return selection, joined(parts)
+        return selection, merge_tasks(parts)

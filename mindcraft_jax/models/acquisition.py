@@ -29,7 +29,10 @@ class RecipeMatrix(nnx.Module):
 
 
 class PlanHead(nnx.Module):
-    """Theirs also has a GELU and dropout on the logits, which cap how far a cell can be ruled out."""
+    """The head of Bara et al., without their GELU and dropout on the logits.
+
+    Those would cap how far a cell can be ruled out.
+    """
 
     def __init__(self, config: Config, task: str, rngs: nnx.Rngs) -> None:
         options: dict[str, Any] = layer_options(config.precision, rngs) | {

@@ -15,7 +15,7 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray, UInt32
 
 
 def mix(words: UInt32[Array, "..."]) -> UInt32[Array, "..."]:
-    """The multiplying rounds of MurmurHash3's finaliser. The high bits depend on every input bit."""
+    """Applies the multiplying rounds of MurmurHash3's finaliser. The high bits depend on every input bit."""
     words = words * jnp.uint32(0x85EBCA6B)
     return (words ^ (words >> 13)) * jnp.uint32(0xC2B2AE35)
 
@@ -33,15 +33,15 @@ def random_words(key: PRNGKeyArray, count: int, stream: int = 0) -> UInt32[Array
 def mask_words(
     key: PRNGKeyArray, steps: int, shape: tuple[int, ...], stream: int = 0
 ) -> tuple[UInt32[Array, " step"], UInt32[Array, "..."]]:
-    """The words of the steps and of the positions. One key serves any number of independent streams."""
+    """Draws the words of the steps and of the positions. One key serves any number of independent streams."""
     positions = random_words(key, math.prod(shape), 2 * stream + 1).reshape(shape)
     return random_words(key, steps, 2 * stream), positions
 
 
-def kept(
+def keep_mask(
     step_words: UInt32[Array, "..."], position_words: UInt32[Array, "..."], rate: float
 ) -> Bool[Array, "..."]:
-    """Which elements survive. The two arguments broadcast against each other."""
+    """Says which elements survive dropout. The two arrays of words broadcast against each other."""
     return mix(step_words ^ position_words) >= jnp.uint32(round(rate * 2**32))
 
 
@@ -50,7 +50,7 @@ def dropout_mask(keys: PRNGKeyArray, stream: int, shape: tuple[int, ...], rate: 
 
     def of_view(key: PRNGKeyArray) -> Array:
         rows, positions = mask_words(key, shape[1], shape[2:], stream)
-        return kept(rows.reshape(-1, *[1] * positions.ndim), positions, rate)
+        return keep_mask(rows.reshape(-1, *[1] * positions.ndim), positions, rate)
 
     return jax.vmap(of_view)(keys)
 

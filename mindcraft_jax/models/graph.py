@@ -73,13 +73,13 @@ class GraphModel(Model):
         heard = jnp.tanh(said.events).reshape(*said.events.shape[:3], -1)
         inputs = [limits.facts.repeat(heard.shape[1], 1), heard]
         if Beliefs.name in batch.step_features:
-            inputs.append(jnp.tanh(jax.vmap(_believed)(batch, batch.steps_of(self.tasks[0]))))
+            inputs.append(jnp.tanh(jax.vmap(_belief_features)(batch, batch.steps_of(self.tasks[0]))))
         nodes = Dropout(keys)(jax.nn.relu(self.node(jnp.concatenate(inputs, -1))), self.rate)
-        answer = {OwnMissing.name: self._own, PartnerMissing.name: self._partners}
+        answer = {OwnMissing.name: self._own_missing, PartnerMissing.name: self._partner_missing}
         return {task: answer[task](nodes, jnp.tanh(said.edges), limits) for task in self.tasks}
 
-    def _own(self, nodes: Array, heard: Array, limits: "Limits") -> Float[Array, "view place 441"]:
-        """Each cell is scored alone, and then again knowing what the other cells claim."""
+    def _own_missing(self, nodes: Array, heard: Array, limits: "Limits") -> Float[Array, "view place 441"]:
+        """Scores each cell of the recipe matrix alone, and then again given the other cells' scores."""
         known, together = jnp.broadcast_to(limits.recipes, heard.shape[:-1]), heard[..., 2]
         # Two blocks that a known recipe joins say nothing of a hidden one.
         together *= known.mT @ known == 0
@@ -95,8 +95,8 @@ class GraphModel(Model):
         second = self.second_guess(jax.nn.relu(edges + self.messages(messages)))[..., 0]
         return jnp.where(limits.allowed, first + second, _RULED_OUT).reshape(*first.shape[:2], -1)
 
-    def _partners(self, nodes: Array, heard: Array, limits: "Limits") -> Float[Array, "view place 21"]:
-        """Only so many recipes are hidden, so each known one is set against the others."""
+    def _partner_missing(self, nodes: Array, heard: Array, limits: "Limits") -> Float[Array, "view place 21"]:
+        """Scores each known recipe against the others, since only a few are hidden from the partner."""
         known = limits.known[..., None]
         rivals = ((nodes * known).sum(-2, keepdims=True) - nodes) / (known.sum(-2, keepdims=True) - 1).clip(1)
         logits = self.lacked(jax.nn.relu(self.compare(jnp.concatenate([nodes, rivals], -1))))[..., 0]
@@ -139,8 +139,8 @@ def _add_chat(before: Said, view: Batch, places: Int[Array, " place"]) -> Said:
     )
 
 
-def _believed(view: Batch, places: Int[Array, " place"]) -> Float[Array, "place 21 14"]:
-    """For each material and wording, the chances of the partner's answers, summed over popups."""
+def _belief_features(view: Batch, places: Int[Array, " place"]) -> Float[Array, "place 21 14"]:
+    """Sums the probabilities of the partner's answers over popups, for each material and wording."""
     chances, parts = view.step_features[Beliefs.name][view.question_step], []
     so_far = (view.question_step <= places[:, None]) * view.question_mask.astype(jnp.float32)
     for kind, columns in COLUMNS.items():

@@ -26,7 +26,7 @@ def check_logits(config: Config, batch: Batch, logits: Logits) -> None:
 
 class _Stepwise(nnx.Module):
     def start(self, capacity: int) -> Any:
-        """Live use: the state before a game of up to `capacity` steps. Padding with zeros extends it."""
+        """Returns the state before a live game of up to `capacity` steps. Padding with zeros extends it."""
         raise MindCraftError(f"{type(self).__name__} has no start() and step(), so it cannot run live.")
 
 
@@ -40,11 +40,11 @@ class Model(_Stepwise):
     """
 
     def __call__(self, batch: Batch, keys: PRNGKeyArray | None = None) -> Logits:
-        """Logits for each task. `keys` has a key a view in training, and is None in evaluation."""
+        """Returns the logits of each task. `keys` has a key for each view in training, and is else None."""
         raise NotImplementedError
 
     def step(self, state: Any, batch: Batch, second: Int[Array, ""]) -> tuple[Any, Logits]:
-        """Live use: the next state and the logits, from a batch of one view of the one step `second`."""
+        """Returns the next live state and the logits, from a batch of one view at the one step `second`."""
         raise NotImplementedError
 
 
@@ -58,13 +58,13 @@ class Core(_Stepwise):
     """
 
     def __call__(self, timeline: Timeline) -> Float[Array, "view question width"]:
-        """The output at each question's step, from that step and earlier ones."""
+        """Returns the output at each question's step, computed from that step and earlier ones."""
         raise NotImplementedError
 
     def step(
         self, state: Any, timeline: Timeline, second: Int[Array, ""]
     ) -> tuple[Any, Float[Array, " width"]]:
-        """Live use: the next state and the output, from a timeline of one view of the one step `second`."""
+        """Returns the next live state and the output, from a timeline of one view at the step `second`."""
         raise NotImplementedError
 
 

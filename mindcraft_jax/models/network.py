@@ -33,7 +33,7 @@ class Network:
         self.config, self.text_width, self.kernel_options = config, text_width, kernel_options(platform)
         self._platform = platform
         self._text = TunableEncoder(config.text_encoder, config.text_pooling) if config.trains_text else None
-        self.shapes, self._graph, self._streams, self._layout = _outline(self._make)
+        self.shapes, self._graph, self._streams, self._layout = _abstract_model(self._make)
 
     def _make(self, rngs: nnx.Rngs) -> Model:
         make = find_part("model", self.config.model, Model)
@@ -59,10 +59,13 @@ class Network:
         return self.with_pretrained(self.shapes) if self.config.text_training == "lora" else self.shapes
 
     def model(self, weights: Weights, key: PRNGKeyArray | None = None) -> Model:
-        """With a key it is in training mode. Its random streams are never stored, but start from that."""
+        """Builds the model with these weights, in training mode if there is a key.
+
+        Its random streams are never stored, but start from that key.
+        """
         arrays = weights.params | weights.stats
         state = jax.tree.map_with_path(lambda path, _: arrays[_name(path)], self._layout)
-        model = _with_constants_bare(nnx.merge(self._graph, _started(self._streams, key), state))
+        model = _with_constants_bare(nnx.merge(self._graph, _seeded_streams(self._streams, key), state))
         if key is None:
             model.eval()
         else:  # a layer that was made deterministic, or with frozen statistics, stays so
@@ -72,7 +75,7 @@ class Network:
         return model
 
     def apply(self, weights: Weights, batch: Batch, keys: PRNGKeyArray | None = None) -> tuple[Logits, dict]:
-        """The logits, and the running statistics afterwards. With `keys`, this is a training pass."""
+        """Returns the logits and the new running statistics. With `keys`, this is a training pass."""
         with self.arithmetic():
             model = self.model(weights, None if keys is None else keys[0])
             logits = model(batch, keys)
@@ -86,14 +89,17 @@ class Network:
         return _named_arrays(model)
 
 
-def _outline(make: Callable[[nnx.Rngs], Model]) -> tuple[Weights, nnx.GraphDef, nnx.State, nnx.State]:
-    """With no array made: the model's weights, its graph, its random streams and its other state."""
+def _abstract_model(make: Callable[[nnx.Rngs], Model]) -> tuple[Weights, nnx.GraphDef, nnx.State, nnx.State]:
+    """Returns the shapes of a model's weights, its graph, its random streams and its other state.
 
-    def taken_apart() -> tuple:
+    It makes no array.
+    """
+
+    def split_model() -> tuple:
         model = make(nnx.Rngs(0))
         return _named_arrays(model), *nnx.split(_with_constants_boxed(model), nnx.RngState, ...)
 
-    return jax.eval_shape(taken_apart)
+    return jax.eval_shape(split_model)
 
 
 def _named_arrays(model: Model) -> Weights:
@@ -106,7 +112,7 @@ def _named_arrays(model: Model) -> Weights:
 
 
 def _name(path: jax.tree_util.KeyPath) -> str:
-    """A variable's path ends with its `value`. A bare array's does not."""
+    """Names a weight by its path, without the `value` that ends the path of a variable."""
     in_variable = isinstance(path[-1], jax.tree_util.GetAttrKey)
     name = jax.tree_util.keystr(path[:-1] if in_variable else path, simple=True, separator="/")
     return name.removeprefix(WRAPPED)
@@ -132,7 +138,7 @@ def _with_attributes_changed(model: Model, kind: type, change: Callable) -> Mode
     return model
 
 
-def _started(streams: nnx.State, key: PRNGKeyArray | None) -> nnx.State:
+def _seeded_streams(streams: nnx.State, key: PRNGKeyArray | None) -> nnx.State:
     leaves, structure = jax.tree.flatten(streams)
 
     def start(number: int, leaf: jax.ShapeDtypeStruct) -> Array:

@@ -32,12 +32,12 @@ _RNN, _LINEAR, _ATTENTION = (f"dialogue_listener_{part}" for part in ("rnn", "li
 
 
 def head_name(task: str) -> str:
-    """The authors' name of a task's head, from `q01` to `q23`."""
+    """Returns the authors' name of a task's head, from `q01` to `q23`."""
     return f"q{_SUBJECT_DIGITS[TASKS[task].subject]}{KINDS.index(TASKS[task].kind) + 1}"
 
 
 def architecture(state: StateDict) -> tuple[str, int, int]:
-    """The core's name, its width, and the text vectors' width."""
+    """Reads the core's name, its width and the text vectors' width from the shapes of the weights."""
     read = _reader(state)
     if f"{_RNN}.weight_hh_l0" in state:
         inputs, recurrent = read(f"{_RNN}.weight_ih_l0"), read(f"{_RNN}.weight_hh_l0")

@@ -24,7 +24,7 @@ class Widths(NamedTuple):
 
     @classmethod
     def of(cls, config: Config, text_width: int, frame: int) -> "Widths":
-        """`frame` is the width of the model's own encoded frame, which a pretrained encoder's replaces."""
+        """Computes the widths. `frame` is that of the model's own frame encoder, if none is pretrained."""
         frame = frame_width(config.frame_model) if config.frame_model else frame
         features = sum(feature.width for feature in find_features(config.features))
         return cls(2 + text_width if config.uses_dialogue else 0, QUESTION_WIDTH, frame + features)

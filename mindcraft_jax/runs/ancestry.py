@@ -15,7 +15,7 @@ from mindcraft_jax.runs.migration import current_digests
 
 
 def lineage(folder: RunFolder, dataset: Dataset | None = None, _later: Sequence[str] = ()) -> list[Ancestor]:
-    """The run itself, then its ancestors. `dataset` may be the dataset that one of them was trained on."""
+    """Returns the run itself, then its ancestors. `dataset` may be the one that any of them trained on."""
     record, path = folder.record, str(folder.path)
     if record.dataset is None:
         exported, *earlier = record.ancestors or [Ancestor(path, None, {})]
@@ -35,7 +35,7 @@ def lineage(folder: RunFolder, dataset: Dataset | None = None, _later: Sequence[
 def ancestors_of(
     config: Config, dataset: Dataset | None = None, _later: Sequence[str] = ()
 ) -> list[Ancestor]:
-    """The config's belief runs and its chain of `init_from`, read from their folders as they are now."""
+    """Reads the config's belief runs and its chain of `init_from` from their folders, as they are now."""
     believed = [
         replace(one, role="belief run")
         for run in belief_runs(config.belief_run)
@@ -50,7 +50,7 @@ def ancestors_of(
 
 
 def belief_runs(folder: str) -> list[RunFolder]:
-    """The run in the folder that `beliefs` names, or the first seed's folds of a cross-validation there."""
+    """Returns the run in the folder that `beliefs` names, or the first seed's folds of a cross-validation."""
     if not folder:
         return []
     if (home := RunFolder(folder)).holds_a_run():
@@ -63,7 +63,7 @@ def belief_runs(folder: str) -> list[RunFolder]:
 def refuse_leaked_beliefs(
     config: Config, dataset: Dataset, training: Iterable[Game], validation: Iterable[Game]
 ) -> None:
-    """A belief run may have learnt only from the plan model's own training games, or from other datasets."""
+    """Refuses a belief run that has seen games which the plan model holds out."""
     trained_on, validated_on = ({game.name for game in games} for games in (training, validation))
     held_out = [game for game in dataset.games() if game.name not in trained_on]
     scored = [game for game in held_out if game.name not in validated_on]
@@ -76,7 +76,7 @@ def refuse_leaked_beliefs(
 
 
 def seen_before(games: Iterable[Game], seen: Mapping[str, str | None]) -> dict[str, str]:
-    """The names of those games that are among `seen`, each with its name there."""
+    """Maps the name of each game that is among `seen` to its name there, which differs for a copy."""
     by_digest, met = {digest: name for name, digest in seen.items()}, {}
     for game in games if seen else ():
         name, digests = game.name, (game_digest(game), exact_digest(game))

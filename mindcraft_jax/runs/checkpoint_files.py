@@ -15,7 +15,7 @@ COMMIT_FILE = "commit_success.txt"
 
 
 def checkpoint_numbers(folder: epath.Path) -> list[int]:
-    """Those of the checkpoints whose saving was completed, in order."""
+    """Returns the numbers of the checkpoints that were saved completely, in order."""
     numbered = (path for path in storage.children(folder) if re.fullmatch(r"[0-9]+", path.name))
     return sorted(
         int(one.name) for one in numbered if not storage.is_remote(one) or storage.exists(one / COMMIT_FILE)
@@ -30,7 +30,7 @@ def list_files(checkpoint: epath.Path) -> None:
 
 
 def foreign_file(checkpoint: epath.Path) -> epath.Path | None:
-    """A file of the user's that would be deleted with the checkpoint."""
+    """Returns a file of the user's that would be deleted with the checkpoint, if there is one."""
     if checkpoint.is_file():
         return checkpoint
     names: set[str] = set()

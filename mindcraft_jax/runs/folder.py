@@ -38,7 +38,7 @@ _PACKAGES = (
 _FREE_TO_CHANGE = ("checkpoint_seconds", "fast_forms")
 STOPPING_RULE = ("epochs", "min_epochs", "patience")
 """These may change to anything that does not end a run earlier than it already is."""
-_TURN_SECONDS = 6 * 3600
+_LOCK_WAIT_SECONDS = 6 * 3600
 _METRICS_KEYS = ("epoch", "step", "loss", "validation_f1", "seconds", "simulated")
 _RESULT_KEYS = ("format_version", "epochs", "steps", "best_epoch")
 
@@ -84,7 +84,7 @@ def describe_data(data: "PreparedData", training: Sequence[Game], validation: Se
 
 
 def differences(before: Config, after: Config, *, but: Collection[str] = ()) -> str:
-    """The settings that differ and could change a result, in words."""
+    """Describes the settings that differ and could change a result. The text is empty if none do."""
     old, new = (asdict(with_part_options(config, config.options)) for config in (before, after))
     changed = [key for key in new if old[key] != new[key] and key not in (*_FREE_TO_CHANGE, *but)]
     # `auto` may come to the pooling that the other names.
@@ -95,7 +95,7 @@ def differences(before: Config, after: Config, *, but: Collection[str] = ()) -> 
 
 
 def with_absolute_paths(config: Config) -> Config:
-    """So that a run can be resumed or evaluated from another directory."""
+    """Makes a config's paths absolute, so that its run can be resumed or evaluated from any directory."""
 
     def absolute(model: str) -> str:
         folder = Path(model).expanduser()
@@ -175,7 +175,9 @@ class RunFolder:
 
     def results_lock(self) -> AbstractContextManager[None]:
         """Lets one process at a time pool an experiment's scores, so that fewer runs never replace more."""
-        return storage.locked(self.path, "", f"Another job is running in {self.path}.", wait=_TURN_SECONDS)
+        return storage.locked(
+            self.path, "", f"Another job is running in {self.path}.", wait=_LOCK_WAIT_SECONDS
+        )
 
     def refuse_foreign_files(self) -> None:
         checkpoints = [
@@ -204,11 +206,14 @@ class RunFolder:
         return storage.exists(self.path / RECORD_FILE)
 
     def holds_saved_work(self) -> bool:
-        """False for a run that ended before its first checkpoint, which any other run may replace."""
+        """Says whether a run has saved anything here. If it has not, any other run may replace it."""
         return self.holds_a_run() and (storage.exists(self.checkpoints) or storage.exists(self.result))
 
     def runs_in(self, *levels: str) -> dict[str, "RunFolder"]:
-        """By relative path: those in `seedN` for the level "seed", or in `seedN/foldK` for "seed", "fold"."""
+        """Returns the runs in subfolders, by relative path.
+
+        The level "seed" finds those in `seedN`, and the levels "seed", "fold" those in `seedN/foldK`.
+        """
         found = [self.path]
         for level in levels:
             inside = (sorted(storage.children(parent), key=lambda path: len(path.name)) for parent in found)
@@ -249,11 +254,14 @@ class RunFolder:
         vars(self).pop("record", None)
 
     def finished(self) -> dict[str, Any] | None:
-        """The summary of a run that has ended. If it is cut short, the training command writes it again."""
+        """Returns the summary of a run that has ended, or None.
+
+        A summary that was cut short counts as none, so the training command writes it again.
+        """
         return own_files.read_record(self.result, _RESULT_KEYS, FORMAT_VERSION) or None
 
     def checkpoint_facts(self, checkpoint: str) -> dict[str, Any]:
-        """What the best or last checkpoint holds besides arrays, and its `stamp`. Empty if there is none."""
+        """Returns the best or last checkpoint's metadata with its `stamp`, or nothing if there is none."""
         folder = self.checkpoints / CHECKPOINTS[checkpoint]
         for number in reversed(checkpoint_numbers(folder)):
             with suppress(ValueError, TypeError, KeyError):
@@ -264,7 +272,7 @@ class RunFolder:
         return {}
 
     def stamp(self, checkpoint: str) -> str | None:
-        """The number and checksum of the best or last checkpoint, without reading its weights, or None."""
+        """Returns the best or last checkpoint's number and checksum, or None. It reads no weights."""
         return self.checkpoint_facts(checkpoint).get("stamp")
 
 

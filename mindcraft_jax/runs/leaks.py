@@ -10,7 +10,11 @@ from mindcraft_jax.runs.folder import Ancestor
 def leak_warnings(
     scored: Sequence[tuple[Sequence[Ancestor], Sequence[Game]]], split: str | None
 ) -> list[str]:
-    """`scored` has each run's lineage, with the games that it was scored on. With no split, that is one."""
+    """Returns warnings about scored games that trained a model or chose its checkpoint.
+
+    `scored` has each run's lineage, with the games that it was scored on. If `split` is None, the warnings
+    speak of a single game.
+    """
     # By ancestor. The scored runs themselves are under "".
     trained: dict[str, dict[str, str]] = {}
     chose: dict[str, dict[str, str]] = {}

@@ -38,7 +38,7 @@ def stored_evaluation(
         dataset = Dataset(dataset)
     own, wanted = _own_fingerprint(folder), dataset.fingerprint if dataset else None
     places = (
-        place_for(folder, name, wanted, checkpoint) for name in ([split] if split else PREFERRED_SPLITS)
+        scores_folder(folder, name, wanted, checkpoint) for name in ([split] if split else PREFERRED_SPLITS)
     )
     place = next((place for place in places if storage.exists(place / SCORES_FILE)), None)
     if place is None:
@@ -63,7 +63,7 @@ def stored_evaluation(
     warnings = [text for text in dataset.warnings if text not in evaluation.warnings] if dataset else []
     if evaluation.source is None and (runs := _scored_runs(folder, evaluation)):
         warnings += first_release_warnings(evaluation.split, runs[0].record.chooses_checkpoint)
-    return evaluation.warned(warnings)
+    return evaluation.with_warnings(warnings)
 
 
 def with_changes_noted(evaluation: Evaluation) -> Evaluation:
@@ -78,7 +78,7 @@ def with_changes_noted(evaluation: Evaluation) -> Evaluation:
             f"The dataset in {evaluation.data_dir} has been rebuilt with other games. These scores are on "
             "the earlier ones. To score a run on the new games, name them with --data-dir."
         )
-    return evaluation.warned(notes)
+    return evaluation.with_warnings(notes)
 
 
 def code_differences(models: Mapping[str, Evaluation]) -> list[str]:
@@ -109,7 +109,7 @@ def _scored_runs(folder: RunFolder, evaluation: Evaluation) -> list[RunFolder]:
     return list(filter(RunFolder.holds_a_run, (RunFolder(folder.path / name) for name in names)))
 
 
-def set_aside(place: epath.Path) -> epath.Path:
+def back_up_scores(place: epath.Path) -> epath.Path:
     """Copies the scores in `place` to the first free `PLACE.earlierN`, and returns that."""
     names = (place.parent / f"{place.name}.earlier{number}" for number in itertools.count(1))
     aside = next(name for name in names if not storage.exists(name))
@@ -125,7 +125,9 @@ def holds_other_seeds(folder: RunFolder, split: str, seeds: Iterable[int], datas
     return False
 
 
-def place_for(folder: RunFolder, split: str, fingerprint: str | None, checkpoint: str = "best") -> epath.Path:
+def scores_folder(
+    folder: RunFolder, split: str, fingerprint: str | None, checkpoint: str = "best"
+) -> epath.Path:
     """Returns where scores go, apart from those of other weights or data. Refuses someone's file there."""
     place = folder.evaluations / (split if checkpoint == "best" else f"{split}-{checkpoint}")
     # Imported weights have no dataset of their own, so the first that they are scored on stands in.
@@ -157,7 +159,7 @@ def check_replaceable(
 
 
 def _own_fingerprint(folder: RunFolder) -> str | None:
-    """Returns that of the dataset that the run here, or the first seed, was trained on."""
+    """Returns the fingerprint of the dataset that the run here, or the first seed, was trained on."""
     run = folder if folder.holds_a_run() else next(iter(folder.runs_in("seed").values()), None)
     return run.record.dataset.fingerprint if run and run.record.dataset else None
 

@@ -22,7 +22,7 @@ _log = logging.getLogger(__name__)
 
 
 class MetricsLog:
-    """Epochs that a killed run logged after its last checkpoint are replaced, not repeated."""
+    """Writes a run's metrics. Epochs logged after a killed run's last checkpoint are replaced on resuming."""
 
     def __init__(self, folder: RunFolder, history: Sequence[Line], *, simulated: bool) -> None:
         self._folder, self._simulated = folder, simulated
@@ -60,7 +60,7 @@ class MetricsLog:
 
 
 def read_metrics(folder: RunFolder) -> list[dict[str, Any]]:
-    """The whole lines, which in a file that was cut short are all but the last."""
+    """Reads a run's metrics, and leaves out with a warning any line that is damaged or cut short."""
     lines = []
     for number, text in enumerate((storage.read_if_present(folder.metrics) or b"").strip().splitlines(), 1):
         try:

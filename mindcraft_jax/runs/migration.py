@@ -94,7 +94,7 @@ def upgrade_arrays(config: Config, arrays: Mapping[str, np.ndarray], separator: 
     return upgraded
 
 
-def first_layout(config: Config, name: str, shape: tuple[int, ...]) -> tuple[str, tuple[int, ...]]:
+def layout_in_format_1(config: Config, name: str, shape: tuple[int, ...]) -> tuple[str, tuple[int, ...]]:
     """Returns the name and shape that a weight had in format 1. Stored pins depend on those."""
     old = _renamed(name, {new: old for old, new in _renames(config).items()}, "/")
     return old, tuple(shape[axis] for axis in _TO_OHWI) if old != name and len(shape) == 4 else shape

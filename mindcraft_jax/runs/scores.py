@@ -110,7 +110,7 @@ class Evaluation:
     def code(self) -> Code:
         return self.source.code if self.source else UNRECORDED
 
-    def warned(self, warnings: Sequence[str]) -> "Evaluation":
+    def with_warnings(self, warnings: Sequence[str]) -> "Evaluation":
         """Returns a copy with more warnings that apply to every task."""
         scores = {
             name: task | {"warnings": [*task.get("warnings", ()), *warnings]}

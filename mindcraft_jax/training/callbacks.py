@@ -12,7 +12,7 @@ OnEpoch = Callable[[dict[str, Any]], object]
 
 
 def find_callback(given: OnEpoch | str | None) -> OnEpoch | None:
-    """Text names it as `module:function`."""
+    """Returns the callback, and imports it first if it is given as the text `module:function`."""
     try:
         found = pkgutil.resolve_name(given) if isinstance(given, str) else given
     except SyntaxError as error:

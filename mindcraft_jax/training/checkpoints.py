@@ -58,7 +58,7 @@ class Checkpoints:
         return checkpoint_numbers(self.folder)
 
     def save(self, number: int, tree: Any, facts: Mapping[str, Any]) -> None:
-        """Older checkpoints are deleted only once this one is whole."""
+        """Saves a checkpoint, and deletes older ones only once it is complete."""
         arrays, facts = _by_name(tree), {**facts, "format_version": FORMAT_VERSION}
         checked = {**facts, "crc32": _checksum(arrays, facts)}
         content = ocp.args.Composite(arrays=ocp.args.PyTreeSave(arrays), facts=ocp.args.JsonSave(checked))
@@ -88,13 +88,16 @@ class Checkpoints:
         self.prune(number, self._keep)
 
     def prune(self, number: int, keep: int) -> None:
-        """Deletes all but the last `keep` up to `number`. Later ones are damaged, or were gone back from."""
+        """Keeps only the last `keep` checkpoints up to `number`. Later ones are damaged, or abandoned."""
         held = self.numbers()
         for old in set(held) - set([one for one in held if one <= number][-keep:]):
             self._delete(self.folder / str(old))
 
     def restore(self, like: Any, up_to: float = math.inf) -> Restored | None:
-        """The newest intact checkpoint up to a number, as a tree like `like`. None if none was ever saved."""
+        """Restores the newest intact checkpoint up to a number, as a tree like `like`.
+
+        It returns None if no checkpoint was ever saved.
+        """
         numbers = self.numbers()
         for number in reversed([number for number in numbers if number <= up_to]):
             try:
@@ -116,13 +119,13 @@ class Checkpoints:
         return None
 
     def holds_only(self, number: int) -> bool:
-        """Whether that checkpoint is intact, and there is no other."""
+        """Says whether that checkpoint is intact, and there is no other."""
         with suppress(_Damaged):
             return self.numbers() == [number] and bool(self._read(number))
         return False
 
     def _check_room(self, needed: int) -> None:
-        """On a full disk each of Orbax's threads would log a traceback."""
+        """Raises one error if the disk is full, where each of Orbax's threads would log a traceback."""
         disk = None if storage.is_remote(self.folder) else shutil.disk_usage(self.folder)
         if disk and disk.total and disk.free < needed + _OVERHEAD_BYTES:  # some mounts report no size
             raise OSError(errno.ENOSPC, "No space left on device")
@@ -165,12 +168,12 @@ class Checkpoints:
 
 
 def latest_checkpoints(folder: RunFolder) -> Checkpoints:
-    """Numbered by update."""
+    """Returns the checkpoints from which a run resumes, which are numbered by update."""
     return Checkpoints(folder, "latest", keep=2)
 
 
 def best_checkpoints(folder: RunFolder) -> Checkpoints:
-    """Numbered by epoch."""
+    """Returns the checkpoints of a run's best weights, which are numbered by epoch."""
     return Checkpoints(folder, "best", keep=1)
 
 
@@ -179,7 +182,7 @@ def load_best(folder: RunFolder, network: Network) -> Weights:
 
 
 def load_weights(folder: RunFolder, network: Network, checkpoint: str) -> tuple[Weights, str]:
-    """The `best` or the `last` weights, and their stamp."""
+    """Loads the `best` or the `last` weights, and returns them with their stamp."""
     if checkpoint not in CHECKPOINTS:
         raise MindCraftError(f"checkpoint is {' or '.join(CHECKPOINTS)}, not {checkpoint!r}.")
     if checkpoint == "best":

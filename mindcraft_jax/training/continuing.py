@@ -11,7 +11,7 @@ from mindcraft_jax.data.prepared import PreparedData
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.runs.checkpoint_files import checkpoint_numbers
 from mindcraft_jax.runs.folder import STOPPING_RULE, DataRecord, RunFolder, RunRecord, differences
-from mindcraft_jax.runs.lookup import set_aside
+from mindcraft_jax.runs.lookup import back_up_scores
 from mindcraft_jax.runs.pins import LOCATIONS
 from mindcraft_jax.training.dependencies import check_pins, matches_at_new_path, with_changes_accepted
 from mindcraft_jax.training.progress import last_epoch
@@ -72,7 +72,7 @@ def write_accepted(runs: Sequence[tuple[RunFolder, RunRecord]]) -> None:
             for place in storage.children(folder.evaluations):
                 with suppress(MindCraftError, OSError):  # it holds no whole scores
                     if ".earlier" not in place.name:
-                        set_aside(place)
+                        back_up_scores(place)
             folder.write_record(record)
             _log.info("%s goes on with today's code, %s.", folder.path, record.code)
 

@@ -37,7 +37,7 @@ from mindcraft_jax.training.probe_game import probe_game
 _Outputs = Callable[[Sequence[View]], list]
 """Gives the arrays that some code makes of views."""
 _PROBE_SECONDS = 256
-_ON_GAMES: WeakKeyDictionary[PreparedData, dict[tuple, Pin]] = WeakKeyDictionary()
+_DATASET_PINS: WeakKeyDictionary[PreparedData, dict[tuple, Pin]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -72,10 +72,10 @@ def check_pins(folder: RunFolder, data: PreparedData | None = None, *, wanted: C
     data = data or _own_data(record)
     for one, _ in _changes(record, data, training=bool(wanted)):
         ways = [
-            _way_back(one.key, record),
+            _undo_advice(one.key, record),
             "train again in another --workdir, or in this one with --overwrite",
         ]
-        if _misfit(folder, record, data) is None:
+        if _why_incompatible(folder, record, data) is None:
             command = (
                 "repeat its training command with"
                 if wanted
@@ -92,8 +92,8 @@ def check_export(record: RunRecord, file: object) -> None:
     """Refuses exported weights if something that their predictions depend on has changed."""
     for one, _ in _changes(record, None, training=False):
         raise MindCraftError(
-            f"{one.title} has changed since the run of {file} began. {_way_back(one.key, record)}. Or score "
-            "that run with `evaluate --accept-changes`, and export it again."
+            f"{one.title} has changed since the run of {file} began. {_undo_advice(one.key, record)}. "
+            "Or score that run with `evaluate --accept-changes`, and export it again."
         )
 
 
@@ -103,9 +103,9 @@ def with_changes_accepted(
     """Returns the record pinned to today's code, with a note of what has changed. Writes nothing."""
     if not (pins := {one.key: pin for one, pin in _changes(record, data, training=training)}):
         return record
-    if misfit := _misfit(folder, record, data):
+    if reason := _why_incompatible(folder, record, data):
         raise MindCraftError(
-            f"The run in {folder.path} cannot go on with today's code. {misfit} Train again in another "
+            f"The run in {folder.path} cannot go on with today's code. {reason} Train again in another "
             "--workdir, or in this one with --overwrite."
         )
     step = (folder.finished() or {}).get("steps") or folder.checkpoint_facts("last").get("step", 0)
@@ -117,15 +117,15 @@ def _changes(
     record: RunRecord, data: PreparedData | None, *, training: bool
 ) -> Iterator[tuple[_Dependency, Pin]]:
     """Yields each dependency that no longer matches its stored pin, with its pin as it is now."""
-    for believer in belief_runs(record.config.belief_run):  # its own code and encoders are inputs too
-        check_pins(believer)
+    for belief_run in belief_runs(record.config.belief_run):  # its own code and encoders are inputs too
+        check_pins(belief_run)
     for one in _dependencies(record, data, training=training):
         stored = record.pins.get(one.key)
         if stored and (now := one.now(stored)) and not stored.matches(now):
             yield one, now
 
 
-def _misfit(folder: RunFolder, record: RunRecord, data: PreparedData | None) -> str | None:
+def _why_incompatible(folder: RunFolder, record: RunRecord, data: PreparedData | None) -> str | None:
     """Says why today's code cannot use the run's checkpoints, or returns None if it can."""
     try:
         width = data.feed(record.config, []).encoder.text_width if data else record.text_width
@@ -149,7 +149,7 @@ def matches_at_new_path(record: RunRecord, key: str, wanted: Config, data: Prepa
     return any(stored and (now := one.now(stored)) and stored.matches(now) for one in there)
 
 
-def _way_back(key: str, record: RunRecord) -> str:
+def _undo_advice(key: str, record: RunRecord) -> str:
     stored = record.pins[key]
     if key not in LOCATIONS or not stored.identity:
         return "Undo the change" + f", back to {record.code}" * bool(record.code.commits)
@@ -175,23 +175,23 @@ def _dependencies(record: RunRecord, data: PreparedData | None, *, training: boo
     def of_code(
         key: str, title: str, outputs: _Outputs, sample: _Outputs | None = None
     ) -> Iterator[_Dependency]:
-        yield _Dependency(key, title, lambda _: _on_probe_game(config, sample or outputs))
+        yield _Dependency(key, title, lambda _: _probe_game_pin(config, sample or outputs))
         if own:  # it may turn on words or names that only the real games have
             yield _Dependency(
-                f"{key} on the games", title, lambda _: _on_games(config, own, key, outputs, views)
+                f"{key} on the games", title, lambda _: _dataset_pin(config, own, key, outputs, views)
             )
 
     if config.uses_dialogue:
         title, text = f"The text encoder {config.text_encoder}", partial(_open_text, config, data)
         if is_pretrained(config.text_encoder):
-            yield _Dependency("text_encoder", title, lambda stored: _of_pretrained(text(), stored))
+            yield _Dependency("text_encoder", title, lambda stored: _pretrained_pin(text(), stored))
         else:
             vectors = partial(_text_outputs, config, text)
             yield from of_code("text_encoder", title, vectors, lambda _: [text().sample()])
     if model := config.frame_model:
         frames = partial(data.frame_cache, model) if data else partial(FrameCache, model, None)
         yield _Dependency(
-            "frame_encoder", f"The frame encoder {model}", lambda stored: _of_pretrained(frames(), stored)
+            "frame_encoder", f"The frame encoder {model}", lambda stored: _pretrained_pin(frames(), stored)
         )
     for name in config.features:
         yield from of_code(f"feature {name}", f"The feature {name}", partial(_feature_outputs, name))
@@ -200,10 +200,12 @@ def _dependencies(record: RunRecord, data: PreparedData | None, *, training: boo
         if training:
             yield from of_code(f"targets {name}", f"The task {name}", partial(_task_targets, name))
     if config.belief_run:
-        yield _Dependency("beliefs", f"The belief run {config.beliefs}", lambda _: _of_belief_runs(config))
+        yield _Dependency("beliefs", f"The belief run {config.beliefs}", lambda _: _beliefs_pin(config))
     if training and config.init_from:
         yield _Dependency(
-            "init_from", f"The best checkpoint of init_from={config.init_from}", lambda _: _of_parent(config)
+            "init_from",
+            f"The best checkpoint of init_from={config.init_from}",
+            lambda _: _init_from_pin(config),
         )
 
     parts = ", ".join(f"{kind}={name}" for kind, name in config.outside_parts.items()) or config.model_name
@@ -215,8 +217,11 @@ def _dependencies(record: RunRecord, data: PreparedData | None, *, training: boo
         yield _Dependency("training", title, lambda _: training_pin(config, record.text_width))
 
 
-def _of_pretrained(source: "TextSource | FrameCache", stored: Pin | None) -> Pin | None:
-    """Other files may still give the same vectors, as after an edit of a README."""
+def _pretrained_pin(source: "TextSource | FrameCache", stored: Pin | None) -> Pin | None:
+    """Pins a pretrained encoder by its files and by a sample of its vectors.
+
+    Other files may still give the same vectors, as after an edit of a README.
+    """
     sample = None
     with suppress(MindCraftError):
         sample = source.sample(
@@ -227,17 +232,17 @@ def _of_pretrained(source: "TextSource | FrameCache", stored: Pin | None) -> Pin
     return Pin(source.identity, random_projection([sample]))
 
 
-def _of_parent(config: Config) -> Pin | None:
+def _init_from_pin(config: Config) -> Pin | None:
     stamp = RunFolder(config.init_from).stamp("best")
     return Pin(stamp) if stamp else None
 
 
-def _of_belief_runs(config: Config) -> Pin | None:
+def _beliefs_pin(config: Config) -> Pin | None:
     stamps = [stamp for run in belief_runs(config.belief_run) if (stamp := run.stamp("best"))]
     return Pin(" ".join(stamps)) if stamps else None
 
 
-def _on_probe_game(config: Config, outputs: _Outputs) -> Pin | None:
+def _probe_game_pin(config: Config, outputs: _Outputs) -> Pin | None:
     with suppress(Exception):  # outside code may know only real games
         return Pin(
             behaviour=random_projection(outputs(Viewpoint.of(config).views([probe_game(_PROBE_SECONDS)])))
@@ -245,10 +250,10 @@ def _on_probe_game(config: Config, outputs: _Outputs) -> Pin | None:
     return None
 
 
-def _on_games(
+def _dataset_pin(
     config: Config, data: PreparedData, key: str, outputs: _Outputs, views: Callable[[], list[View]]
 ) -> Pin:
-    viewpoint, known = Viewpoint.of(config), _ON_GAMES.setdefault(data, {})
+    viewpoint, known = Viewpoint.of(config), _DATASET_PINS.setdefault(data, {})
     if (viewpoint, key) not in known:
         known[viewpoint, key] = Pin(behaviour=random_projection(outputs(views())))
     return known[viewpoint, key]

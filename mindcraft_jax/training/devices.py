@@ -61,7 +61,7 @@ def memory_bytes(mesh: Mesh) -> int:
     return stats.get("bytes_limit") or os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
-def held_bytes(program: jax.stages.Compiled) -> int:
+def program_bytes(program: jax.stages.Compiled) -> int:
     """Returns what a program holds on each device while it runs, by its compiler's plan."""
     plan: Any = program.memory_analysis()
     outputs = plan.output_size_in_bytes - plan.alias_size_in_bytes

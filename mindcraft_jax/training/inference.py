@@ -19,7 +19,7 @@ _log = logging.getLogger(__name__)
 
 
 def predict_views(programs: Programs, weights: Weights, feed: Feed) -> list[Prediction]:
-    """A prediction for every place of every task, in the feed's order."""
+    """Returns a prediction for every place of every task, in the feed's order."""
     if not feed.views:
         return []
     while True:
@@ -31,15 +31,15 @@ def predict_views(programs: Programs, weights: Weights, feed: Feed) -> list[Pred
             # Other hosts might not have run out, and would wait for this one.
             if not is_out_of_memory(error) or at_once == 1 or programs.mesh.is_multi_process:
                 raise
-            programs.most_views_predicted = at_once // 2
+            programs.max_prediction_views = at_once // 2
             _log.info("Out of memory, so predicting for %d views at a time", at_once // 2)
 
 
 def prediction_schedule(programs: Programs, feed: Feed, memory: int) -> list[Rows]:
-    """Views of like size go together, as many as help and fit."""
+    """Groups views of similar size into batches, which are as large as is useful and fits in memory."""
     count, devices = len(feed.views), programs.mesh.size
     fitting = int(_BATCH_SHARE * memory / bytes_of(feed.shapes(feed.size(range(count)), 1)))
-    most = programs.most_views_predicted or programs.network.kernel_options.prediction_batch
+    most = programs.max_prediction_views or programs.network.kernel_options.prediction_batch
     # A power of two, so that splits of different sizes mostly share a program.
     rows = devices * max(min(most, fitting, 2 ** math.ceil(math.log2(math.ceil(count / devices)))), 1)
     order = np.full(math.ceil(count / rows) * rows, NO_VIEW)

@@ -133,7 +133,7 @@ def prepare_jobs(jobs: Sequence[Job], data: PreparedData, *, accept_changes: boo
     write_accepted(begun)
 
 
-def start_afresh(jobs: Sequence[Job], data: PreparedData, homes: Sequence[RunFolder]) -> None:
+def clear_for_overwrite(jobs: Sequence[Job], data: PreparedData, homes: Sequence[RunFolder]) -> None:
     """Removes the runs in `homes`, once it is sure that these jobs can be trained in their place."""
     for job in _check_can_start(jobs, data):
         config = with_absolute_paths(job.config)
@@ -147,7 +147,7 @@ def start_afresh(jobs: Sequence[Job], data: PreparedData, homes: Sequence[RunFol
 
 
 def _check_can_start(jobs: Sequence[Job], data: PreparedData) -> list[Job]:
-    """Refuses settings with which a new run could not start. Returns the one job of each that it tried."""
+    """Refuses settings with which a new run could not start, and returns one job for each setting."""
     for job in jobs:
         job.folder.refuse_foreign_files()
     tried = {replace(job.config, seed=0): job for job in jobs}

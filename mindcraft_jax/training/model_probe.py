@@ -27,7 +27,7 @@ from mindcraft_jax.models.network import Network, Weights
 from mindcraft_jax.models.traces import trace_digest
 from mindcraft_jax.runs.code import Code
 from mindcraft_jax.runs.folder import package_versions
-from mindcraft_jax.runs.migration import first_layout, upgrade_arrays
+from mindcraft_jax.runs.migration import layout_in_format_1, upgrade_arrays
 from mindcraft_jax.runs.pins import Pin, random_projection
 from mindcraft_jax.tasks.registry import find_task
 from mindcraft_jax.training.optimizer import initial_state
@@ -139,7 +139,7 @@ def _bits(name: str, *shape: int) -> np.ndarray:
 
 def _fixed_weight(config: Config, name: str, like: jax.Array, *, trained: bool) -> np.ndarray:
     """Makes a weight that is too small to saturate, and large enough that every input has an effect."""
-    name, shape = first_layout(config, name, like.shape)
+    name, shape = layout_in_format_1(config, name, like.shape)
     noise = np.resize(_random(name).normal(size=4099).astype(np.float32), shape)
     if trained:
         inputs = np.prod(shape) / min(shape[0], shape[-1]) if len(shape) > 1 else 100

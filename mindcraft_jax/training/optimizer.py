@@ -119,7 +119,7 @@ def _clip(norm: float) -> optax.GradientTransformation:
 
 
 def _carry_and_clip(norm: float) -> optax.GradientTransformation:
-    """The authors never clear gradients, so each update clips the last clipped gradient plus the new one."""
+    """Clips the sum of the new gradient and the last clipped one, since the authors never clear gradients."""
 
     def update(
         gradient: optax.Updates, state: Carried, params: object = None

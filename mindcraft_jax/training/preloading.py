@@ -24,7 +24,10 @@ _LAZY_MODULES = (
 
 
 def preload(data: PreparedData, jobs: Iterable[Job]) -> None:
-    """Also encodes the jobs' text and reads one video, which loads the encoders and the dataset's reader."""
+    """Imports the lazy modules, and loads the jobs' encoders and the dataset's reader.
+
+    It does the latter by encoding the jobs' text and reading one video.
+    """
     for name in _LAZY_MODULES:
         importlib.import_module(name)
     jax.jit(lambda x: x + 1).lower(0)

@@ -68,7 +68,7 @@ def probe_game(seconds: int) -> Game:
 
 
 def _frames(steps: int) -> Frames:
-    """Dark with a spot of colour, since bright frames would saturate a model with random weights."""
+    """Makes dark frames with a spot of colour. Bright ones would saturate a model with random weights."""
     random = np.random.RandomState(0)
     frames = np.resize(random.randint(4, size=(7, *FRAME_SHAPE)).astype(np.uint8), (steps, *FRAME_SHAPE))
     for frame, (row, column) in zip(frames, random.randint(90, size=(steps, 2)), strict=True):

@@ -20,7 +20,7 @@ from mindcraft_jax.data.cores import usable_cores
 from mindcraft_jax.data.feed import Feed
 from mindcraft_jax.models.network import Network, Weights
 from mindcraft_jax.tasks.registry import find_task
-from mindcraft_jax.training.devices import VIEWS, check_fits, held_bytes, memory_bytes
+from mindcraft_jax.training.devices import VIEWS, check_fits, memory_bytes, program_bytes
 from mindcraft_jax.training.optimizer import TrainState, initial_state
 
 _LOOP_SETTINGS = (
@@ -92,7 +92,7 @@ class Program:
         with ThreadPoolExecutor(max(usable_cores() // 2, 1)) as compilers:
             compiling = {shapes: compilers.submit(self.lower(batch).compile) for shapes, batch in new.items()}
         for shapes, future in compiling.items():
-            check_fits(self.name.capitalize(), held_bytes(future.result()), memory_bytes(self._mesh))
+            check_fits(self.name.capitalize(), program_bytes(future.result()), memory_bytes(self._mesh))
             self._compiled[shapes] = future.result()
 
     def __call__(self, state: Any, batch: Any, *others: Any) -> Any:
@@ -121,7 +121,7 @@ class Programs:
             outputs=PartitionSpec(VIEWS),
         )
         """weights, batch -> probabilities for each task, whole on every host"""
-        self.most_views_predicted: int | None = None
+        self.max_prediction_views: int | None = None
         """On each device at once, if more have not fitted."""
         self._steps: dict[Callable, Program] = {}
 
@@ -140,7 +140,7 @@ class Programs:
         program = Program("training", step, others, self.mesh, outputs=PartitionSpec(), donate_argnums=(0,))
         return self._steps.setdefault(train_step, program)
 
-    def quickest(self, feed: Feed, views_before: int = 0) -> Feed:
+    def pad_if_faster(self, feed: Feed, views_before: int = 0) -> Feed:
         """Pads a feed to one size while compiling for more would take longer than the padding does.
 
         That is so for the first few hundred views of a small model without pixels. It depends only on the
@@ -179,7 +179,11 @@ def programs_for(config: Config, text_width: int, mesh: Mesh) -> Programs:
 
 
 def code_key(config: Config) -> tuple:
-    """Tells apart settings that Python takes for equal, such as 1 and true, and a class defined again."""
+    """Returns a cache key for a config and the classes that it names.
+
+    It tells apart settings that Python takes for equal, such as 1 and true, and a class that is defined
+    again.
+    """
     parts = (
         find_part(kind, getattr(config, kind), object)
         for kind in (*config.built_in_parts, *config.outside_parts)

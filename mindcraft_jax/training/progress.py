@@ -54,7 +54,7 @@ class Progress:
 
 
 def last_epoch(history: Sequence[Mapping[str, Any]], config: Config) -> int | None:
-    """The epoch of a run's history after which this config would have ended it, if there is one."""
+    """Returns the epoch of a run's history after which this config would have stopped, if there is one."""
     replayed = Progress()
     for line in history:
         f1 = line["validation_f1"]
@@ -67,7 +67,7 @@ def last_epoch(history: Sequence[Mapping[str, Any]], config: Config) -> int | No
 def epoch_batches(
     views: int, batch_size: int, seed: int, epoch: int, rows: int = 0
 ) -> Int[np.ndarray, "update view"]:
-    """An epoch's batches, each padded to at least `rows`. They depend on the seed and the epoch alone."""
+    """Returns an epoch's batches, each padded to at least `rows`. Only the seed and the epoch order them."""
     order = np.full(math.ceil(views / batch_size) * batch_size, NO_VIEW)
     order[:views] = np.random.RandomState([seed, epoch]).permutation(views)  # NumPy keeps this stream frozen
     return np.pad(

@@ -41,7 +41,7 @@ _log = logging.getLogger(__name__)
 
 
 class Run:
-    """All of its hosts call each method together. Only their leader writes."""
+    """A run in training. All of its hosts call each method together, and only their leader writes."""
 
     def __init__(
         self,
@@ -85,13 +85,13 @@ class Run:
         return state
 
     def close(self) -> None:
-        """The folder's lock is released only once nothing more will be written to it."""
+        """Finishes the pending writes, and only then releases the folder's lock."""
         with self._held:
             self._writer.close()
 
     @contextmanager
     def progress_bar(self, updates: int, remaining: int) -> Iterator[None]:
-        """In a log file the bar is off, and each epoch gets a line instead."""
+        """Shows an epoch's progress. In a log file the bar is off, and each epoch gets a line instead."""
         title, hidden = f"{self._label}epoch {self.progress.epochs + 1}", not self._hosts.is_leader or None
         with tqdm(
             desc=title, total=updates, initial=updates - remaining, unit="update", leave=False, disable=hidden
@@ -125,7 +125,7 @@ class Run:
         self.save_if_due(state, now=self.finished or self.progress.epochs == 1)
 
     def save_if_due(self, state: TrainState, *, now: bool = False) -> None:
-        """Raises Preempted, once the run is saved, if any host has had SIGTERM."""
+        """Saves a checkpoint if one is due. If any host has had SIGTERM, it saves and raises Preempted."""
         overdue = time.monotonic() - self._saved_at >= self.config.checkpoint_seconds
         terminated, overdue = self._hosts.any(self._terminated.is_set(), overdue)
         if now or terminated or overdue:
@@ -137,7 +137,10 @@ class Run:
             raise Preempted
 
     def save(self, state: TrainState) -> None:
-        """Training goes on meanwhile. It waits only for the last save, so that copies cannot pile up."""
+        """Saves a checkpoint in the background, while training goes on.
+
+        It first waits for the previous save, so that copies of the state cannot pile up.
+        """
         self._hosts.run_on_leader(self._writer.wait)
         state, progress, best = self._snapshot(state), deepcopy(self.progress), self._best
         self._hosts.run_on_leader(lambda: self._writer.add(lambda: self._write(state, best, progress)))
@@ -153,7 +156,7 @@ class Run:
         self._publish(best, progress)
 
     def _publish(self, weights: Weights | None, progress: Progress) -> None:
-        """Writes what follows from the latest checkpoint. Doing so again, after a kill, is harmless."""
+        """Writes the best weights, and a finished run's result. Doing so again after a kill is harmless."""
         best, epoch = best_checkpoints(self.folder), progress.best_epoch
         if weights is not None and epoch != self._published_epoch and not best.holds_only(epoch):
             best.save(epoch, weights, {"validation_f1": progress.best_f1})
@@ -257,7 +260,10 @@ class Run:
 
 @jax.jit
 def _copy_and_check(tree: Any) -> tuple[Any, jax.Array]:
-    """A copy on the device, which outlives the next update's reuse of the state, and whether it is finite."""
+    """Copies a tree on the device, and says whether it is finite.
+
+    The copy outlives the next update, which reuses the state's memory.
+    """
     finite = jnp.stack([jnp.isfinite(leaf).all() for leaf in jax.tree.leaves(tree)]).all()
     return jax.tree.map(jnp.copy, tree), finite
 

@@ -29,7 +29,7 @@ from mindcraft_jax.training.progress import epoch_batches
 if TYPE_CHECKING:  # a run pins `train_step`, and so imports this module
     from mindcraft_jax.training.run import Run
 
-UPDATES_A_SYNC = 10
+UPDATES_PER_SYNC = 10
 """Updates are queued on the device, and the host waits for their losses only this often."""
 
 
@@ -99,7 +99,7 @@ def fit(run: "Run", programs: Programs, training: Feed, validation: Feed, profil
     while not run.finished:
         epoch, views = run.progress.epochs, len(training.views)
         feed, held_out = (
-            programs.quickest(one, views_before=epoch * views) for one in (training, validation)
+            programs.pad_if_faster(one, views_before=epoch * views) for one in (training, validation)
         )
         # An epoch's order follows from the seed, so a resumed run skips what it has done.
         batches = epoch_batches(views, config.batch_size, config.seed, epoch, rows)
@@ -112,7 +112,7 @@ def fit(run: "Run", programs: Programs, training: Feed, validation: Feed, profil
             for done, example in enumerate(examples, 1):
                 state, loss = step(state, example, seed)
                 losses.append(loss)
-                if len(losses) == UPDATES_A_SYNC or done == len(remaining) or run.stopping:
+                if len(losses) == UPDATES_PER_SYNC or done == len(remaining) or run.stopping:
                     run.count_updates(np.array(jax.device_get(losses)).tolist(), time.monotonic() - since)
                     if done < len(remaining):
                         run.save_if_due(state)

@@ -32,7 +32,7 @@ def is_export(file: File) -> bool:
 
 
 def write_export(file: File, record: RunRecord, weights: Weights) -> None:
-    """The record's `ancestors` are the whole lineage of these weights."""
+    """Writes weights and their config to a file. The record's `ancestors` must be their whole lineage."""
     path = Path(file).expanduser()
     if storage.is_remote(file) or path.suffix.lower() != SUFFIX:
         raise MindCraftError(f"Weights are exported to a local file whose name ends in {SUFFIX}, not {file}.")

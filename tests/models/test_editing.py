@@ -124,7 +124,7 @@ def test_an_edit_to_any_layer_of_a_copy_reaches_training_prediction_and_live_use
     ],
 )
 def test_the_fused_cnn_runs_only_while_the_blocks_compute_the_same(old, new, is_fused, monkeypatch, caplog):
-    conv_blocks._say_once_that_it_is_slower.cache_clear()
+    conv_blocks._warn_of_slow_path.cache_clear()
     monkeypatch.setitem(sys.modules, paper.__name__, edited((old, new)))
     network = Network(small_config(**VIDEO, task="status"), SmallText.width)
     with mock.patch.object(conv_blocks, "fused_blocks", wraps=conv_blocks.fused_blocks) as kernel:

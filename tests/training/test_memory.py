@@ -99,7 +99,7 @@ def test_prediction_halves_its_batch_until_it_fits(small_data, small_run):
     data, model, asked = PreparedData(small_data), TrainedModel(small_run), []
     feed = data.feed(model.config, data.dataset.games("train"))
     programs = Programs(model.config, SmallText.width, make_mesh(1, jax.devices()))
-    programs.most_views_predicted, prepare = 16, Program.prepare
+    programs.max_prediction_views, prepare = 16, Program.prepare
 
     def crowded(program, batches):
         batches = list(batches)

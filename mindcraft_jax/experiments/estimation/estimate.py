@@ -27,7 +27,7 @@ from mindcraft_jax.experiments.estimation.chips import Chip, Gpu
 from mindcraft_jax.experiments.estimation.hlo import Kernel, Loop, kernels
 from mindcraft_jax.game.types import Game
 from mindcraft_jax.models.text_training import is_lora_base
-from mindcraft_jax.training.devices import VIEWS, held_bytes, is_out_of_memory
+from mindcraft_jax.training.devices import VIEWS, is_out_of_memory, program_bytes
 from mindcraft_jax.training.inference import prediction_schedule
 from mindcraft_jax.training.optimizer import with_decay_updates
 from mindcraft_jax.training.programs import Program, Programs, programs_for
@@ -69,7 +69,7 @@ class RunEstimate:
 class Cost:
     """The memory and work of one compiled program."""
 
-    held_bytes: int
+    program_bytes: int
     work: Mapping[Loop | None, np.ndarray]
     """Seconds and launches: for one iteration of each loop that stops early, and under None for the rest."""
 
@@ -78,7 +78,7 @@ class Cost:
         work: dict[Loop | None, np.ndarray] = defaultdict(lambda: np.zeros(2))
         for kernel in kernels(compiled.as_text() or ""):
             work[kernel.loop] += kernel.repeats * np.array([least_seconds(kernel, chip, precision), 1])
-        return cls(held_bytes(compiled), work)
+        return cls(program_bytes(compiled), work)
 
     def trips(
         self, compiled_steps: int, frames: Sequence[int], steps: int, tokens: int = 0
@@ -97,7 +97,7 @@ class Cost:
 class _Totals(NamedTuple):
     """The memory and work of some batches together."""
 
-    held_bytes: int = 0
+    program_bytes: int = 0
     seconds: float = 0.0
     launches: float = 0.0
     computed_steps: float = 0.0
@@ -155,7 +155,8 @@ class Estimator:
                 raise
             return RunEstimate(room, False, epochs, updates, needed, needed, disk)
         # Beside either program lie a copy of the state being saved, the best weights and the next batches.
-        peak = max(trained.held_bytes, validated.held_bytes + state - weights) + state + weights + 2 * largest
+        running = max(trained.program_bytes, validated.program_bytes + state - weights)
+        peak = running + state + weights + 2 * largest
         return RunEstimate(
             *(peak, peak <= room, epochs, updates, needed, trained.computed_steps / _SAMPLED_EPOCHS, disk),
             launches=round(trained.launches / len(batches)),
@@ -215,7 +216,7 @@ class Estimator:
             return [*work, len(rows) * max(looped, default=steps)]
 
         by_batch = [totals(rows, size.steps) for rows, size in zip(batches, sizes, strict=True)]
-        return _Totals(most.held_bytes, *np.sum(by_batch, 0).tolist())
+        return _Totals(most.program_bytes, *np.sum(by_batch, 0).tolist())
 
 
 def fewest_epochs(config: Config, validated: bool) -> int:

@@ -11,7 +11,7 @@ from mindcraft_jax.game.vocabulary import MATERIALS
 from mindcraft_jax.models.grounded.memory import SIGHT_SECONDS, Memory
 
 _DEEPEST = 6
-_SECONDS_A_RECIPE = 75
+_SECONDS_PER_RECIPE = 75
 
 
 class PlanGraph(NamedTuple):
@@ -39,7 +39,7 @@ class PlanGraph(NamedTuple):
 
 
 def material_evidence(memory: Memory, plan: PlanGraph, question: Array) -> dict[str, Float[Array, "21 _"]]:
-    """Named groups of features, each from about 0 to 1."""
+    """Returns each material's features in named groups. Each feature runs from about 0 to 1."""
 
     def flat(values: Array) -> Array:
         return values.reshape(len(MATERIALS), -1)
@@ -65,13 +65,13 @@ def material_evidence(memory: Memory, plan: PlanGraph, question: Array) -> dict[
 
 
 def progress_evidence(memory: Memory, graph: Array, second: Array) -> Float[Array, "21 feature"]:
-    """Where a material stands among the recipes known, and whether there has been time to make it."""
+    """Says where each material stands among the known recipes, and whether there was time to make it."""
     parts = graph.sum(1) / 2
     product, used = jnp.minimum(parts, 1), jnp.minimum(graph.sum(0), 1)
     work = product
     for _ in range(3):
         work = product + graph @ work / jnp.maximum(parts, 1)
-    overdue = second / _SECONDS_A_RECIPE - jnp.minimum(work, 5) - 0.5
+    overdue = second / _SECONDS_PER_RECIPE - jnp.minimum(work, 5) - 0.5
     leaf, top, deep = used * (1 - product), product * (1 - used), jnp.minimum(used @ graph, 1)
     of_leaves = product * (1 - jnp.minimum(graph @ product, 1))
     unnamed = 1 - jnp.tanh(2 * memory.said[:, :, 0, -1].sum(1))
@@ -82,7 +82,7 @@ def progress_evidence(memory: Memory, graph: Array, second: Array) -> Float[Arra
 
 
 def recipe_graph(memory: Memory, plan: PlanGraph) -> Float[Array, "product ingredient"]:
-    """The plan's recipes, with those from the chat where it has none."""
+    """Returns the plan's recipes, with those from the chat where it has none."""
     return jnp.minimum(jnp.where(plan.recipes.any(1, keepdims=True), plan.recipes, memory.recipes), 1)
 
 

@@ -34,7 +34,7 @@ class Heard(NamedTuple):
 
 
 def count_events(config: Config) -> int:
-    """Refuses inputs that `listen` cannot read."""
+    """Returns the number of kinds of event that `listen` gives, and refuses inputs that it cannot read."""
     if config.uses_dialogue and config.text_encoder != "mentions":
         raise MindCraftError(
             f"The {config.model} model reads chat with text_encoder=mentions, not {config.text_encoder}."
@@ -51,7 +51,7 @@ def count_events(config: Config) -> int:
 
 
 def listen(topic: Float[Array, "21 2"], view: Batch) -> Heard:
-    """Of one view, given the topic before it."""
+    """Turns each line of one view into events, recipes and a topic, given the topic before the first."""
     text = jnp.zeros((len(view.speaker), MentionEncoder.width)) if view.text is None else view.text
     roles, cues = text[:, : -len(CUES)].reshape(-1, len(MATERIALS), len(ROLES)), text[:, -len(CUES) :]
     named, product, ingredient = jnp.moveaxis(roles, -1, 0)

@@ -20,7 +20,7 @@ _COUNT = len(MATERIALS)
 
 
 class Memory(NamedTuple):
-    """Of one view. Speakers are in the order of `Batch.speaker`."""
+    """The memory of one view. Speakers are in the order of `Batch.speaker`."""
 
     said: Float[Array, "*question 21 2 event rate"]
     lines: Float[Array, "*question 2 rate"]
@@ -38,17 +38,17 @@ class Memory(NamedTuple):
 
 
 def recall(before: Memory, view: Batch, sight: Float[Array, "step 21 region"] | None) -> Memory:
-    """The memory at each question of one view, given the memory one second before its step 0."""
+    """Computes the memory at each question of one view, from the memory one second before its step 0."""
     now = view.question_step
     events, recipes, topics = listen(before.topic, view)
-    heard = _fading(now, view.utterance_step, CHAT_SECONDS) * view.utterance_mask[:, None]
+    heard = _decay_weights(now, view.utterance_step, CHAT_SECONDS) * view.utterance_mask[:, None]
     old_chat, old_sight = (
-        _fading(now, jnp.array([-1]), rates)[:, 0] for rates in (CHAT_SECONDS, SIGHT_SECONDS)
+        _decay_weights(now, jnp.array([-1]), rates)[:, 0] for rates in (CHAT_SECONDS, SIGHT_SECONDS)
     )
     popups = (view.question_step <= now[:, None]) * view.question_mask.astype(jnp.float32)
     seen = before.seen * old_sight[:, None, None]
     if sight is not None:
-        seen += jnp.einsum("qsr,smp->qmpr", _fading(now, jnp.arange(len(sight)), SIGHT_SECONDS), sight)
+        seen += jnp.einsum("qsr,smp->qmpr", _decay_weights(now, jnp.arange(len(sight)), SIGHT_SECONDS), sight)
     so_far = heard[..., -1]
     return Memory(
         said=before.said * old_chat[:, None, None, None]
@@ -61,9 +61,9 @@ def recall(before: Memory, view: Batch, sight: Float[Array, "step 21 region"] | 
     )
 
 
-def _fading(
+def _decay_weights(
     now: Int[Array, " question"], then: Int[Array, " event"], seconds: tuple[float, ...]
 ) -> Float[Array, "question event rate"]:
-    """How much is left of each event. Nothing of those yet to come."""
+    """Returns each event's weight after exponential decay, which is 0 for an event that is yet to come."""
     age = (now[:, None] - then)[..., None]
     return (age >= 0) * jnp.exp(-jnp.abs(age) / jnp.array(seconds))

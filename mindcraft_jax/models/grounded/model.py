@@ -108,7 +108,7 @@ class GroundedModel(Model):
     def describe(
         self, memory: Memory, plan: PlanGraph, question: Array, second: Array
     ) -> tuple[Array, Array, Array]:
-        """At one question: each material's features, the game's, and the recipes known."""
+        """Returns each material's features, the game's features and the known recipes, at one question."""
         evidence, graph = list(material_evidence(memory, plan, question).values()), recipe_graph(memory, plan)
         if self.has_moves:
             evidence.append(progress_evidence(memory, graph, second))

@@ -52,7 +52,10 @@ class ColourDetector(nnx.Module):
     def __call__(
         self, frames: UInt8[Array, "view step 96 96 3"], mask: Bool[Array, "view step"]
     ) -> Float[Array, "view step 21 region"]:
-        """From 0 to 1, for the whole frame, its middle, and its bottom quarter, where a held block shows."""
+        """Measures each material's colour, from 0 to 1, in three regions of each frame.
+
+        They are the whole frame, its middle, and its bottom quarter, where a held block shows.
+        """
         colours = jnp.array([_COLOURS[name] for name in MATERIALS]) / _SPREAD + self.shift[...]
         weights = colours, jnp.exp(self.log_sharpness[...])
         pixels = frames[:, :, _STRIDE // 2 :: _STRIDE, _STRIDE // 2 :: _STRIDE]

@@ -17,14 +17,16 @@ Stage = Callable[[Any, Any, Any], tuple[Any, Any]]
 
 
 def chunked(steps: Array, size: int) -> Array:
-    """(step, ...) as (chunk, step, ...). Steps that do not divide evenly are one chunk."""
+    """Reshapes (step, ...) to (chunk, step, ...). Steps that do not divide evenly make one chunk."""
     return steps.reshape(-1, len(steps) if len(steps) % size else size, *steps.shape[1:])
 
 
 def map_chunks(
     stage: Stage, shared: Any, chunks: Any, real: Bool[Array, " chunk"], options: KernelOptions
 ) -> Any:
-    """The stage's outputs. Those of a chunk that is not real mean nothing, and its floats must be zeros.
+    """Applies a stage to each chunk, and returns its outputs.
+
+    The outputs of a chunk that is not real mean nothing, and its floats must be zeros.
 
     The backward pass runs each chunk again, so nothing from inside `stage` is stored but its residuals.
     """
@@ -35,7 +37,10 @@ def map_chunks(
 
 
 def unfused(options: KernelOptions, real: Array, function: Callable, *arguments: Any) -> Any:
-    """The result, if `real`. On a CPU a branch keeps XLA from fusing work outside it with work inside."""
+    """Calls a function, whose result counts only if `real`.
+
+    On a CPU it is called in a branch, which keeps XLA from fusing work outside it with work inside.
+    """
     if not options.cache_bound:
         return function(*arguments)
     function = jax.jit(function)  # traced once, for its shapes and for its branch
@@ -104,5 +109,5 @@ def _put(tree: Any, chunk: Any, at: Array) -> Any:
 
 
 def _floats(tree: Any) -> Any:
-    """The tree with None for each array that has no gradient."""
+    """Returns the tree with None for each array that has no gradient."""
     return jax.tree.map(lambda leaf: leaf if jnp.issubdtype(leaf.dtype, jnp.floating) else None, tree)

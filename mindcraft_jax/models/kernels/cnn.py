@@ -19,7 +19,7 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray, UInt8, UInt32
 
 from mindcraft_jax.kernel_options import KernelOptions
 from mindcraft_jax.models import layers
-from mindcraft_jax.models.dropout import Dropout, kept, mask_words
+from mindcraft_jax.models.dropout import Dropout, keep_mask, mask_words
 from mindcraft_jax.models.kernels.chunking import chunked, map_chunks, unfused
 from mindcraft_jax.models.kernels.convolution import (
     CORNERS,
@@ -96,11 +96,11 @@ class _Activation(NamedTuple):
         images = jax.nn.relu(self.norm(images))
         if self.position_words is None:
             return images
-        return jnp.where(kept(step_words, self.position_words, rate), images / (1 - rate), 0)
+        return jnp.where(keep_mask(step_words, self.position_words, rate), images / (1 - rate), 0)
 
 
 class _ViewPasses:
-    """With a key this is training, and `moments` collects each norm's statistics for the view."""
+    """The passes over one view. With a key they train, and `moments` collects each norm's statistics."""
 
     def __init__(self, mask: Bool[Array, " step"], key: PRNGKeyArray | None, method: _Method) -> None:
         self.key, self.method = key, method
@@ -150,7 +150,7 @@ class _ViewPasses:
     def _norm(
         self, norm: Any, totals: Array, pixels: int, sign: Array | float = 1, bias: Array | float = 0
     ) -> _Affine:
-        """The batch norm of `sign * x + bias` as a map of x, given the sums of x and of its square."""
+        """Returns the batch norm of `sign * x + bias` as a map of x, from the sums of x and its square."""
         moments = Moments(norm.mean[...], norm.variance[...])
         if self.key is not None:
             count = jnp.maximum(self.mask.sum(dtype=jnp.float32), 1) * pixels
@@ -164,7 +164,10 @@ class _ViewPasses:
 def _convolve_and_pool(
     method: _Method, shared: tuple, chunk: tuple, residuals: tuple | None
 ) -> tuple[tuple[Images, Choice, Sums], tuple]:
-    """Each window's largest value that dropout leaves, which that is, and the sums before pooling."""
+    """Convolves a chunk and max-pools what dropout leaves.
+
+    It returns each window's largest value, the corner that it came from, and the sums before pooling.
+    """
     (activation, kernel, position_words), (mask, images, input_words, step_words) = shared, chunk
     rate, precision, options = method
     choice, stored = residuals or (None, None)
@@ -176,11 +179,11 @@ def _convolve_and_pool(
     else:
         convolved = convolve(activation(rate, images, input_words), kernel, precision, options)
     if stored is not None:
-        convolved = _known(convolved, stored)
+        convolved = _straight_through(convolved, stored)
     if choice is None:
         survives: Sequence = [True] * len(CORNERS)
         if position_words is not None:
-            survives = [kept(step_words, words, rate) for words in position_words]
+            survives = [keep_mask(step_words, words, rate) for words in position_words]
         choice = choose(reads_tiles, lax.stop_gradient(convolved), survives)
     largest, totals = pool(reads_tiles, convolved, choice, mask)
     # The first block's output is too large to keep, and is computed again instead.
@@ -190,7 +193,7 @@ def _convolve_and_pool(
 def _normalise(
     method: _Method, norm: _Affine, chunk: tuple, residuals: None
 ) -> tuple[tuple[Images, Sums], None]:
-    """What norm, dropout and pool would have given in that order, and its sums."""
+    """Returns what norm, dropout and pool would have given in that order, and its sums."""
     mask, largest, choice = chunk
     pooled = norm(largest) / (1 - method.rate)
     # A dropped value is a zero, and takes part in the maximum.
@@ -199,9 +202,9 @@ def _normalise(
 
 
 @jax.custom_jvp
-def _known(computed: Array, value: Array) -> Array:
-    """`value`, with the gradient of `computed`, which it equals and which XLA then need not compute."""
+def _straight_through(computed: Array, value: Array) -> Array:
+    """Returns `value` with the gradient of `computed`, which it equals and which XLA need not compute."""
     return value
 
 
-_known.defjvp(lambda arguments, tangents: (arguments[1], tangents[0]))
+_straight_through.defjvp(lambda arguments, tangents: (arguments[1], tangents[0]))

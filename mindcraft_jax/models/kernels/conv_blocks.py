@@ -37,7 +37,7 @@ class BlocksInTurn:
         if options := self.compute.kernels:
             if self._match_the_kernel(blocks, frames, mask, dropout):
                 return fused_blocks(self.compute.precision, options, blocks, frames, mask, dropout, self.rate)
-            _say_once_that_it_is_slower()
+            _warn_of_slow_path()
         return _in_turn(blocks, frames, mask, dropout)
 
     def _match_the_kernel(self, blocks: nnx.List, frames: Array, mask: Mask, dropout: Dropout) -> bool:
@@ -51,7 +51,7 @@ class BlocksInTurn:
 
 
 @cache
-def _say_once_that_it_is_slower() -> None:
+def _warn_of_slow_path() -> None:
     _log.warning("The CNN's blocks differ from the fused kernel, so they run as written, which is slower.")
 
 

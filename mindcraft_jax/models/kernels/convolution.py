@@ -32,7 +32,7 @@ def tile(options: KernelOptions, frames: UInt8[Array, "frame 96 96 3"]) -> Tiles
 
 
 def kernel_for_tiles(kernel: Float[Array, "3 3 3 output"]) -> Float[Array, "2 2 12 4*output"]:
-    """The same map for tiles, with outputs for each corner of a pooling window."""
+    """Rearranges a kernel to act on tiles, with outputs for each corner of a pooling window."""
     margins = [[(row, 1 - row), (column, 1 - column), (0, 0), (0, 0)] for row, column in CORNERS]
     shifted = jnp.concatenate([jnp.pad(kernel, margin) for margin in margins], -1)
     return shifted.reshape(2, 2, 2, 2, 3, -1).swapaxes(1, 2).reshape(2, 2, 12, -1)
@@ -52,7 +52,7 @@ def convolve_tiles(tiles: Tiles, kernel: Kernel, precision: str, options: Kernel
 
 
 def convolve(images: Images, kernel: Kernel, precision: str, options: KernelOptions) -> Images:
-    """At stride 2, padded to give half the size."""
+    """Convolves at stride 2, with the padding that gives half the size."""
     size, (_, rows, columns, frames) = len(kernel), images.shape
     images, kernel = images.astype(operand_type(precision)), kernel.astype(operand_type(precision))
     if options.native_convolutions:
@@ -84,7 +84,7 @@ def _product(
 
 
 def _product_backward(precision: lax.Precision, saved: tuple, gradient: Array) -> tuple[Array, Array]:
-    """With the patches on the left, the kernel's gradient takes two thirds of the time."""
+    """Computes both gradients. With the patches on the left, the kernel's takes two thirds of the time."""
     kernel, patches = saved
     return jnp.matmul(patches, gradient.T, precision=precision), jnp.matmul(
         kernel, gradient, precision=precision

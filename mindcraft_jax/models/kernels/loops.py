@@ -13,7 +13,10 @@ LOOP_NAME = re.compile(r"over_(frames|steps|tokens)_at_most_(\d+)")
 def partial_loop(
     over: Literal["frames", "steps"], trips: Int[Array, ""], most: int, body: Callable, carry: Any
 ) -> Any:
-    """`most` trips would cover the padding too. Frames end with the view, and steps at its last question."""
+    """Runs `body` for `trips` iterations, where `most` would cover the padding too.
+
+    A loop over frames ends with the view, and one over steps at its last question.
+    """
     with jax.named_scope(f"over_{over}_at_most_{most}"):
         return jax.lax.fori_loop(0, trips, body, carry)
 

@@ -17,7 +17,10 @@ Sums = Float[Array, "2 channel"]
 
 
 def choose(stacked: bool, images: Images, survives: Sequence[Array | bool]) -> Choice:
-    """Of equals the first wins, as in PyTorch. If `stacked`, each corner has channels of its own."""
+    """Finds the corner of each window's largest surviving value.
+
+    The first of equal values wins, as in PyTorch. If `stacked`, each corner has channels of its own.
+    """
     best, choice, whole = jnp.array(-jnp.inf, images.dtype), jnp.int32(NO_CORNER), jnp.array(True)
     for at, (corner, alive) in enumerate(zip(_corners(stacked, images), survives, strict=True)):
         wins = alive & (corner > best)
@@ -27,7 +30,7 @@ def choose(stacked: bool, images: Images, survives: Sequence[Array | bool]) -> C
 
 @partial(jax.custom_vjp, nondiff_argnums=(0,))
 def pool(stacked: bool, images: Images, choice: Choice, mask: Bool[Array, " frame"]) -> tuple[Images, Sums]:
-    """The chosen values, and the sums of all."""
+    """Returns each window's chosen value, and the sums of all the values and of their squares."""
     largest = jnp.zeros((), images.dtype)
     for at, corner in enumerate(_corners(stacked, images)):
         largest = jnp.where(choice % NONE_DROPPED == at, corner, largest)
@@ -35,7 +38,7 @@ def pool(stacked: bool, images: Images, choice: Choice, mask: Bool[Array, " fram
 
 
 def _pool_backward(stacked: bool, saved: tuple, gradients: tuple) -> tuple[Images, None, None]:
-    """One pass, where differentiating `pool` makes several."""
+    """Computes the gradient of `pool` in one pass, where automatic differentiation would make several."""
     (images, choice, mask), (to_largest, to_sums) = saved, gradients
     to_value, to_square = (part[:, None, None, None] * mask for part in to_sums)
     corners = [

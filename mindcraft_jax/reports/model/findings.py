@@ -176,7 +176,7 @@ class Findings:
                 entries[task] = self.chosen
             elif entry.evaluation and self.chose_on_scored_games(task):
                 entries[task] = replace(
-                    entry, evaluation=entry.evaluation.warned([_CHOSEN_ON_THE_SCORED_GAMES])
+                    entry, evaluation=entry.evaluation.with_warnings([_CHOSEN_ON_THE_SCORED_GAMES])
                 )
         return entries
 
