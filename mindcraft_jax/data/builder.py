@@ -44,7 +44,7 @@ from mindcraft_jax.game.types import NO_FRAMES, OUR_WORLD, Game
 from mindcraft_jax.game.vocabulary import SPLITS
 
 # An hour of play is at most 300 MB of frames. Shards are the same however many workers write them.
-_SECONDS_A_SHARD = 3600
+_SECONDS_PER_SHARD = 3600
 
 _log = logging.getLogger(__name__)
 
@@ -71,7 +71,7 @@ class BuildSummary:
             f"Splits come from {facts['split_method']}. This is {verdict}.",
         ]
         if check:
-            lines.append(check.verdict if check.passed else f"{check.verdict} {_advice(check)}")
+            lines.append(check.verdict if check.passed else f"{check.verdict} {_check_advice(check)}")
         if facts.get("outside_minecraft"):
             lines.append(NOT_MINECRAFT_NOTE)
         if facts["left_out"]:
@@ -88,20 +88,20 @@ class BuildSummary:
         return "\n".join(map(printable, [*lines, f"Fingerprint: {facts['fingerprint']}"]))
 
 
-def _advice(check: ReleaseCheck) -> str:
+def _check_advice(check: ReleaseCheck) -> str:
     return f"`mindcraft check GAMES --release {check.release}` lists every difference."
 
 
 def _describe_moves(moves: layout.MoveCounts) -> list[str]:
     lines = [f"Dialogue moves: {moves['labelled']} of {moves['lines']} lines are labelled."]
     if unmatched := moves["unmatched"]:
-        lines.append(f"Labels that match no line ({len(unmatched)}): {_first_few(unmatched, '; ')}")
+        lines.append(f"Labels that match no line ({len(unmatched)}): {_abbreviate(unmatched, '; ')}")
     if absent := moves["absent"]:
-        lines.append(f"Labelled games that were not found ({len(absent)}): {_first_few(absent)}")
+        lines.append(f"Labelled games that were not found ({len(absent)}): {_abbreviate(absent)}")
     return lines
 
 
-def _first_few(names: Sequence[str], between: str = ", ") -> str:
+def _abbreviate(names: Sequence[str], between: str = ", ") -> str:
     return between.join([*names[:3], "..."] if names[3:] else names)
 
 
@@ -141,7 +141,9 @@ def build(
     if not paths:
         raise MindCraftError("No games were given.")
     label_file = None if moves is None else Path(moves)
-    request = BuildRequest(paths, named, skip_invalid, options, workers, _supported(file_format), label_file)
+    request = BuildRequest(
+        paths, named, skip_invalid, options, workers, _parse_file_format(file_format), label_file
+    )
     if text_encoder is not None:  # An encoder that does not load is refused before anything is replaced.
         TextCache(text_encoder, storage.absolute(data_dir) / layout.TEXT_CACHE).vectors([])
     Mindcraft.build(request, data_dir)
@@ -157,6 +159,8 @@ def build(
 
 @dataclass(frozen=True)
 class BuildRequest:
+    """The arguments of `build`, once they are parsed."""
+
     games: tuple[Path, ...]
     splits: Splits | Path | None = None
     skip_invalid: bool = False
@@ -167,8 +171,8 @@ class BuildRequest:
 
 
 @dataclass(frozen=True)
-class Survey:
-    """A build's first pass, which reads the logs but no video, and settles the splits and the shards."""
+class BuildPlan:
+    """The splits and shards of a build. Its first pass decides them from the logs, without the video."""
 
     splits: Splits
     shards: dict[str, list[list[GameSource]]]
@@ -182,7 +186,7 @@ class Survey:
     copies_left_out: dict[str, str]
 
 
-def _survey(corpora: Sequence[Corpus], request: BuildRequest) -> Survey:
+def _plan_build(corpora: Sequence[Corpus], request: BuildRequest) -> BuildPlan:
     sources = merge_corpora(corpora)
     names = {source.name for source in sources}
     labels = read_label_file(request.label_file) if request.label_file else {}
@@ -207,7 +211,9 @@ def _survey(corpora: Sequence[Corpus], request: BuildRequest) -> Survey:
         one for _, game in readable if game.name in labels for one in labels[game.name].unmatched(game)
     ]
     absent = sorted(splits.by_game.keys() - names)
-    return Survey(splits, shards, left_out, absent, invalid, unmatched, sorted(labels.keys() - names), copies)
+    return BuildPlan(
+        splits, shards, left_out, absent, invalid, unmatched, sorted(labels.keys() - names), copies
+    )
 
 
 def _read_logs(
@@ -226,7 +232,7 @@ def _read_logs(
 def _into_shards(games: list[tuple[GameSource, Game]]) -> list[list[GameSource]]:
     shards, elapsed = defaultdict(list), 0
     for source, game in games:
-        shards[elapsed // _SECONDS_A_SHARD].append(source)
+        shards[elapsed // _SECONDS_PER_SHARD].append(source)
         elapsed += game.seconds
     return list(shards.values())
 
@@ -242,11 +248,11 @@ class Mindcraft(tfds.core.ShardBasedBuilder):
     )
 
     _request: BuildRequest
-    _survey: Survey
+    _plan: BuildPlan
 
     def __init__(self, *, file_format: Any = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self._format_to_build = _supported(file_format or layout.ARRAY_RECORD)
+        self._format_to_build = _parse_file_format(file_format or layout.ARRAY_RECORD)
         self._original_state["file_format"] = self._format_to_build  # All that TFDS pickles.
         if not self.info.initialized:  # A dataset that is there is read in its own format.
             self.info.set_file_format(self._format_to_build, override=True)
@@ -275,12 +281,12 @@ class Mindcraft(tfds.core.ShardBasedBuilder):
             )
         with ExitStack() as unpacked:
             corpora = [unpacked.enter_context(find_games(path, request.options)) for path in request.games]
-            found = _survey(corpora, request)
-            if found.invalid and not request.skip_invalid:
+            plan = _plan_build(corpora, request)
+            if plan.invalid and not request.skip_invalid:
                 _log.info("Some games are invalid. Checking the others' videos, to list every problem.")
             with staged(storage.absolute(data_dir)) as staging:
                 builder = cls(data_dir=staging, file_format=request.file_format)
-                builder._request, builder._survey = request, found
+                builder._request, builder._plan = request, plan
                 super(Mindcraft, builder).download_and_prepare(download_config=config)
                 check(Dataset(staging))
 
@@ -293,7 +299,7 @@ class Mindcraft(tfds.core.ShardBasedBuilder):
         **_: Any,
     ) -> None:
         """Builds afresh. TFDS would reuse any dataset of this version, though the games may have changed."""
-        file_format = _supported(file_format or self._format_to_build)
+        file_format = _parse_file_format(file_format or self._format_to_build)
         config = download_config or tfds.download.DownloadConfig()
         if config.download_mode == tfds.download.GenerateMode.UPDATE_DATASET_INFO:
             return super().download_and_prepare(download_config=config)
@@ -333,7 +339,7 @@ class Mindcraft(tfds.core.ShardBasedBuilder):
                 Shard(split, sources, options, self.data_path / f"{split}-{index}.unnamed", file_format)
                 for index, sources in enumerate(groups)
             ]
-            for split, groups in self._survey.shards.items()
+            for split, groups in self._plan.shards.items()
         }
 
     def _download_and_prepare(self, dl_manager: Any, download_config: Any = None) -> None:
@@ -343,7 +349,7 @@ class Mindcraft(tfds.core.ShardBasedBuilder):
             write_with_beam(shards, download_config.beam_runner, download_config.beam_options)
         else:
             write_on_threads(shards, self._request.workers)
-        invalid = self._survey.invalid + [message for shard in shards for message in shard.invalid]
+        invalid = self._plan.invalid + [message for shard in shards for message in shard.invalid]
         records = [record for shard in shards for record in shard.records]
         self._refuse_if_unusable(records, invalid)
         infos = [self._name_shards(split, group) for split, group in by_split.items()]
@@ -365,11 +371,11 @@ class Mindcraft(tfds.core.ShardBasedBuilder):
             )
         if not records:
             paths = " and ".join(map(str, self._request.games))
-            raise MindCraftError(f"None of the games in {paths} is named by {self._survey.splits.method}.")
+            raise MindCraftError(f"None of the games in {paths} is named by {self._plan.splits.method}.")
         if self._request.options.strict and (year := release_of(record["name"] for record in records)):
             check = check_release((from_record(record, lambda _: NO_FRAMES) for record in records), year)
             if not check.passed:
-                raise MindCraftError(f"{check.verdict} {_advice(check)} (An error under --strict.)")
+                raise MindCraftError(f"{check.verdict} {_check_advice(check)} (An error under --strict.)")
 
     def _name_shards(self, split: str, shards: Sequence[Shard]) -> tfds.core.SplitInfo:
         """Gives the shards their final names, which count those that skipped games have not left empty."""
@@ -394,23 +400,23 @@ class Mindcraft(tfds.core.ShardBasedBuilder):
             outline_sha256=hashlib.sha256(outline).hexdigest(),
             games={split: info.num_examples for split, info in self.info.splits.items()},
             simulated=any(record["simulated"] for record in records),
-            split_method=self._survey.splits.method,
-            official_split=self._survey.splits.official([record["name"] for record in records]),
-            left_out=self._survey.left_out,
-            absent=self._survey.absent,
+            split_method=self._plan.splits.method,
+            official_split=self._plan.splits.official([record["name"] for record in records]),
+            left_out=self._plan.left_out,
+            absent=self._plan.absent,
             skipped=invalid,
             warnings={record["name"]: record["warnings"] for record in records if record["warnings"]},
             outside_minecraft=any(record["played_in"] == OUR_WORLD for record in records),
             copies=_copies(records),
-            copies_left_out=self._survey.copies_left_out,
+            copies_left_out=self._plan.copies_left_out,
         )
         moves = [move for record in records for move in record["utterances"]["move"]]
         if any(moves) or self._request.label_file:
             metadata["moves"] = layout.MoveCounts(
                 lines=len(moves),
                 labelled=sum(map(bool, moves)),
-                unmatched=self._survey.unmatched_labels,
-                absent=self._survey.absent_labelled,
+                unmatched=self._plan.unmatched_labels,
+                absent=self._plan.absent_labelled,
             )
         return metadata
 
@@ -423,7 +429,7 @@ def _outline(shards: Sequence[Shard]) -> bytes:
     ).encode()
 
 
-def _supported(file_format: str | tfds.core.FileFormat) -> tfds.core.FileFormat:
+def _parse_file_format(file_format: str | tfds.core.FileFormat) -> tfds.core.FileFormat:
     name = getattr(file_format, "value", file_format)
     if name not in layout.FILE_FORMATS:
         raise MindCraftError(f"This dataset is written as {' or '.join(layout.FILE_FORMATS)}, not as {name}.")
@@ -442,7 +448,7 @@ def _log_warnings(metadata: layout.Metadata, records: Sequence[Record]) -> None:
     for cause in metadata["skipped"]:
         _log.warning("Skipped: %s", cause)
     if absent := metadata["absent"]:
-        _log.warning("Games in the split file that were not found (%d): %s", len(absent), _first_few(absent))
+        _log.warning("Games in the split file that were not found (%d): %s", len(absent), _abbreviate(absent))
     if "train" not in metadata["games"]:
         _log.warning("No game is in the train split, so this dataset serves for evaluation only.")
     for group in metadata["copies"]:

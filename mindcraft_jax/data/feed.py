@@ -41,29 +41,29 @@ def bytes_of(tree: Any) -> int:
 
 
 @dataclass
-class _Cached:
+class _CachedViews:
     viewpoint: Viewpoint
     free_bytes: float
     examples: dict[tuple, Example] = field(default_factory=dict)
 
 
 class DeviceCache:
-    """Keeps on each device the first views that fit, for the viewpoint that it was last asked for.
+    """Caches encoded views on each device until it is full, for the most recently used viewpoint.
 
-    With shuffled epochs, evicting one for another gains nothing.
+    It never evicts one view for another, because that gains nothing when epochs are shuffled.
     """
 
     def __init__(self) -> None:
-        self._cached: dict[jax.Device, _Cached] = {}
+        self._cached: dict[jax.Device, _CachedViews] = {}
         self._full: set[jax.Device] = set()
         self._lock = threading.Lock()
 
     def get(self, encoder: ViewEncoder, view: View, size: Size, device: jax.Device) -> Example:
-        cached = self._of(encoder.viewpoint, device)
+        cached = self._cache_for(encoder.viewpoint, device)
         key = (encoder.training, view.game.name, view.observer, size)
         if key in cached.examples:
             return cached.examples[key]
-        example = _placed(encoder, view, size, device)
+        example = _encode_on_device(encoder, view, size, device)
         if device.platform == "cpu" and example.batch.frames is not None:
             return example  # decoding frames again costs little beside the CNN
         with self._lock:
@@ -79,16 +79,16 @@ class DeviceCache:
             evicted = [self._cached.pop(device) for device in devices if device in self._cached]
         return any(cached.examples for cached in evicted)
 
-    def _of(self, viewpoint: Viewpoint, device: jax.Device) -> _Cached:
+    def _cache_for(self, viewpoint: Viewpoint, device: jax.Device) -> _CachedViews:
         with self._lock:
             if device not in self._cached or self._cached[device].viewpoint != viewpoint:
                 limit = (device.memory_stats() or {}).get("bytes_limit")
                 room = CACHE_SHARE * limit if limit else _CPU_CACHE_BYTES
-                self._cached[device] = _Cached(viewpoint, 0 if device in self._full else room)
+                self._cached[device] = _CachedViews(viewpoint, 0 if device in self._full else room)
             return self._cached[device]
 
 
-def _placed(encoder: ViewEncoder, view: View, size: Size, device: jax.Device) -> Example:
+def _encode_on_device(encoder: ViewEncoder, view: View, size: Size, device: jax.Device) -> Example:
     """Encodes a view and puts it on a device, without the frames that only pad it to a shared length."""
     batch, targets = encoder.encode(view, size)
     if batch.frames is not None and (options := kernel_options(device.platform)).one_length:
@@ -171,7 +171,7 @@ class Feed:
         def row(at: int) -> Example:
             if at == NO_VIEW:
                 return blank()
-            place = self.device_cache.get if self.device_cache else _placed
+            place = self.device_cache.get if self.device_cache else _encode_on_device
             batch, targets = place(self.encoder, self.views[at], self.sizes[at], device)
             wanted = self._shapes(size)
             return Example(_padded(batch, wanted.batch, 0), _padded(targets, wanted.targets, NO_TARGET))

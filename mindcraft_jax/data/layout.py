@@ -1,4 +1,4 @@
-"""Where a dataset's files lie inside a data folder, and what its metadata holds."""
+"""Names a dataset's files inside a data folder, and defines what its metadata holds."""
 
 import re
 from typing import NotRequired, TypedDict

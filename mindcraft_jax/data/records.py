@@ -1,7 +1,7 @@
-"""A game as a record, and back, and the TFDS features of a record.
+"""Converts between games and records, and defines the TFDS features of a record.
 
-A record here has every feature but the frames, for which their hash stands. It is plain JSON, with
-sequences as columns, as TFDS gives them. An absent name is "", and an absent number -1.
+A record here holds the hash of the frames in place of the frames. It is plain JSON, with sequences stored
+as columns, as TFDS gives them. An absent name is "", and an absent number is -1.
 """
 
 import hashlib

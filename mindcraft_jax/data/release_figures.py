@@ -1,4 +1,4 @@
-"""The paper's statistics of its games, beside the same statistics of the games as we read them.
+"""Compares the paper's statistics of its games with the same statistics of the games as we read them.
 
 The paper counts 100 games where 102 were released, and its Table 1 has fewer lines than the logs. It does
 not say how it timed a game or paired the reports. So each range is wide: it catches only a gross misreading.
@@ -16,15 +16,17 @@ from mindcraft_jax.game.vocabulary import KINDS
 from mindcraft_jax.tasks.beliefs import TASKS
 from mindcraft_jax.tasks.published import AGREEMENT, TABLE_1
 
-_ENOUGH = 0.9
+_MIN_SHARE_PRESENT = 0.9
 """A figure is judged only if this share of the games behind it is here."""
-_PILOT, _GAMES_A_CONFIGURATION = "saved_logs", 8
+_PILOT, _GAMES_PER_CONFIGURATION = "saved_logs", 8
 # The published agreement may be of about 80 pairs alone, and a row of Table 1 is of about 25.
 _AGREEMENT_GAP, _TABLE_1_GAP = 0.2, 0.35
 
 
 @dataclass(frozen=True)
 class Figure:
+    """One statistic of the games, as we compute it and as the paper gives it."""
+
     name: str
     ours: float | None
     published: float
@@ -38,11 +40,17 @@ class Figure:
         return self.ours is None or not self.accepted[0] <= self.ours <= self.accepted[1]
 
     def cells(self) -> list[str]:
-        accepted = " to ".join(map(_short, self.accepted or ()))
-        return [self.name, _short(self.ours), _short(self.published), accepted, "FAR OFF" * self.too_far]
+        accepted = " to ".join(map(_format_number, self.accepted or ()))
+        return [
+            self.name,
+            _format_number(self.ours),
+            _format_number(self.published),
+            accepted,
+            "FAR OFF" * self.too_far,
+        ]
 
     def __str__(self) -> str:
-        return f"“{self.name}” ({_short(self.ours)} against {_short(self.published)})"
+        return f"“{self.name}” ({_format_number(self.ours)} against {_format_number(self.published)})"
 
 
 def paper_figures(games: Sequence[Game], *, with_video: bool) -> list[Figure]:
@@ -51,10 +59,10 @@ def paper_figures(games: Sequence[Game], *, with_video: bool) -> list[Figure]:
     pilot = [game for game in games if released[game.name].collection == _PILOT]
     groups = (
         (_corpus_figures(games, with_video), games, len(released)),
-        (_table_1_figures(pilot), pilot, _GAMES_A_CONFIGURATION * len(TABLE_1)),
+        (_table_1_figures(pilot), pilot, _GAMES_PER_CONFIGURATION * len(TABLE_1)),
     )
     return [
-        figure if len(some) >= _ENOUGH * total else replace(figure, accepted=None)
+        figure if len(some) >= _MIN_SHARE_PRESENT * total else replace(figure, accepted=None)
         for figures, some, total in groups
         if some
         for figure in figures
@@ -71,7 +79,7 @@ def _corpus_figures(games: Sequence[Game], with_video: bool) -> Iterator[Figure]
     yield Figure("Minutes of the shortest game", min(minutes), 1.37)
     yield Figure("Minutes of the longest game", max(minutes), 27.43)
     yield _within_factor("Pairs of reports a game", len(_pairs(games)) / len(games), 4, 1.5)
-    yield Figure("Share of games with a plan", len(materials) / len(games), 1, (_ENOUGH, 1))
+    yield Figure("Share of games with a plan", len(materials) / len(games), 1, (0.9, 1))
     yield _within_factor("Fewest materials in a plan", min(materials, default=None), 5, 2)
     yield _within_factor("Most materials in a plan", max(materials, default=None), 10, 2)
     if with_video:  # The authors' parser allows for missing videos, and nothing says how many are.
@@ -92,7 +100,7 @@ def _table_1_figures(pilot: Sequence[Game]) -> Iterator[Figure]:
         ]
         name = f"Table 1, {skills} skills, {knowledge} knowledge:"
         lines, minutes = [len(game.utterances) for game in games], [game.seconds / 60 for game in games]
-        yield _within_factor(f"{name} games", len(games), _GAMES_A_CONFIGURATION, 2)
+        yield _within_factor(f"{name} games", len(games), _GAMES_PER_CONFIGURATION, 2)
         yield _within_factor(f"{name} utterances a game", _mean(lines), row.utterances, 2)
         yield _within_factor(f"{name} minutes a game", _mean(minutes), row.seconds / 60, 2)
         for kind, published in zip(KINDS, row.agreement, strict=True):
@@ -118,5 +126,5 @@ def _mean(values: Sequence[float]) -> float | None:
     return fmean(values) if values else None
 
 
-def _short(value: float | None) -> str:
+def _format_number(value: float | None) -> str:
     return "-" if value is None else f"{value:,.0f}" if value >= 100 else f"{value:.3g}"

@@ -1,4 +1,4 @@
-"""A build's second pass: decodes the video and writes the shards, on threads or through Apache Beam."""
+"""Decodes the video and writes the shards, on threads or through Apache Beam, in a build's second pass."""
 
 import dataclasses
 import json

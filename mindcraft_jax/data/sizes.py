@@ -1,4 +1,4 @@
-"""The sizes that views are padded to. Each compiles anew, so there are few."""
+"""Chooses the sizes that views are padded to. Each size needs its own compilation, so there are few."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -7,14 +7,16 @@ from typing import NamedTuple
 from mindcraft_jax.game.vocabulary import MATERIALS
 
 _LENGTHS = (256, 384, 512, 640, 768, 1024, 1536)
-_WIDEST_GAP = 1024
+_LONG_VIEW_MULTIPLE = 1024
 """Longer views are padded to a multiple of this."""
-_STEPS_AN_UTTERANCE, _STEPS_A_QUESTION = 8, 64
-_SPARE = 4
+_STEPS_PER_UTTERANCE, _STEPS_PER_QUESTION = 8, 64
+_MAX_OVERPADDING = 4
 """A view is padded to at most this many times its usual utterances or questions for another's sake."""
 
 
 class Size(NamedTuple):
+    """The lengths of a view's axes."""
+
     steps: int
     utterances: int
     questions: int
@@ -32,16 +34,17 @@ class Size(NamedTuple):
     ) -> "Size":
         """Returns the smallest size that has room. Much chat adds rows of chat, but no steps."""
         roomy = (length for length in lengths if length >= steps)
-        padded = next(roomy, -(-steps // _WIDEST_GAP) * _WIDEST_GAP)
+        padded = next(roomy, -(-steps // _LONG_VIEW_MULTIPLE) * _LONG_VIEW_MULTIPLE)
         return cls(
             padded,
-            _doubled(padded // _STEPS_AN_UTTERANCE, utterances),
-            _doubled(padded // _STEPS_A_QUESTION, questions),
+            _double_until(padded // _STEPS_PER_UTTERANCE, utterances),
+            _double_until(padded // _STEPS_PER_QUESTION, questions),
             max(nodes, len(MATERIALS)),
         )
 
     @classmethod
     def covering(cls, sizes: Iterable["Size"]) -> "Size":
+        """Returns the smallest size that is at least as large as each of these."""
         return cls(*map(max, zip(cls.fitting(), *sizes, strict=True)))
 
 
@@ -54,13 +57,16 @@ def shared_sizes(needed: Sequence[Size], lengths: Sequence[int], *, one_length: 
     ordinary = defaultdict(list)
     for size in sizes:
         usual = Size.fitting(size.steps, lengths=lengths)
-        if size.utterances <= _SPARE * usual.utterances and size.questions <= _SPARE * usual.questions:
+        if (
+            size.utterances <= _MAX_OVERPADDING * usual.utterances
+            and size.questions <= _MAX_OVERPADDING * usual.questions
+        ):
             ordinary[size.steps].append(size)
     shared = {steps: Size.covering(group) for steps, group in ordinary.items()}
     return [Size.covering([size, shared.get(size.steps, size)]) for size in sizes]
 
 
-def _doubled(rows: int, needed: int) -> int:
+def _double_until(rows: int, needed: int) -> int:
     while rows < needed:
         rows *= 2
     return rows

@@ -24,7 +24,10 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Splits:
+    """An assignment of games to splits."""
+
     method: str
+    """Where the assignment came from, in words."""
     by_game: Mapping[str, str]
     """A file may name games that are absent, and leave out others."""
 

@@ -41,7 +41,7 @@ def names(data_dir):
 def with_bad_games(tmp_path, monkeypatch):
     """`cut` fails in the logs. `huge` fails only once its video is opened, and has a shard to itself."""
     monkeypatch.setattr(video, "VIDEO_FRAMES", Limit(30, "frames a video"))
-    monkeypatch.setattr(builder, "_SECONDS_A_SHARD", 3)
+    monkeypatch.setattr(builder, "_SECONDS_PER_SHARD", 3)
     path = transcript(tmp_path, game("good", shade=0), game("huge", seconds=9, shade=0), game("late"))
     path.write_text(path.read_text() + '{"game": "cut", "utter\n')
     return path
@@ -93,7 +93,7 @@ def test_a_zip_gives_the_same_records_as_its_folder(built_samples, tmp_path, dat
 
 
 def test_workers_run_at_once_and_do_not_change_the_records(tmp_path, monkeypatch):
-    monkeypatch.setattr(builder, "_SECONDS_A_SHARD", 6)
+    monkeypatch.setattr(builder, "_SECONDS_PER_SHARD", 6)
     games = transcript(tmp_path, *(game(f"g{at}", shade=at) for at in range(6)))
     build(games, tmp_path / "one", workers=1)
     all_busy, to_example = threading.Barrier(3, timeout=60), shards.to_example

@@ -91,7 +91,7 @@ assert not {"tensorflow_datasets", "grain", "jax"} & set(sys.modules)
 
 
 def test_frames_load_from_many_threads_and_reading_writes_nothing(tmp_path, data_dir, monkeypatch):
-    monkeypatch.setattr(builder, "_SECONDS_A_SHARD", 9)
+    monkeypatch.setattr(builder, "_SECONDS_PER_SHARD", 9)
     build(transcript(tmp_path, *(game(f"g{at}", shade=2 * at) for at in range(8))), data_dir)
     before = files_in(data_dir)
     games = pickle.loads(pickle.dumps(Dataset(data_dir).games()))
@@ -134,7 +134,7 @@ def test_the_fingerprint_follows_content_and_splits_alone(tmp_path, monkeypatch)
 
     a, b = game("a"), game("b", shade=0)
     original = fingerprint("original", a, b)
-    monkeypatch.setattr(builder, "_SECONDS_A_SHARD", 1)
+    monkeypatch.setattr(builder, "_SECONDS_PER_SHARD", 1)
     assert fingerprint("moved", b, a) == original
     changes = [game("b", shade=1), game("b", "test", shade=0), game("b", shade=0, text="bye")]
     assert len({original, *(fingerprint("changed", a, change) for change in changes)}) == 4
