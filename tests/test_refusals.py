@@ -34,6 +34,7 @@ OF_TRAINING = [
     "beliefs=absent",
     "train_games=99",
 ]
+WHILE_OVERWRITING = [f"{mistake} --overwrite" for mistake in ("width=10", "inputs=V", "init_from=absent")]
 # Words that are added to the command, by whether they are a mistake anywhere or only on its finished folder.
 MISTAKES = {
     "analyze": ["--limit-scale 1e-9"],
@@ -57,11 +58,11 @@ MISTAKES = {
 }
 ON_A_FINISHED_FOLDER = {
     "ask": ["--model another"],
-    "crossval": ["width=16", "folds=2"],
+    "crossval": ["width=16", "folds=2", *WHILE_OVERWRITING],
     "reproduce": ["width=16", "--games other.jsonl", "width=16 --games copy.jsonl"],
     "simulate": ["--seed 1"],
-    "sweep": ["width=16"],
-    "train": ["width=16"],
+    "sweep": ["width=16", *WHILE_OVERWRITING],
+    "train": ["width=16", *WHILE_OVERWRITING],
 }
 
 
