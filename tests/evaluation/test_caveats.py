@@ -96,7 +96,7 @@ def test_a_report_shows_the_nested_score_and_only_while_it_holds(small_data, tmp
     report(root, tmp_path / "out", against=rival, traced_games=0)
     (row,) = csv.DictReader((tmp_path / "out" / "tables" / "difference.csv").open())
     best = max(evaluate(setting)["task"]["weighted_f1"] for setting in root.glob("learning_rate*"))
-    assert float(row["First"]) == compare(root, rival)["task"]["first"] != best
+    assert float(row["Its F1"]) == compare(root, rival)["task"]["first"] != best
 
     crossval(project.config(task="task", epochs=2), small_data, rival, folds=3)
     for command in (lambda: report(root, tmp_path / "out"), lambda: evaluate(root)):

@@ -1,4 +1,4 @@
-"""The command line, printing an `event` line for each view that it reads, each save and each write.
+"""The command line, printing an `event` line for each view that training reads, each save and each write.
 
 With WAIT_FOR_SIGTERM set, a new run pauses at update 26, inside its second epoch, until the signal comes.
 """
@@ -6,14 +6,15 @@ With WAIT_FOR_SIGTERM set, a new run pauses at update 26, inside its second epoc
 import os
 import sys
 from contextlib import contextmanager
+from pathlib import Path
 
 from mindcraft_jax.cli._main import main
 from mindcraft_jax.data.encoding import ViewEncoder
-from mindcraft_jax.training import train
+from mindcraft_jax.experiments import single_run
 from mindcraft_jax.training.run import Run
 
 encode, save, count_updates = ViewEncoder.encode, Run._write, Run.count_updates
-termination_request, requests = train.termination_request, []
+termination_request, requests = single_run.termination_request, []
 workdir = sys.argv[sys.argv.index("--workdir") + 1]
 
 
@@ -22,7 +23,8 @@ def announce(*words):
 
 
 def reading(encoder, view, *arguments):
-    announce("read", view.game.split, view.game.name, view.observer)
+    if not Path(workdir, "result.json").exists():  # the leader alone scores a finished run
+        announce("read", view.game.split, view.game.name, view.observer)
     return encode(encoder, view, *arguments)
 
 
@@ -55,7 +57,7 @@ def pausing(run, *arguments):
             pass
 
 
-ViewEncoder.encode, Run._write, Run.count_updates, train.termination_request = (
+ViewEncoder.encode, Run._write, Run.count_updates, single_run.termination_request = (
     reading,
     saving,
     pausing,

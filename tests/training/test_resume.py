@@ -126,7 +126,9 @@ def test_a_checkpoint_restores_on_another_number_of_devices(small_data, tmp_path
     assert make_mesh(4, jax.devices()).size == 4
     train(config, small_data, tmp_path / "four")
     train_until(4, config, small_data, tmp_path / "run")
-    monkeypatch.setattr(trainer, "make_mesh", lambda size, devices: make_mesh(size, devices[:1]))
+    monkeypatch.setattr(
+        "mindcraft_jax.training.job.make_mesh", lambda size, devices: make_mesh(size, devices[:1])
+    )
     train(config, small_data, tmp_path / "run")
     assert losses(tmp_path / "run") == pytest.approx(losses(tmp_path / "four"), rel=1e-5)
 
