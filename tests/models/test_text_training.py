@@ -39,7 +39,8 @@ def vectors_of(network, weights, batch):
     return network.model(weights).with_vectors(batch).text
 
 
-@pytest.mark.parametrize("way", ["lora", pytest.param("full", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("way", ["lora", "full"])
 def test_before_its_first_update_a_model_gives_the_frozen_models_logits(way):
     def logits(config):
         network = Network(config, WIDTH)

@@ -9,6 +9,8 @@ import sys
 import pytest
 
 from mindcraft_jax import build, write_transcript
+from tests.encoders.made_up_bert import write_bert
+from tests.encoders.tiny_bert import change_config
 from tests.paths import ROOT
 from tests.small import random_game
 
@@ -38,6 +40,22 @@ def test_a_step_with_video_compiles_and_fits(tmp_path):
     # It holds at least the weights and Adam's moments, and cannot read the LSTM's kernel in no time.
     assert 3 * 4 * 12e6 < summary["peak_bytes"] < 2e9
     assert 1e-3 < 3600 * summary["hours"] / run["updates"] < 50e-3
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(DEVICE != "h100", reason="run by `make test-compilers`")
+@pytest.mark.parametrize(("way", "copies", "most_bytes"), [("lora", 1, 16e9), ("full", 4, 40e9)])
+def test_bert_large_can_be_fine_tuned_on_the_longest_game(way, copies, most_bytes, tmp_path):
+    write_bert(bert := tmp_path / "bert")  # Only its sizes and its tokenizer are read.
+    sizes = {"hidden_size": 1024, "num_hidden_layers": 24, "num_attention_heads": 16, "vocab_size": 30522}
+    change_config(bert, **sizes, intermediate_size=4096, max_position_embeddings=512)
+    write_transcript([random_game(0, 1646, split="train")], tmp_path / "games.jsonl")
+    build(tmp_path / "games.jsonl", data := tmp_path / "data")
+    settings = ["inputs=D", f"text_encoder={bert}", f"text_training={way}"]
+    summary = json.loads(estimate("transformer", "--device", DEVICE, "--data-dir", data, "--json", *settings))
+    bert_bytes = 4 * 335e6
+    assert copies * bert_bytes < summary["peak_bytes"] < most_bytes
+    assert (summary["disk_bytes"] > bert_bytes) == (way == "full")
 
 
 @pytest.mark.slow
