@@ -91,9 +91,11 @@ def api() -> Iterator[str]:
             yield "\n\n".join(["```{eval-rst}", f".. currentmodule:: {module.__name__}", *entries, "```"])
 
 
-def api_entry(name: str, value: object) -> str:
+def api_entry(name: str, value: Any) -> str:
     if inspect.isroutine(value):
         return f".. autofunction:: {name}"
+    if issubclass(value, BaseException):
+        return f".. autoexception:: {name}\n   :show-inheritance:"
     if value is Config:  # Its arguments are the settings, which have their own page.
         return ".. autoclass:: Config()\n   :members: settings_of"
     return (
