@@ -18,7 +18,7 @@ from mindcraft_jax.tasks.published import HUMAN
 from mindcraft_jax.tasks.scores import headline
 from mindcraft_jax.tasks.tables import baseline_titles, seed_span, task_title
 
-_LABEL_CHARACTERS = 26
+_LABEL_CHARACTERS, _LABEL_LINES = 26, 2
 _BAR, _GAP = 0.11, 0.04  # inches
 _SHADE = 0.6  # light enough for the marks to show
 _POINTER = {"marker": "v", "linestyle": "", "markeredgecolor": INK, "markeredgewidth": 0.6}
@@ -40,7 +40,8 @@ class _Bar(NamedTuple):
 
 
 def figure_5(findings: Findings) -> Plot:
-    bars = {task: list(_bars(findings, task)) for task in findings.models}
+    numbers = _numbers([entry.label for entry in findings.entries if entry.scores])
+    bars = {task: list(_bars(findings, task, numbers)) for task in findings.models}
     panels = [
         Panel(
             task_title(task), partial(_draw, some, findings.axis_label(task)), [_heights(some).sum() + _GAP]
@@ -48,13 +49,23 @@ def figure_5(findings: Findings) -> Plot:
         for task, some in bars.items()
     ]
     used = {name for some in bars.values() for bar in some for name, places in bar.marks.items() if places}
-    legend = {name: look for name, (_, look) in _MARKS.items() if name in used}
+    legend = {
+        f"{key} {name}": patch_look(findings.looks[name]["color"], _SHADE) for name, key in numbers.items()
+    }
+    legend |= {name: look for name, (_, look) in _MARKS.items() if name in used}
     caption = "A baseline that lies inside a model's interval over games has not clearly been beaten."
     legend["Baseline"] = patch_look(GREY, _SHADE)
     return Plot("figure5", "Figure 5. Models and baselines", caption, panels, legend)
 
 
-def _bars(findings: Findings, task: str) -> Iterator[_Bar]:
+def _numbers(names: Sequence[str]) -> dict[str, str]:
+    """Numbers the models if a name is too long to stand beside its bar. The legend then has the names."""
+    if all(len(wrapped(name, _LABEL_CHARACTERS).splitlines()) <= _LABEL_LINES for name in names):
+        return {}
+    return {name: f"({at})" for at, name in enumerate(dict.fromkeys(names), 1)}
+
+
+def _bars(findings: Findings, task: str, numbers: Mapping[str, str]) -> Iterator[_Bar]:
     # Protocols ask different questions, so each set of baselines follows the models that it belongs to.
     groups: dict[str, list[Entry]] = defaultdict(list)
     for entry in findings.models[task]:
@@ -64,7 +75,8 @@ def _bars(findings: Findings, task: str) -> Iterator[_Bar]:
             scores, paper = entry.scores[task], published_score(entry, task, findings.split)
             marks = {"95% over games": scores["game_interval"], "95% over seeds": seed_span(task, scores)}
             marks[_published_mark(findings.comparable(entry))] = paper and paper[:1]
-            yield _Bar(entry.label, headline(task, scores), findings.looks[entry.label]["color"], marks)
+            label = numbers.get(entry.label, entry.label)
+            yield _Bar(label, headline(task, scores), findings.looks[entry.label]["color"], marks)
         for name, title in baseline_titles([scores]).items():
             if (value := scores["baselines"][name]) is not None:
                 # The authors score one player against the other, where this baseline scores both ways.

@@ -1,7 +1,7 @@
 """The look that every figure shares, and a figure as files."""
 
 import io
-import textwrap
+import re
 from collections.abc import Iterable, Mapping
 from itertools import cycle
 from typing import NamedTuple
@@ -87,7 +87,9 @@ def patch_look(colour: str, alpha: float = 1) -> Look:
 
 
 def wrapped(text: str, characters: int) -> str:
-    return "\n".join(textwrap.fill(line, characters) for line in text.splitlines())
+    """Wraps text. A name with no spaces is broken after an underscore, a slash or a hyphen if it has any."""
+    line = rf"(?m).{{1,{characters}}}(?:$| |(?<=[_/-]))|.{{{characters}}}"
+    return "\n".join(part.strip() for part in re.findall(line, text))
 
 
 def render(plot: Plot, simulated: bool) -> Rendered:
