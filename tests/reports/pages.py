@@ -94,7 +94,7 @@ def _five_teams(folder, corpus):
         "one-more",
     ]
     for name, options in zip(names, [{}, {"player1": GivesUp}, {}, {"seed": 1}, {"seed": 2}], strict=True):
-        simulate(folder / name, 6, **small, **options)
+        simulate(folder / name, 10, **small, **options)
     return analyze([folder / name for name in names], folder / "out").page
 
 
