@@ -110,9 +110,8 @@ def _draw(task: str, curves: Curves, looks: Mapping[str, Look], axis_label: str,
         spans = (
             point.scores["game_interval"] or [value] * 2 for point, value in zip(curve, values, strict=True)
         )
-        axes.fill_between(
-            games, *zip(*spans, strict=True), color=looks[name]["color"], alpha=_BAND, linewidth=0
-        )
+        low, high = zip(*spans, strict=True)
+        axes.fill_between(games, low, high, color=looks[name]["color"], alpha=_BAND, linewidth=0)
         for key, title in baseline_titles(point.scores for point in curve).items():
             baselines.add((title, tuple(games), tuple(point.scores["baselines"].get(key) for point in curve)))
     for title, sizes, scores in sorted(one for one in baselines if None not in one[2]):
