@@ -118,12 +118,12 @@ class TunableEncoder:
         tokens, positions = np.concatenate(rows), np.concatenate([np.arange(len(row)) for row in rows])
 
         @jax.jit
-        def encode(bert: Bert) -> Array:
+        def encode(bert: Bert, tokens: Array, positions: Array, lines: Array) -> Array:
             with jax.default_matmul_precision("highest"):
                 hidden = bert.packed(tokens, positions, lines, self.pooling.token_type)
                 return self.pooling.finish(bert, self.pooling.reduce(hidden, positions, lines, len(rows)))
 
-        return np.asarray(encode(self.read_weights()))
+        return np.asarray(encode(self.read_weights(), tokens, positions, lines))
 
     @cached_property
     def _tokenizer(self) -> Any:

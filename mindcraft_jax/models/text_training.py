@@ -52,14 +52,15 @@ class TrainableBert(nnx.Module):
             return nnx.Dict({name: nnx.LoRA(width, config.lora_rank, width, rngs=rngs) for name in _ADAPTED})
 
         keys = jax.random.split(rngs.params(), encoder.config.num_hidden_layers)
-        self.bert, self.lora_base = (None, bert) if lora else (bert, None)
+        self.bert, self.lora_base = None if lora else bert, bert if lora else None
         self.adapters = nnx.vmap(make_adapters)(keys) if lora else None
 
     def __call__(
         self, tokens: Int[Array, "line token"], mask: Bool[Array, "line token"], window: int
     ) -> Float[Array, "line width"]:
         """Returns each line's vector, or zeros if it has no tokens. It encodes `window` tokens at a time."""
-        graph, trained, fixed = nnx.split(self, nnx.Param, ...)
+        graph, *states = nnx.split(self, nnx.Param, ...)
+        trained, fixed = states
         count = len(tokens)
 
         def pool_window(trained: nnx.State, fixed: nnx.State, window: Window) -> Array:
@@ -77,7 +78,9 @@ class TrainableBert(nnx.Module):
 
     @property
     def layers(self) -> Bert:
-        return self.bert or self.lora_base
+        bert = self.bert or self.lora_base
+        assert bert is not None
+        return bert
 
 
 class WithTextEncoder(Model):

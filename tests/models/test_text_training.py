@@ -1,15 +1,13 @@
-"""The encoder inside a model: it starts as the frozen one, and its gradients are those of PyTorch."""
+"""The encoder inside a model: it starts as the frozen one, skips padding, and has a rate of its own."""
 
 import json
-from dataclasses import replace
 
 import jax
 import numpy as np
 import pytest
 
-from mindcraft_jax import MindCraftError, Utterance
+from mindcraft_jax import MindCraftError
 from mindcraft_jax.config.unused import why_unused
-from mindcraft_jax.data.sizes import Size
 from mindcraft_jax.encoders.cache import SAMPLE, text_vectors
 from mindcraft_jax.encoders.tunable import TunableEncoder
 from mindcraft_jax.models.network import Network
@@ -17,26 +15,8 @@ from mindcraft_jax.models.packing import Lines, sum_over_windows
 from mindcraft_jax.training.optimizer import make_optimizer
 from tests.encoders.made_up_bert import POSITIONS, WIDTH, shared_bert, write_bert, write_sentence_bert
 from tests.encoders.tiny_bert import change_config
-from tests.small import assert_trees_close, encoder_for, random_game, small_config, stack, unsaturated_weights
-
-TEXTS = ["", "We need BLUE wool!", "[PAD] \ud83d?", "gold " * 2 * POSITIONS, "abcdefghijklmnopqrstuvwxyz"]
-TEXTS += ["red block", "don't make gold, make wool", "ok"]
-GAME = replace(random_game(0), utterances=tuple(Utterance(3 * at, 1, text) for at, text in enumerate(TEXTS)))
-SIZE = Size(steps=64, utterances=16, questions=8, nodes=21)
-
-
-def tuned(way, encoder=None, **settings):
-    return small_config(text_encoder=encoder or shared_bert(), text_training=way, task="status", **settings)
-
-
-def batch_for(config):
-    """Two views, whose chat needs more than one window, with a blank view between them."""
-    encoder, (first, second) = encoder_for(config, [GAME])
-    return stack([encoder.encode(first, SIZE), encoder.blank(SIZE), encoder.encode(second, SIZE)]).batch
-
-
-def vectors_of(network, weights, batch):
-    return network.model(weights).with_vectors(batch).text
+from tests.models.tuned_models import batch_for, tuned, vectors_of
+from tests.small import assert_trees_close, unsaturated_weights
 
 
 @pytest.mark.slow
@@ -119,74 +99,6 @@ def test_settings_of_fine_tuning_that_have_no_effect_are_named():
     assert "full" in why_unused("lora_rank", 4, [tuned("full")])
     assert "no dialogue" in why_unused("text_training", "lora", [tuned("lora", inputs="V")])
     assert why_unused("lora_rank", 4, [tuned("lora")]) is None
-
-
-POOLINGS = {
-    "mean": ({"pooling_mode_mean_tokens": True, "pooling_mode_cls_token": False}, "Normalize"),
-    "cls": ({"pooling_mode_cls_token": True},),
-    "max": ({"pooling_mode": "max"},),
-    "root": ({"pooling_mode_mean_sqrt_len_tokens": True},),
-}
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("pooling", [*POOLINGS, "no modules"])
-def test_a_sentence_encoder_starts_from_the_vectors_of_its_own_library(pooling, tmp_path):
-    pytest.importorskip("torch")
-    folder = (
-        write_sentence_bert(tmp_path, *POOLINGS[pooling]) if pooling in POOLINGS else write_bert(tmp_path)
-    )
-    network = Network(config := tuned("full", folder, text_pooling="own"), WIDTH)
-    weights, frozen = (
-        network.with_pretrained(unsaturated_weights(network)),
-        text_vectors(folder, TEXTS, None, "own"),
-    )
-    vectors = jax.jit(vectors_of, static_argnums=0)(network, weights, batch_for(config))
-    np.testing.assert_allclose(vectors[0, : len(TEXTS)], [frozen[text] for text in TEXTS], atol=1e-5)
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("way", ["lora", "full"])
-@pytest.mark.parametrize("pooling", ["pooler", "own"])
-def test_the_encoders_gradients_are_those_of_transformers(way, pooling, tmp_path):
-    torch = pytest.importorskip("torch")
-    from safetensors.torch import save_file
-    from transformers import BertModel
-
-    network = Network(config := tuned(way, text_pooling=pooling), WIDTH)
-    batch, weights = batch_for(config), network.with_pretrained(unsaturated_weights(network))
-    direction = np.random.default_rng(0).normal(size=(*batch.utterance_mask.shape, WIDTH)).astype(np.float32)
-
-    def loss(params):
-        return (vectors_of(network, weights._replace(params=params), batch) * direction).sum()
-
-    ours = {name: one for name, one in jax.jit(jax.grad(loss))(weights.params).items() if "text_enc" in name}
-
-    model = BertModel.from_pretrained(shared_bert()).eval()
-    model.embeddings.word_embeddings.padding_idx = None  # A "[PAD]" that was typed is a word like any other.
-    adapters = {
-        name: torch.tensor(weights.params[name], requires_grad=True) for name in ours if "lora" in name
-    }
-    for at, layer in enumerate(model.encoder.layer if adapters else ()):
-        for name in ("query", "value"):
-            down, up = (adapters[f"text_encoder/adapters/{name}/lora_{half}"][at] for half in "ab")
-            getattr(layer.attention.self, name).register_forward_hook(
-                lambda _, inputs, output, down=down, up=up: output + inputs[0] @ down @ up
-            )
-    real = batch.utterance_mask
-    tokens, mask = (torch.tensor(one[real][:, :POSITIONS]).long() for one in (batch.tokens, batch.token_mask))
-    output = model(tokens, mask, token_type_ids=torch.full_like(tokens, pooling == "pooler"))
-    mean = (output.last_hidden_state * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
-    ((output.pooler_output if pooling == "pooler" else mean) * torch.tensor(direction[real])).sum().backward()
-
-    theirs = {name: adapter.grad.numpy() for name, adapter in adapters.items()}
-    if way == "full":  # Stored as a model, the gradients get our names and layout from the reader of weights.
-        gradients = {name: one.grad for name, one in model.named_parameters() if one.grad is not None}
-        stored = Network(tuned(way, write_bert(tmp_path), text_pooling=pooling), WIDTH)
-        save_file(gradients, tmp_path / "model.safetensors")
-        theirs = {name: stored.with_pretrained(weights).params[name] for name in ours}
-    assert max(np.abs(one).max() for one in theirs.values()) > 0.1
-    assert_trees_close(ours, theirs, 1e-4)
 
 
 def test_the_vectors_that_pin_an_encoder_are_the_frozen_ones():

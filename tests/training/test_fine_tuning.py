@@ -30,7 +30,7 @@ from tests.training.runs import last_arrays, losses
 pytestmark = pytest.mark.slow
 
 SETTINGS = {"task": "status", "plan": False, "dropout": 0, "early_stopping": False}
-SETTINGS |= {"learning_rate": 3e-3, "text_learning_rate": 3e-3, "epochs": 10}
+SETTINGS |= {"learning_rate": 3e-3, "text_learning_rate": 3e-3, "epochs": 30}
 
 
 def game_about(number, word):
@@ -39,11 +39,14 @@ def game_about(number, word):
     reports = (
         # Another answer to a question that is not predicted keeps it from being left out as a copy.
         replace(
-            one, status=replace(one.status, answer=answer), task=replace(one.task, answer=MATERIALS[number])
+            one,
+            second=0,
+            status=replace(one.status, answer=answer),
+            task=replace(one.task, answer=MATERIALS[number]),
         )
         for one in game.reports[:2]
     )
-    line = Utterance(game.reports[0].second, 1, word)
+    line = Utterance(0, 1, word)
     changes = {"name": f"game{number}", "split": "train" if number < 8 else "test"}
     return replace(game, utterances=(line,), reports=tuple(reports), **changes)
 
@@ -99,8 +102,11 @@ def test_each_way_fits_what_the_frozen_vectors_cannot_and_init_from_goes_on_from
     assert min(losses(tmp_path / "frozen")) > 0.6  # log 2, less what the order of an epoch gives away
     for way in ("lora", "full"):
         assert probabilities(runs / way) == pytest.approx([1, 1, 0, 0], abs=0.05)
-    train(config_for("lora", init_from=tmp_path / "frozen", epochs=1), data, tmp_path / "tuned")
-    assert losses(tmp_path / "tuned")[0] < 0.8 < losses(runs / "lora")[0]
+    train(
+        config_for("lora", init_from=tmp_path / "frozen", epochs=1, learning_rate=0), data, tmp_path / "tuned"
+    )
+    before, after = (best_weights(tmp_path / run).params for run in ("frozen", "tuned"))
+    assert_trees_close({name: after[name] for name in before}, before, 0)
 
 
 def test_a_trained_encoder_leaves_the_frozen_cache_alone(runs, data):
@@ -121,7 +127,7 @@ def test_lora_stores_its_adapters_and_names_its_base(runs, deaf_bert, tmp_path):
 @pytest.mark.parametrize("way", ["lora", "full"])
 def test_an_export_runs_on_batches_in_a_notebook(way, runs, data, tmp_path):
     export_weights(runs / way, file := tmp_path / "model.safetensors")
-    batch, targets = next(batches(file, data))
+    batch, targets = next(batches(file, data, batch_size=8))
     logits = jax.jit(load_model(file).__call__)(batch)["status"]
     assert logits[:, 0].argmax(-1).tolist() == targets["status"][:, 0].tolist()
 
@@ -160,7 +166,13 @@ def test_the_base_model_may_move_but_not_change(config_for, deaf_bert, data, tmp
 
 
 def test_a_cross_validation_shows_that_the_chat_is_used(deaf_bert, data, tmp_path, mindcraft):
-    settings = SETTINGS | {"inputs": "D", "width": 32, "text_encoder": deaf_bert, "text_training": "lora"}
+    settings = SETTINGS | {
+        "epochs": 80,
+        "inputs": "D",
+        "width": 32,
+        "text_encoder": deaf_bert,
+        "text_training": "lora",
+    }
     words = ["folds=2", *(f"{key}={value}" for key, value in settings.items())]
     done = mindcraft("crossval", "transformer", "--data-dir", data, "--workdir", tmp_path, *words)
     assert done.code == 0, done.err
