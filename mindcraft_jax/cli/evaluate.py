@@ -34,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help=f"set the intact score beside that on changed inputs: any of {','.join(PERTURBATIONS)}",
     )
     parser.add_argument(
-        "--accept-changes", action="store_true", help="score again with today's code, if it has been edited"
+        "--accept-changes", action="store_true", help="score with today's code a run that an edit has changed"
     )
     add_json_argument(parser)
 

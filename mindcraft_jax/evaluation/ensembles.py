@@ -6,7 +6,7 @@ from statistics import fmean
 
 from mindcraft_jax.config.config import FIELDS
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.runs.folder import RunFolder, differences
+from mindcraft_jax.runs.folder import RunFolder, RunRecord, differences
 from mindcraft_jax.runs.pins import LOCATIONS
 from mindcraft_jax.runs.scores import Evaluation
 from mindcraft_jax.tasks.predictions import Prediction
@@ -43,13 +43,12 @@ def ensemble_scores(seeds: Seeds) -> Scores:
     }
 
 
-def check_poolable(runs: Sequence[RunFolder], *, same_settings: bool) -> None:
+def check_poolable(runs: Sequence[tuple[RunFolder, RunRecord]], *, same_settings: bool) -> None:
     """Refuses runs that ask other questions, and seeds of one setting that were not trained alike."""
-    first, *others = runs
-    if len({run.path for run in runs}) < len(runs):
+    (first, ours), *others = runs
+    if len({run.path for run, _ in runs}) < len(runs):
         raise MindCraftError("A run is named twice, and would count twice.")
-    for run in others:
-        ours, theirs = first.record, run.record
+    for run, theirs in others:
         same = {key: pin.matches(theirs.pins[key]) for key, pin in ours.pins.items() if key in theirs.pins}
         moved = {key for key in LOCATIONS if same.get(key)}
         other_settings = differences(ours.config, theirs.config, but={"seed", *moved})

@@ -11,7 +11,7 @@ from mindcraft_jax import storage
 from mindcraft_jax.data.prepared import PreparedData
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.evaluation.ensembles import check_distinct, check_poolable
-from mindcraft_jax.evaluation.summary import NO_TEST_ANSWERS, open_data, pool_seeds, store
+from mindcraft_jax.evaluation.summary import NO_TEST_ANSWERS, open_data, pool_seeds, scores_alike_today, store
 from mindcraft_jax.runs.folder import CHECKPOINTS, RunFolder
 from mindcraft_jax.runs.lookup import (
     find_dataset,
@@ -42,7 +42,7 @@ def evaluate(
         split: The split to score. The default is `test`, or `validation` if `test` has no answers.
         data_dir: The dataset. The default is the one that the run was trained on.
         checkpoint: `best` or `last`.
-        accept_changes: Scores the weights again with today's code, if the run's has been edited.
+        accept_changes: Pins the run to today's code and scores it again, if an edit has changed what it pins.
 
     Returns:
         For each task, its score with intervals, baselines and warnings.
@@ -56,13 +56,13 @@ def evaluate(
     if accept_changes:
         from mindcraft_jax.evaluation.scoring import accept_for_scoring
 
-        accept_for_scoring(runs, split, data_dir)
+        accept_for_scoring(runs, split, data_dir, same_settings=bool(seeds))
     if not (others or home.holds_a_run()) and (
         pooled := _pooled_record(home, seeds, split, data_dir, checkpoint)
     ):
         return with_changes_noted(pooled).scores
 
-    check_poolable(runs, same_settings=bool(seeds))
+    check_poolable([(run, run.record) for run in runs], same_settings=bool(seeds))
     first = run_evaluation(runs[0], split, data_dir, checkpoint)
     if not (others or seeds):
         return with_changes_noted(first).scores
@@ -106,7 +106,7 @@ def _current_record(
         if stored := stored_evaluation(folder, "validation", data_dir, checkpoint):
             dataset = scored_dataset(stored, data_dir)
             if dataset is None or not dataset.games("test"):
-                _log.warning(NO_TEST_ANSWERS)
+                _log.warning(NO_TEST_ANSWERS if dataset else "Only the validation split has stored scores.")
                 return stored
     return None
 
@@ -114,8 +114,9 @@ def _current_record(
 def with_one_code_version(
     runs: Sequence[RunFolder], each: Sequence[Evaluation], data: PreparedData, checkpoint: str = "best"
 ) -> list[Evaluation]:
-    """Returns evaluations that may be pooled. If their code differs, today's computes them again."""
-    if not any(one.code.differs_from(other.code) for one in each for other in each):
+    """Returns evaluations that may be pooled. Today's code computes them again if it would mix versions."""
+    mixed = any(one.code.differs_from(other.code) for one in each for other in each)
+    if not mixed and scores_alike_today(runs[0].record.config, data, each[0]):
         return list(each)
     from mindcraft_jax.evaluation.scoring import rescore_if_code_differs
 
@@ -146,7 +147,8 @@ def _check_metrics(folder: RunFolder, evaluation: Evaluation) -> None:
         if abs((mean_score(task, evaluation.predictions) or 0) - headline(task, scores)) > 1e-6:
             raise MindCraftError(
                 f"The task {task} now scores the predictions in {folder.path} otherwise than when they were "
-                "stored. Undo the change, or repeat the command that scored them with --accept-changes."
+                "stored. Undo the change, or repeat the command that scored them. For trained runs, add "
+                "--accept-changes to it."
             )
 
 

@@ -11,6 +11,7 @@ from etils import epath
 from mindcraft_jax.config.config import Config
 from mindcraft_jax.data.prepared import PreparedData, answered_views
 from mindcraft_jax.errors import MindCraftError
+from mindcraft_jax.evaluation.ensembles import check_poolable
 from mindcraft_jax.evaluation.summary import default_split, open_data, score_split, store
 from mindcraft_jax.evaluation.trained import TrainedModel, start_computing
 from mindcraft_jax.runs.ancestry import lineage
@@ -74,7 +75,9 @@ def rescore_if_code_differs(
     return _score(run, stored.split, data, checkpoint, None)
 
 
-def accept_for_scoring(runs: Sequence[RunFolder], split: str | None, data_dir: epath.PathLike | None) -> None:
+def accept_for_scoring(
+    runs: Sequence[RunFolder], split: str | None, data_dir: epath.PathLike | None, *, same_settings: bool
+) -> None:
     """Pins runs to today's code, unless one of them could then not be scored."""
     start_computing()
     if not runs[0].holds_a_run():
@@ -86,6 +89,7 @@ def accept_for_scoring(runs: Sequence[RunFolder], split: str | None, data_dir: e
     for run in runs:
         _check_has_answers(run.record.config, split or default_split(run.record.config, data), data)
         accepted.append((run, with_changes_accepted(run, run.record, data, training=False)))
+    check_poolable(accepted, same_settings=same_settings)
     write_accepted(accepted)
 
 

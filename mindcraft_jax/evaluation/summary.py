@@ -11,6 +11,7 @@ from mindcraft_jax.config.config import Config
 from mindcraft_jax.data.prepared import PreparedData, answered_views
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.evaluation.ensembles import Seeds, ensemble_scores
+from mindcraft_jax.runs.code import Code
 from mindcraft_jax.runs.folder import RunFolder
 from mindcraft_jax.runs.scores import Evaluation, Source
 from mindcraft_jax.tasks.predictions import answered_cases
@@ -80,17 +81,23 @@ def score_split(
 def pool_seeds(config: Config, data: PreparedData, runs: Mapping[str, Evaluation]) -> Evaluation:
     """Makes one evaluation from those of single runs, by folder. One version of the code made them all."""
     first, *_ = each = list(runs.values())
-    today = answered_cases(answered_views(config, data.dataset.games(first.split)), config.task)
-    for name, one in runs.items():
-        if _right_answers(one.predictions[0]) != _right_answers(today):
-            raise MindCraftError(
-                f"The right answers in the scores of {name} are not today's, so they cannot be "
-                "pooled. Undo the change to the task, or add --accept-changes to score the runs again."
-            )
     weights = {name: one.source.weights["."] for name, one in runs.items() if one.source}
     warnings = [text for one in each for text in one.general_warnings]
     seeds, source = [one.predictions[0] for one in each], Source.of_runs(config, weights, first.code)
     return score_split(config, data, first.split, seeds, source, warnings)
+
+
+def scores_alike_today(config: Config, data: PreparedData, stored: Evaluation) -> bool:
+    """Says whether today's tasks have the same right answers, metric and baselines as stored scores."""
+    if not stored.code.differs_from(Code.running(config)):
+        return True
+    cases = answered_cases(answered_views(config, data.dataset.games(stored.split)), config.task)
+    if _right_answers(cases) != _right_answers(stored.predictions[0]):
+        return False
+    today = score_split(config, data, stored.split, stored.predictions).scores
+    return all(
+        today[task][key] == stored.scores[task][key] for task in today for key in ("by_seed", "baselines")
+    )
 
 
 def _right_answers(cases: Iterable[Case]) -> Counter:

@@ -192,10 +192,12 @@ def crossval(
         check_run_count(1, seeds, len(plan.by_fold))
         warn_of_left_out_games(config, data)
         check_flags(overwrite=overwrite, accept_changes=accept_changes, shared=workers.share[1] > 1)
-        workers.call(_prepare, plan, wanted, overwrite, accept_changes)
+        claim = partial(claimed, root.path, {"": plan.config}, data.dataset.fingerprint, len(plan.by_fold))
+        with claim() if (overwrite or accept_changes) and storage.exists(root.path) else nullcontext():
+            workers.call(_prepare, plan, wanted, overwrite, accept_changes)
         groups = [[replace(job, on_epoch=callback) for job in plan.jobs(seed)] for seed in wanted]
         own = worker_share(groups, *workers.share)
-        with claimed(root.path, {"": plan.config}, data.dataset.fingerprint, len(plan.by_fold)):
+        with claim():
             workers.preload(data, own)
             for failure in workers.run(
                 partial(train_unless_done, data), own, None, keep_going=False

@@ -54,7 +54,10 @@ def train(
         for split in splits:  # someone's file in the way of the scores is refused before any training
             scores_folder(folder, split, None)
     if overwrite:
-        team.run_on_leader(lambda: clear_for_overwrite([job], data, [folder]))
+        own = (
+            [folder] if folder.holds_a_run() else []
+        )  # and not the runs in a folder that was named by mistake
+        team.run_on_leader(lambda: clear_for_overwrite([job], data, own))
     else:
         team.run_on_leader(lambda: prepare_jobs([job], data, accept_changes=accept_changes))
     folder.forget_record()

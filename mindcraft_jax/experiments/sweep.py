@@ -6,6 +6,7 @@ import threading
 from collections.abc import Mapping, Sequence, Set
 from contextlib import nullcontext, suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from etils import epath
@@ -85,13 +86,15 @@ def sweep(
         callback = find_callback(on_epoch)
         shared = grid.shard[1] > 1 or workers.share[1] > 1
         check_flags(overwrite=overwrite, accept_changes=accept_changes, shared=shared)
-        workers.call(planned.prepare, overwrite, accept_changes)
+        configs = {setting.name: setting.config for setting in planned.grid.settings}
+        claim = partial(claimed, root.path, configs, planned.data.dataset.fingerprint, grid.folds)
+        with claim() if (overwrite or accept_changes) and storage.exists(root.path) else nullcontext():
+            workers.call(planned.prepare, overwrite, accept_changes)
         groups = [planned.jobs(setting, seeds) for setting, seeds in grid.share()]
         if "shard" not in overrides or "SLURM_PROCID" not in os.environ:  # a Slurm task may be told its shard
             groups = worker_share(groups, *workers.share)
         groups = [[replace(job, on_epoch=callback) for job in group] for group in groups]
-        configs = {setting.name: setting.config for setting in planned.grid.settings}
-        with claimed(root.path, configs, planned.data.dataset.fingerprint, grid.folds):
+        with claim():
             planned.forget_failures({job.label for group in groups for job in group})
             workers.preload(planned.data, groups)
             failures = workers.run(planned.work, groups, grid.together, keep_going=True)

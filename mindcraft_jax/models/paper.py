@@ -136,7 +136,7 @@ class RecurrentLayer(nnx.Module):
         self.bias = uniform_param((cell.gates * width,), width, rngs)
 
     def __call__(self, x: Steps | Timeline, needed: Array | None = None, cache: Cache | None = None) -> Steps:
-        """If `needed` is given, the steps after that many may be left out."""
+        """Returns each step's output. If `needed` is given, the steps after that many may be left out."""
         gates = self.inputs(x).astype(jnp.float32)
         state = self.new_cache(views=len(gates)) if cache is None else cache[self]
         outputs, state = scan(self.compute, self.cell, state, gates, self.kernel[...], self.bias[...], needed)
@@ -228,7 +228,7 @@ CAUSAL_PERIODS = (32, 64, 128, 256, 512, 1024, 2048, 4096)
 
 
 def position_signal(protocol: str, seconds: Int[Array, " step"], game_steps: Int[Array, " view"]) -> Steps:
-    """The paper's one period is the game's length, which gives away how near its end is."""
+    """Encodes the time. The paper's one period is the game's length, which gives away how near its end is."""
     if protocol == "paper":
         periods = jnp.maximum(game_steps, 1)[:, None, None]
     else:

@@ -12,8 +12,8 @@ from mindcraft_jax.outside_code import code_digest, git_commit
 from mindcraft_jax.plugins import is_import_path
 
 PACKAGE = "mindcraft_jax"
-_COMPUTING_FOLDERS = ("game", "tasks", "encoders", "data", "models", "training")
-"""Only these can change a prediction or its score."""
+_COMPUTING_FOLDERS = ("game", "tasks", "encoders", "data", "models", "training", "evaluation")
+"""The folders that compute predictions and scores. An edit elsewhere makes no new version."""
 _LOADED: dict[str, tuple] = {}
 
 
@@ -64,11 +64,14 @@ UNRECORDED = Code("", {}, {})
 
 
 def _as_loaded(module: str) -> tuple[str | None, dict[str, Any] | None]:
-    """Reads a module's digest and commit once for each import of it, which Python gives a new spec."""
-    spec = getattr(sys.modules.get(module), "__spec__", None)
-    if spec is None or _LOADED.get(module, (None,))[0] is not spec:
-        _LOADED[module] = spec, (_digest(module), git_commit(module))
-    return _LOADED[module][1]
+    """Reads a module's digest and commit once, and again only after it or a submodule is imported anew."""
+    imported = (item for item in list(sys.modules.items()) if f"{item[0]}.".startswith(f"{module}."))
+    specs = {name: getattr(one, "__spec__", None) for name, one in imported}  # each import makes a new spec
+    before, facts = _LOADED.get(module, ({}, None))
+    if not before or any(specs.get(name) is not spec for name, spec in before.items()):
+        facts = _digest(module), git_commit(module)
+    _LOADED[module] = specs, facts
+    return facts
 
 
 def _digest(module: str) -> str | None:

@@ -4,7 +4,7 @@ A stored score is a record of what some weights and some code gave. It stays tru
 """
 
 import itertools
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 
 from etils import epath
@@ -13,7 +13,7 @@ from mindcraft_jax import storage
 from mindcraft_jax.data.dataset import Dataset
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.vocabulary import SPLITS
-from mindcraft_jax.runs.folder import SCORES_FILE, RunFolder
+from mindcraft_jax.runs.folder import SCORES_FILE, SWEEP_FILE, RunFolder
 from mindcraft_jax.runs.migration import first_release_warnings
 from mindcraft_jax.runs.scores import CROSSVAL, FILE, RUNS, Evaluation, refuse_foreign_scores, stored_facts
 
@@ -115,6 +115,20 @@ def back_up_scores(place: epath.Path) -> epath.Path:
     aside = next(name for name in names if not storage.exists(name))
     Evaluation.load(place).save(aside)
     return aside
+
+
+def back_up_scores_of(runs: Sequence[RunFolder]) -> None:
+    """Backs up the scores of these runs, and those of the seeds or folds that they are pooled in."""
+    paths = {run.path for run in runs}
+    seeds = {one for path in paths for one in (path, path.parent) if one.name.startswith("seed")}
+    settings = {seed.parent for seed in seeds}
+    sweeps = {one.parent for one in settings if storage.exists(one.parent / SWEEP_FILE)}
+    for home in paths | settings | sweeps:
+        for place in storage.children(RunFolder(home).evaluations):
+            with suppress(MindCraftError, OSError):  # it holds no whole scores of ours
+                scored = (stored_facts(place).get("source") or {}).get("weights", ())
+                if ".earlier" not in place.name and any(home / name in paths for name in scored):
+                    back_up_scores(place)
 
 
 def holds_other_seeds(folder: RunFolder, split: str, seeds: Iterable[int], dataset: Dataset) -> bool:

@@ -2,16 +2,15 @@
 
 import logging
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import replace
 
-from mindcraft_jax import storage
 from mindcraft_jax.config.config import Config
 from mindcraft_jax.data.prepared import PreparedData
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.runs.checkpoint_files import checkpoint_numbers
 from mindcraft_jax.runs.folder import STOPPING_RULE, DataRecord, RunFolder, RunRecord, differences
-from mindcraft_jax.runs.lookup import back_up_scores
+from mindcraft_jax.runs.lookup import back_up_scores_of
 from mindcraft_jax.runs.pins import LOCATIONS
 from mindcraft_jax.training.dependencies import check_pins, matches_at_new_path, with_changes_accepted
 from mindcraft_jax.training.progress import last_epoch
@@ -68,11 +67,8 @@ def write_accepted(runs: Sequence[tuple[RunFolder, RunRecord]]) -> None:
     with ExitStack() as locks:
         for folder, _ in changed:
             locks.enter_context(folder.exclusive())
+        back_up_scores_of([folder for folder, _ in changed])
         for folder, record in changed:
-            for place in storage.children(folder.evaluations):
-                with suppress(MindCraftError, OSError):  # it holds no whole scores
-                    if ".earlier" not in place.name:
-                        back_up_scores(place)
             folder.write_record(record)
             _log.info("%s goes on with today's code, %s.", folder.path, record.code)
 

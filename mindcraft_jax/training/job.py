@@ -131,6 +131,12 @@ def prepare_jobs(jobs: Sequence[Job], data: PreparedData, *, accept_changes: boo
             new.append(job)
     _check_can_start(new, data)
     write_accepted(begun)
+    if new and (unpinned := [folder for folder, record in begun if "training" not in record.pins]):
+        _log.warning(
+            "An earlier release began %s, so a later edit to the loss or the optimiser cannot be found. "
+            "If you have made one, train in another --workdir, or its runs will be pooled with the new ones.",
+            unpinned[0].path,
+        )
 
 
 def clear_for_overwrite(jobs: Sequence[Job], data: PreparedData, homes: Sequence[RunFolder]) -> None:

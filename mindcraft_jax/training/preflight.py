@@ -10,6 +10,7 @@ from mindcraft_jax.config.config import Config
 from mindcraft_jax.data.encoding import text_source
 from mindcraft_jax.data.feed import bytes_of
 from mindcraft_jax.models.network import Network
+from mindcraft_jax.runs.code import Code
 from mindcraft_jax.runs.folder import RunFolder, with_absolute_paths
 from mindcraft_jax.training.checkpoints import inherited_arrays
 from mindcraft_jax.training.devices import check_fits, make_mesh, memory_bytes
@@ -28,6 +29,7 @@ def check_configs(configs: Iterable[Config], text_cache: epath.Path) -> None:
     """Refuses a mistaken model, a text encoder that does not load, or an `init_from` that does not fit."""
     widths: dict[tuple, int] = {}
     for config in map(with_absolute_paths, configs):
+        Code.running(config)  # reads the source as the model is imported, before the user can edit it again
         check_model(config, make_mesh(1, jax.local_devices()))
         encoder = (config.text_encoder, config.text_pooling, config.trains_text)
         if config.uses_dialogue and encoder not in widths:

@@ -9,7 +9,9 @@ import sys
 import pytest
 
 from mindcraft_jax import Dataset, MindCraftError, compare, crossval, evaluate, predict, train
+from mindcraft_jax.experiments.claims import claimed
 from mindcraft_jax.runs.folder import RunFolder
+from mindcraft_jax.storage import absolute
 from tests.dataset.corpora import files_in
 from tests.evaluation.project import Project
 from tests.models.test_editing import LAYER_NORM
@@ -163,8 +165,30 @@ def test_each_way_past_a_refusal_works_for_a_cross_validation(project, data, tmp
     assert len(new["by_seed"]) == 2
     assert ("--accept-changes" in " ".join(new["warnings"])) == (flag == "accept_changes")
     assert evaluate(root)["status"]["warnings"] == new["warnings"]
+    kept = [json.loads(path.read_text()) for path in root.glob("evaluation/*.earlier*/scores.json")]
+    assert [one["scores"]["status"]["log_loss"] for one in kept] == [old["log_loss"]] * (flag != "overwrite")
 
 
 def test_shards_cannot_overwrite_each_others_runs(project, data, tmp_path):
     with pytest.raises(MindCraftError, match="several processes"):
         project.sweep(data, tmp_path / "sweep", shard="0/2", seeds=2, overwrite=True)
+
+
+def test_overwrite_spares_runs_that_it_does_not_replace(project, data, tmp_path):
+    project.sweep(data, root := absolute(tmp_path / "sweep"))
+    shutil.rmtree((home := tmp_path / "sweep" / "default") / "evaluation")
+    before, running = files_in(home / "seed0"), {"other": project.config()}
+    with claimed(root, running, "another dataset", None), pytest.raises(MindCraftError, match="running"):
+        project.sweep(data, root, overwrite=True)
+    train(project.config(), data, home, overwrite=True)  # with `/seed1` forgotten
+    assert files_in(home / "seed0") == before
+
+
+def test_seeds_are_not_pooled_by_an_edited_metric_under_their_own_version(project, data, tmp_path):
+    for seed in range(2):
+        train(project.config(seed=seed, task="mine:Wording"), data, tmp_path / "seeds" / f"seed{seed}")
+    project.edit('"other")\n', '"other")\n\n    def score(self, total):\n        return 0.125\n')
+    for command in (lambda: evaluate(tmp_path / "seeds"), lambda: compare(*(tmp_path / "seeds").iterdir())):
+        with pytest.raises(MindCraftError, match="task mine:Wording"):
+            command()
+    assert evaluate(tmp_path / "seeds", accept_changes=True)["mine:Wording"]["by_seed"] == [0.125] * 2
