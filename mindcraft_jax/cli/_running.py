@@ -19,10 +19,14 @@ def add_training_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--overwrite", action="store_true", help="train afresh, in place of what was trained in W before"
     )
+    add_accept_argument(parser)
+    parser.add_argument("overrides", nargs="*", default=[], metavar="key=value", help="settings to change")
+
+
+def add_accept_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--accept-changes", action="store_true", help="go on with today's code, if it has been edited since"
     )
-    parser.add_argument("overrides", nargs="*", default=[], metavar="key=value", help="settings to change")
 
 
 def add_experiment_arguments(parser: argparse.ArgumentParser) -> None:

@@ -9,7 +9,7 @@ import json
 from typing import Any
 
 from mindcraft_jax.cli._reading import add_limit_argument
-from mindcraft_jax.cli._running import add_json_argument, add_ray_arguments
+from mindcraft_jax.cli._running import add_accept_argument, add_json_argument, add_ray_arguments
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.formats.options import ReadOptions
 from mindcraft_jax.training.process import tune_process
@@ -20,6 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--games", metavar="GAMES", help="the authors' release (default: download it)")
     parser.add_argument("--anyway", action="store_true", help="train even on games that are not the paper's")
     parser.add_argument("--allow-cpu", action="store_true", help="train on a CPU even if that takes days")
+    add_accept_argument(parser)
     add_limit_argument(parser)
     add_ray_arguments(parser)
     add_json_argument(parser)
@@ -31,7 +32,8 @@ def run(args: argparse.Namespace) -> int:
     from mindcraft_jax.config.files import parse_overrides
     from mindcraft_jax.reports.model.reproduction import reproduce
 
-    flags = {name: getattr(args, name) for name in ("games", "anyway", "allow_cpu", "ray", "ray_device")}
+    names = ("games", "anyway", "allow_cpu", "accept_changes", "ray", "ray_device")
+    flags = {name: getattr(args, name) for name in names}
     flags["options"] = ReadOptions(limit_scale=args.limit_scale)
     overrides: dict[str, Any] = parse_overrides(args.overrides)
     if taken := overrides.keys() & flags.keys():

@@ -111,14 +111,17 @@ class Reproduction:
             games = self._read_logs()
         self._build(games)
 
-    def train(self, ray: str | None, ray_device: str | None) -> Verdict:
+    def train(self, ray: str | None, ray_device: str | None, *, accept_changes: bool) -> Verdict:
         """Trains one seed of every cell before a second of any, and stores the verdict after each round."""
         check = check_release(Dataset(self.data).games(), _YEAR)
         wanted = len(self._grid.seeds)
         finished = wanted - max(self._unfinished_runs().values(), default=0)
         for seeds in range(min(finished + 1, wanted), wanted + 1):
             _log.info("Training seed %d of %d, in every cell", seeds, wanted)
-            began, settings = time.monotonic(), {**self._overrides, "seeds": seeds}
+            began, settings = (
+                time.monotonic(),
+                {**self._overrides, "seeds": seeds, "accept_changes": accept_changes},
+            )
             results = sweep(self._preset, self.data, self.runs, ray=ray, ray_device=ray_device, **settings)
             verdict = judge(results, None if check.whole else check.verdict)
             self._store(verdict=verdict.to_json())

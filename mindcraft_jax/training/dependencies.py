@@ -37,6 +37,9 @@ from mindcraft_jax.training.probe_game import probe_game
 _Outputs = Callable[[Sequence[View]], list]
 """Gives the arrays that some code makes of views."""
 _PROBE_SECONDS = 256
+_TRAIN_AGAIN = (
+    "Or train again: in another folder, or here with --overwrite (`train`, `sweep` and `crossval`)."
+)
 _DATASET_PINS: WeakKeyDictionary[PreparedData, dict[tuple, Pin]] = WeakKeyDictionary()
 
 
@@ -71,20 +74,12 @@ def check_pins(folder: RunFolder, data: PreparedData | None = None, *, wanted: C
     record = replace(folder.record, config=wanted or folder.record.config)
     data = data or _own_data(record)
     for one, _ in _changes(record, data, training=bool(wanted)):
-        ways = [
-            _undo_advice(one.key, record),
-            "train again in another --workdir, or in this one with --overwrite",
-        ]
+        advice = f"{_undo_advice(one.key, record)}. {_TRAIN_AGAIN}"
         if _why_incompatible(folder, record, data) is None:
-            command = (
-                "repeat its training command with"
-                if wanted
-                else f"run `mindcraft evaluate {folder.path}` with"
-            )
-            ways.append(f"{command} --accept-changes, to go on with today's code")
+            command = "repeat this command" if wanted else f"run `mindcraft evaluate {folder.path}`"
+            advice += f" To go on with today's code, {command} with --accept-changes."
         raise MindCraftError(
-            f"{one.title} has changed since the run in {folder.path} began, so old and new would mix. "
-            f"{'; or '.join(ways)}."
+            f"{one.title} has changed since the run in {folder.path} began, so results would mix. {advice}"
         )
 
 

@@ -81,6 +81,19 @@ def test_a_folder_of_the_last_release_goes_on_as_it_began_and_is_judged_anew(min
 
 
 @pytest.mark.slow
+def test_it_goes_on_with_edited_code_only_if_told_to(mindcraft, tmp_path, no_report):
+    work = shutil.copytree(STORED, tmp_path / "work")
+    (record,) = (work / "runs").glob("*/seed0/run.json")
+    stored = json.loads(record.read_text())
+    stored["pins"]["model"]["behaviour"][0] += 1  # as if the model had been edited since
+    record.write_text(json.dumps(stored))
+    refused = mindcraft("reproduce", work, *AS_STORED)
+    assert (refused.code, "--accept-changes" in refused.err) == (2, True)
+    done = mindcraft("reproduce", work, *AS_STORED, "--accept-changes")
+    assert (done.code, "earlier code" in done.out) == (0, True), done.err
+
+
+@pytest.mark.slow
 def test_it_runs_from_the_hub_to_a_verdict_seed_by_seed_and_resumes(mindcraft, hub, tmp_path, no_report):
     for game in release_games():
         write_release_game(game, tmp_path / "release" / game.collection / game.name)

@@ -19,6 +19,7 @@ def reproduce(
     games: str | os.PathLike[str] | None = None,
     anyway: bool = False,
     allow_cpu: bool = False,
+    accept_changes: bool = False,
     options: ReadOptions = DEFAULT_OPTIONS,
     ray: str | None = None,
     ray_device: str | None = None,
@@ -31,6 +32,7 @@ def reproduce(
         games: The authors' release, if it is already on disk. The default is to download it.
         anyway: Trains on any games that can be read. Unless they are the paper's, Table 2 gets no verdict.
         allow_cpu: Trains on a CPU even if that should take more than a day.
+        accept_changes: Goes on with today's code, if that of the runs in the folder has been edited.
         options: How the games are read.
         ray: The address of a Ray cluster to train on, or `local` to start one on this machine.
         ray_device: `gpu`, `tpu` or `cpu`. The default is the first of these that the cluster has.
@@ -42,7 +44,7 @@ def reproduce(
     work = Reproduction(workdir, games, options, overrides, anyway=anyway)
     with work.opened(ray, ray_device) as workers:
         work.prepare(workers, allow_cpu=allow_cpu or ray_device == "cpu")
-        verdict = work.train(ray, workers.platform if ray else None)
+        verdict = work.train(ray, workers.platform if ray else None, accept_changes=accept_changes)
         if verdict.cells:
             _log.info("Writing the report")
             # The report runs the models, so on a cluster a worker writes it.
