@@ -84,8 +84,16 @@ beliefs() {
 
 simulated() {
   local out=$1
-  python -c 'import pathlib, sys; from mindcraft_jax.lab.demo import write_games
-write_games(pathlib.Path(sys.argv[1]), 64, range(257, 513), seed=0, video=True)' "$out/games"
+  # The first 64 games of 257 to 512 seconds, which are all padded to one length.
+  python - "$out/games/main_logs" <<'PYTHON'
+import itertools, pathlib, sys
+from mindcraft_jax import simulate_game, write_release_game
+
+fitting = (index for index in itertools.count() if 257 <= simulate_game(0, index, video=False).game.seconds <= 512)
+for index in itertools.islice(fitting, 64):
+    game = simulate_game(0, index).game
+    write_release_game(game, pathlib.Path(sys.argv[1], game.name))
+PYTHON
   mindcraft build "$out/games" --data-dir "$out/data"
   sweep() { mindcraft sweep "$2" --data-dir "$out/data" --workdir "$out/$1" "${@:3}"; }
   sweep grounded grounded grid.inputs=none,D,V,D+V epochs=10 batch_size=8 weight_decay=0.005

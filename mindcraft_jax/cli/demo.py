@@ -5,10 +5,17 @@ import logging
 import os
 from pathlib import Path
 
-from mindcraft_jax.tasks.tables import score_table
+from mindcraft_jax.tasks.formatting import align, number, span
+from mindcraft_jax.tasks.scores import Scores
+from mindcraft_jax.tasks.tables import origin_notes
 from mindcraft_jax.training.process import tune_process
 
-_NEXT = "To train the paper's Table 2 on the real dataset:\n  mindcraft reproduce paper"
+_NEXT = "Next, do this yourself and edit the model, with the tutorial: docs/tutorial.md in the repository."
+_BASELINES = {
+    "most_frequent": "The most frequent answer",
+    "prior": "A prior from wording and time",
+    "human": "The scripted player in that seat",
+}
 _QUIET = {"TRANSFORMERS_VERBOSITY": "error", "HF_HUB_VERBOSITY": "error", "HF_HUB_DISABLE_PROGRESS_BARS": "1"}
 
 
@@ -27,11 +34,26 @@ def _quieten_libraries() -> None:
 def run(args: argparse.Namespace) -> None:
     _quieten_libraries()
     tune_process()
-    from mindcraft_jax.lab.demo import run_demo
+    from mindcraft_jax.evaluation.evaluate import evaluate
+    from mindcraft_jax.lab.demo import FILMED_GAMES, run_demo
     from mindcraft_jax.reports.model.report import report
 
-    transformer, grounded = run_demo(Path(args.workdir))
-    page = report(grounded.workdir, Path(args.workdir, "report"), data_dir=transformer.data_dir)
-    for one in (transformer, grounded):
-        print(f"{one.title} ({one.workdir}), on unseen games:\n{score_table(one.scores)}\n")
-    print(f"The grounded model's report on the games with video, with a viewer: {page}\n\n{_NEXT}")
+    runs = run_demo(Path(args.workdir))
+    first, *others = runs.values()
+    page = report(first, Path(args.workdir, "report"), against=others, traced_games=FILMED_GAMES)
+    print(_summary({title: evaluate(folder) for title, folder in runs.items()}))
+    print(f"\nOpen the report, which compares the models and replays each game:\n  {page}\n\n{_NEXT}")
+
+
+def _summary(scores: dict[str, Scores]) -> str:
+    """Sets each model's scores, with their intervals, above the baselines' scores on the same answers."""
+    tasks = next(iter(scores.values()))
+    rows = [["", *tasks]]
+    for title, model in scores.items():
+        cells = (f"{number(task['weighted_f1'])} ({span(task['game_interval'])})" for task in model.values())
+        rows.append([title, *cells])
+    for key, title in _BASELINES.items():
+        rows.append([title, *(number(task["baselines"][key]) for task in tasks.values())])
+    heading = "Weighted F1 on {count} answers a task from {games} unseen games, with 95% intervals:"
+    notes = origin_notes([task for model in scores.values() for task in model.values()])
+    return "\n".join([heading.format(**tasks["status"]), align(rows), *notes])
