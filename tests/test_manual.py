@@ -81,7 +81,7 @@ def test_the_tutorial_works_as_written(tmp_path):
     assert "warning" not in done.stderr.lower()
 
     runs = tmp_path / "tutorial" / "runs"
-    assert compare(runs / "recent", runs / "baseline")["task"]["better"] == "first"
-    assert compare(runs / "grounded", runs / "recent")["task"]["better"] == "first"
+    assert compare(runs / "edited", runs / "baseline")["task"]["log_loss"]["interval"][1] < 0
+    assert compare(runs / "grounded", runs / "edited")["task"]["better"] == "first"
     page = (tmp_path / "tutorial" / "report" / "report.html").read_text(encoding="utf-8")
-    assert all(name in page for name in ("baseline", "recent", "grounded"))
+    assert all(name in page for name in ("baseline", "edited", "grounded"))
