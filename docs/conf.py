@@ -25,3 +25,4 @@ toc_object_entries_show_parents = "hide"
 html_theme = "furo"
 html_title = f"{project} {release}"
 html_show_copyright = False
+pygments_style = "sphinx"  # The theme's own style does not colour the lines that a diff adds.
