@@ -1,5 +1,6 @@
 """Models' predictions as the viewer shows them."""
 
+import logging
 from base64 import b64encode
 from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
@@ -25,6 +26,8 @@ TRACED_GAMES = 100
 _TRACES = "Beliefs through time"
 _LIKELIEST, _MOST_BARS = 3, 8
 
+_log = logging.getLogger(__name__)
+
 
 class Guesser:
     """One model's predictions, from its first seed."""
@@ -49,6 +52,7 @@ class Guesser:
             return
         if not any(find_task(task).at == "popup" for task in config.task):
             return
+        _log.info("Following the beliefs of %s through time. --traced-games 0 skips this.", self.entry.label)
         from mindcraft_jax.reports.model.traces import Tracer
 
         tracer = Tracer(self.entry.runs[0], data_dir)
