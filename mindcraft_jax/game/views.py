@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import TypeVar
 
 import numpy as np
@@ -60,6 +61,7 @@ class View:
         return self.game.plan.of(self.observer) if self.game.plan else ()
 
 
+@lru_cache(maxsize=2**16)  # a run makes each view several times
 def normalise_text(text: str) -> str:
     """Lower-cases text and spaces out its punctuation, as the authors do, leaving the same double spaces."""
     spaced = re.sub(r"([^a-z])", r" \1 ", _COLOUR_CODE.sub("", text).lower())

@@ -4,10 +4,10 @@ Questions of one game are not independent, so games are resampled and permuted w
 needs `FEWEST_GAMES` games with data on each side, and is None otherwise. A permutation test is valid at any
 size, so it needs only two.
 
-SciPy is imported inside the functions, because it takes longer to import than stored scores take to print.
+SciPy is imported inside the functions, and the bootstrap does without it, because the import takes longer
+than a tiny run's epoch or the printing of its scores.
 """
 
-import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -153,18 +153,11 @@ def _scores(games: GameTallies, drawn: _Drawn, metric: Metric) -> Float[np.ndarr
 
 def _bootstrap(statistic: Callable[..., np.ndarray], *sizes: int) -> Interval:
     """Resamples one group of games for each size. Resamples on which the statistic is NaN are skipped."""
-    from scipy import stats
-
-    with warnings.catch_warnings(action="ignore", category=stats.DegenerateDataWarning):
-        resampled = stats.bootstrap(
-            [np.arange(size) for size in sizes],
-            lambda *drawn, axis: statistic(*drawn),
-            vectorized=True,
-            n_resamples=RESAMPLES,
-            batch=_BATCH,
-            method="percentile",
-            rng=0,
-        ).bootstrap_distribution
+    rng = np.random.default_rng(0)
+    resampled = [
+        statistic(*(rng.integers(size, size=(_BATCH, size)) for size in sizes))
+        for _ in range(RESAMPLES // _BATCH)
+    ]
     low, high = np.nanquantile(resampled, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2])
     return float(low), float(high)
 
