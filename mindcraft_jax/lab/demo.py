@@ -5,6 +5,7 @@ import itertools
 import logging
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from tqdm import tqdm
 
@@ -22,7 +23,7 @@ FILMED_GAMES = 10
 SECONDS = range(257, 513)
 """Each padded length compiles anew, so the games are all of one."""
 
-MODELS = {
+MODELS: dict[str, tuple[str, str, dict[str, Any]]] = {
     "grounded": ("The grounded model", "grounded", {"epochs": 10, "weight_decay": 0.001}),
     "transformer": (
         "The paper's Transformer, made small",
