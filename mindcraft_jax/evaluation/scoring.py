@@ -1,6 +1,5 @@
 """Computes a run's scores with its model, and stores them as a record."""
 
-import logging
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -23,12 +22,12 @@ from mindcraft_jax.runs.scores import Evaluation, Source
 from mindcraft_jax.training.continuing import write_accepted
 from mindcraft_jax.training.dependencies import with_changes_accepted
 
-_log = logging.getLogger(__name__)
+HELD_OUT = ("validation", "test")
 
 
 def held_out_splits(config: Config, data: PreparedData) -> list[str]:
     """Returns the splits on which a finished run is scored."""
-    return [split for split in ("validation", "test") if answered_views(config, data.dataset.games(split))]
+    return [split for split in HELD_OUT if answered_views(config, data.dataset.games(split))]
 
 
 def score_unless_stored(

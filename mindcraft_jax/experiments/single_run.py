@@ -7,7 +7,7 @@ from etils import epath
 
 from mindcraft_jax.config.config import Config
 from mindcraft_jax.data.prepared import PreparedData
-from mindcraft_jax.evaluation.scoring import held_out_splits, score_unless_stored
+from mindcraft_jax.evaluation.scoring import HELD_OUT, held_out_splits, score_unless_stored
 from mindcraft_jax.runs.folder import RunFolder
 from mindcraft_jax.runs.lookup import scores_folder
 from mindcraft_jax.training import hosts
@@ -50,8 +50,7 @@ def train(
         data, folder = PreparedData(data_dir), RunFolder(workdir)
         games = data.dataset.games("train"), data.dataset.games("validation")
         job = Job(config, folder, *games, profile=profile, on_epoch=find_callback(on_epoch))
-        splits = held_out_splits(config, data)
-        for split in splits:  # someone's file in the way of the scores is refused before any training
+        for split in HELD_OUT:  # someone's file in the way of the scores is refused before any training
             scores_folder(folder, split, None)
     if overwrite:
         own = (
@@ -63,5 +62,6 @@ def train(
     folder.forget_record()
     with termination_request() as terminated:
         train_job(job, data, jax.devices(), terminated)
+    splits = held_out_splits(config, data)
     team.run_on_leader(lambda: [score_unless_stored(folder, split, data) for split in splits])
     return folder.finished() or {}

@@ -154,10 +154,10 @@ def _scores(games: GameTallies, drawn: _Drawn, metric: Metric) -> Float[np.ndarr
 def _bootstrap(statistic: Callable[..., np.ndarray], *sizes: int) -> Interval:
     """Resamples one group of games for each size. Resamples on which the statistic is NaN are skipped."""
     rng = np.random.default_rng(0)
-    resampled = [
-        statistic(*(rng.integers(size, size=(_BATCH, size)) for size in sizes))
-        for _ in range(RESAMPLES // _BATCH)
-    ]
+    batches = (min(_BATCH, RESAMPLES - done) for done in range(0, RESAMPLES, _BATCH))
+    resampled = np.concatenate(
+        [statistic(*(rng.integers(size, size=(batch, size)) for size in sizes)) for batch in batches]
+    )
     low, high = np.nanquantile(resampled, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2])
     return float(low), float(high)
 

@@ -9,7 +9,8 @@ import pytest
 
 from mindcraft_jax import Config, TextEncoder, Utterance
 from mindcraft_jax.encoders.encoders import cache_key, settled_pooling, warn_of_untrained_pooler
-from mindcraft_jax.runs.folder import differences, stored_config
+from mindcraft_jax.runs.folder import differences
+from mindcraft_jax.runs.migration import upgrade_record
 from tests.small import encoder_for, random_game, small_config
 
 
@@ -65,8 +66,9 @@ def test_a_models_files_decide_its_pooling(tmp_path, caplog, kind, saved_as, mod
 def test_a_run_that_got_a_sentence_encoders_pooler_keeps_it(tmp_path):
     (tmp_path / "config.json").write_text(json.dumps({"architectures": ["BertForMaskedLM"]}))
     (tmp_path / "modules.json").write_text("[]")
-    stored = {"config": asdict(Config(text_encoder=str(tmp_path)))}
-    assert [stored_config(stored | more).text_pooling for more in ({}, {"pins": {}})] == ["pooler", "auto"]
+    stored = {"format_version": 1, "config": asdict(Config(text_encoder=str(tmp_path)))}
+    upgraded = [upgrade_record(stored | more) for more in ({}, {"pins": {}})]
+    assert [one["config"]["text_pooling"] for one in upgraded] == ["pooler", "auto"]
 
 
 def test_the_first_releases_bert_caches_and_runs_go_on():

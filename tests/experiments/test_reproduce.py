@@ -32,7 +32,7 @@ def test_the_forecast_follows_the_settings_and_the_games():
         return forecast({load_config("paper_lstm", inputs="D", **settings): 10}, games, builds=True)
 
     usual, small = of(), of(width=512, text_encoder="mentions")
-    assert usual.cpu_seconds == pytest.approx(10 * 102 * 120 * 443 / 1917)
+    assert usual.cpu_seconds == pytest.approx(10 * 102 * 120 * 443 / 2046)
     assert small.cpu_seconds == pytest.approx(usual.cpu_seconds / 4)
     assert ("BERT" in str(usual), "BERT" in str(small)) == (True, False)
     assert of(blank_cnn=True).cpu_seconds > DAY > of([random_game(0)], blank_cnn=True).cpu_seconds

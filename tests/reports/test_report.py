@@ -178,9 +178,9 @@ def test_a_moved_dataset_can_be_named_and_another_is_refused(varied_data, small_
     assert "Game viewer" in left_out(document(tmp_path / "scores"))
     shutil.copytree(small_data, data)
     assert "Game viewer" not in left_out(document(tmp_path / "scores", data_dir=varied_data))
-    for named in (data, None):
-        with pytest.raises(MindCraftError, match=r"not the one that the scores in .* come from"):
-            document(tmp_path / "scores", data_dir=named)
+    with pytest.raises(MindCraftError, match=r"not the one that the scores in .* come from"):
+        document(tmp_path / "scores", data_dir=data)
+    assert "Game viewer" in left_out(document(tmp_path / "scores"))  # other games are in its place
 
 
 def test_a_folder_or_a_split_without_scores_is_refused(mindcraft, sweep, tmp_path):

@@ -73,7 +73,7 @@ def test_runs_of_status_and_of_knowledge_are_one_program():
     assert program("status") == program("knowledge")
 
 
-@pytest.mark.parametrize(("platform", "lengths", "most"), [("tpu", 8, 1.25), ("cpu", 4, 1.5)])
+@pytest.mark.parametrize(("platform", "lengths", "most"), [("tpu", 8, 1.25), ("cpu", 6, 1.3)])
 def test_games_of_the_papers_lengths_are_little_padded(platform, lengths, most):
     encoder, views = encoder_for(small_config(protocol="paper"), assumed_games()[0], training=True)
     padded = [size.steps for size in Feed(views, encoder, platform=platform).sizes]

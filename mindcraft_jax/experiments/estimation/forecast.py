@@ -20,7 +20,7 @@ from mindcraft_jax.models.network import Network
 
 DAY = 86400
 # By whether the core is recurrent, and whether the CNN runs. They are for the default width.
-_CPU_STEPS_A_SECOND = {(False, False): 14989, (False, True): 630, (True, False): 1917, (True, True): 419}
+_CPU_STEPS_A_SECOND = {(False, False): 16340, (False, True): 728, (True, False): 2046, (True, True): 527}
 _H100_SECONDS_AN_UPDATE = {(False, False): 2e-4, (False, True): 2e-3, (True, False): 5e-3, (True, True): 7e-3}
 _TEXT_WIDTH, _BERT_BYTES = 1024, 1.35e9
 _PAPERS_GAMES = TRAINING_GAMES + 2 * VALIDATION_GAMES
