@@ -82,7 +82,7 @@ def test_new_tasks_and_inputs_in_experiments_and_reports(run_with_examples, smal
 
     run_with_examples("report", tmp_path / "folds", "--out", tmp_path / "report")
     page = (tmp_path / "report" / "report.html").read_text()
-    assert all(text in page for text in ("GetsReply", "Mean F1 on 24 answers", "Whole plan"))
+    assert all(text in page for text in ("GetsReply", "Mean F1 of", "on 24 answers", "Whole plan"))
 
 
 def test_every_public_name_exists_and_is_documented():

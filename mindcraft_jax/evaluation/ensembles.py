@@ -50,6 +50,8 @@ def check_poolable(runs: Sequence[tuple[RunFolder, RunRecord]], *, same_settings
         raise MindCraftError("A run is named twice, and would count twice.")
     for run, theirs in others:
         same = {key: pin.matches(theirs.pins[key]) for key, pin in ours.pins.items() if key in theirs.pins}
+        if ours.config.outside_parts and ours.code.version and not ours.code.differs_from(theirs.code):
+            same |= {"model": True, "training": True}  # such a part may read the seed
         moved = {key for key in LOCATIONS if same.get(key)}
         other_settings = differences(ours.config, theirs.config, but={"seed", *moved})
         # An ensemble needs only the same questions.

@@ -49,10 +49,12 @@ def model_pin(config: Config, text_width: int) -> Pin:
 
 def training_pin(config: Config, text_width: int) -> Pin:
     """Pins all that an update does: the initial weights, dropout, the loss and the optimiser."""
-    config = replace(without_loop_settings(config), fast_forms=False)
+    if not config.outside_parts:  # which are given their run's own settings
+        config = replace(without_loop_settings(config), fast_forms=False)
     trace = _cached(_first_update, config, text_width, (*code_key(config), Viewpoint.of(config)))
     versions = [f"{name} {package_versions()[name]}" for name in ("jax", "flax", "optax")]
-    libraries = ", ".join([*versions, jax.default_backend()])  # an outside model may ask for its device
+    # A run may go on with another device or other kernels, which an outside part may trace differently.
+    libraries = ", ".join([*versions, jax.default_backend(), *["fast forms"] * config.fast_forms])
     return replace(trace, libraries=libraries, code=Code.running(config).version)
 
 

@@ -236,6 +236,7 @@ def test_an_edited_loss_optimiser_or_target_stops_resuming_and_new_seeds(
 ):
     project.sweep(data, root := tmp_path / "sweep")
     patch_package(*PACKAGE_EDITS[what])
+    project.edit("SIGN = 1", "SIGN = +1", "mine_helpers.py")  # a real edit would make a new version too
     before = files_in(root)
     with pytest.raises(MindCraftError, match=f"{what} .*has changed"):
         project.sweep(data, root, seeds=2)

@@ -109,7 +109,7 @@ def test_a_run_pins_its_belief_run_and_true_answers_are_hindsight(small_data, sm
     shutil.rmtree(moved)
     train(small_config(seed=1), small_data, moved)
     with pytest.raises(MindCraftError, match=r"The belief run \S+ has changed"):
-        evaluate(tmp_path / "run")
+        evaluate(tmp_path / "run", checkpoint="last")
 
     train(plans("answers"), small_data, tmp_path / "oracle")
     assert evaluate(tmp_path / "oracle")["partner_missing"]["hindsight"]

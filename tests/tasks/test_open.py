@@ -56,7 +56,7 @@ def test_tasks_at_each_kind_of_place_learn_from_features_alone(small_data, tmp_p
     tasks = {f"{PARTS}:CallLineCoin": 32, f"{PARTS}:CallLastCoin": 4, f"{PARTS}:Wording": 12}
     features = f"{PARTS}:LineCoin,{PARTS}:LastCoin"
     config = small_config(task=list(tasks), features=features, inputs="none", core="gru", dropout=0)
-    train(replace(config, epochs=10, learning_rate=0.005), small_data, tmp_path)
+    train(replace(config, epochs=15, early_stopping=False, learning_rate=0.005), small_data, tmp_path)
     scores = evaluate(tmp_path)
     assert {task: one["count"] for task, one in scores.items()} == tasks
     assert {task: one["weighted_f1"] for task, one in scores.items()} == dict.fromkeys(tasks, 1)

@@ -27,7 +27,7 @@ def confusion_parts(findings: Findings) -> Iterator[Part]:
     wide = set()
     for task, entries in findings.close_up.items():
         for place, entry in enumerate(entries):
-            if "confusion" in (scores := entry.scores[task]):
+            if np.any((scores := entry.scores[task]).get("confusion")):  # a model may have answered nothing
                 counts, labels = _matrix(scores)
                 key = place, task if len(scores["answers"]) > _FEW_ANSWERS else ""
                 draw = partial(_draw, counts, labels, f"Predicted, {findings.split_name}")

@@ -13,9 +13,9 @@ def test_the_oracle_beats_the_blind_speaker_who_beats_silence(tmp_path, monkeypa
     monkeypatch.setattr("mindcraft_jax.tune_process", lambda: None)
     example = runpy.run_path(ROOT / "examples" / "four_speakers.py")
     example["main"](tmp_path, 2, 8)
-    with (tmp_path / "analysis" / "tables" / "teams.csv").open() as file:
-        teams = {row["Team"]: row["Games"] for row in csv.DictReader(file)}
-    assert teams == dict.fromkeys(("blind", "silent", "trained", "oracle"), "2")
+    with (tmp_path / "analysis" / "tables" / "teams-conditions.csv").open() as file:
+        teams = {row["Team"]: row["Deals"] for row in csv.DictReader(file)}
+    assert teams == dict.fromkeys(("blind", "silent", "trained", "oracle"), "2 of 2")
 
     from mindcraft_jax import analyze, simulate
 
@@ -28,5 +28,6 @@ def test_the_oracle_beats_the_blind_speaker_who_beats_silence(tmp_path, monkeypa
         highs = {
             (row["Measure"], row["Team"]): float(row["95% over deals high"] or "nan")
             for row in csv.DictReader(file)
+            if row["Against"] == "Blind"
         }
     assert highs["Goal reached", "Silent"] < 0 and highs["Seconds to the goal", "Oracle"] < 0
