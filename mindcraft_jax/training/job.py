@@ -162,5 +162,5 @@ def _check_can_start(jobs: Sequence[Job], data: PreparedData) -> list[Job]:
         refuse_leaked_beliefs(config, data.dataset, job.training_games, job.validation_games)
         if cause := next(why_untrainable(config, job.training_games), None):
             raise MindCraftError(cause)
-    check_configs(tried, data.dataset.text_cache_dir)
+    check_configs([job.config for job in tried.values()], data.dataset.text_cache_dir)
     return list(tried.values())
