@@ -150,10 +150,10 @@ def test_a_run_is_refused_once_its_frame_encoder_has_other_weights(filmed, tmp_p
     save_image_model(folder := tmp_path / "vit", "vit")
     train(small_config(inputs="V", frame_encoder=str(folder), epochs=1), filmed, tmp_path / "run")
     (folder / "README.md").write_text("Trained on nothing.")
-    evaluate(tmp_path / "run")
+    evaluate(tmp_path / "run", split="train")
     hf.ViTForImageClassification(hf.ViTConfig(**IMAGE_TOWER)).save_pretrained(folder)
     with pytest.raises(MindCraftError, match=f"The frame encoder {folder} has changed"):
-        evaluate(tmp_path / "run")
+        evaluate(tmp_path / "run", checkpoint="last")
 
 
 def test_without_the_extra_the_message_names_it(monkeypatch):
@@ -165,7 +165,7 @@ def test_without_the_extra_the_message_names_it(monkeypatch):
 def test_a_run_from_before_text_pooling_keeps_the_pooler(run, filmed, tmp_path, caplog):
     record = json.loads((run / "run.json").read_text())
     del record["config"]["text_pooling"]
-    (tmp_path / "run.json").write_text(json.dumps(record))
+    (tmp_path / "run.json").write_text(json.dumps(record | {"format_version": 1}))
     batch, _ = next(batches(tmp_path, filmed))
     pooler = load_text_encoder(MINILM, "pooler").encode(["don ' t mine the blue wool !"])
     np.testing.assert_allclose(batch.text[0, 0], pooler[0], atol=1e-5)
