@@ -18,16 +18,14 @@ from mindcraft_jax.runs.code import Code
 from mindcraft_jax.runs.folder import RunFolder
 from mindcraft_jax.runs.leaks import leak_warnings
 from mindcraft_jax.runs.lookup import scores_folder, stored_evaluation
-from mindcraft_jax.runs.scores import Evaluation, Source
+from mindcraft_jax.runs.scores import SCORED_SPLITS, Evaluation, Source
 from mindcraft_jax.training.continuing import write_accepted
 from mindcraft_jax.training.dependencies import with_changes_accepted
-
-HELD_OUT = ("validation", "test")
 
 
 def held_out_splits(config: Config, data: PreparedData) -> list[str]:
     """Returns the splits on which a finished run is scored."""
-    return [split for split in HELD_OUT if answered_views(config, data.dataset.games(split))]
+    return [split for split in SCORED_SPLITS if answered_views(config, data.dataset.games(split))]
 
 
 def score_unless_stored(

@@ -60,8 +60,8 @@ class TrainedModel:
         self._programs = programs_for(self.config, self.record.text_width, mesh)
         self.network = self._programs.network
         self.finished = self.folder.finished() is not None  # asked first, as the run may be training
-        self.weights, self.stamp = load_weights(self.folder, self.network, checkpoint)
-        self.scored = ScoredWeights(checkpoint, self.stamp, self.finished, len(self.record.accepted))
+        self.weights, stamp = load_weights(self.folder, self.network, checkpoint)
+        self.scored = ScoredWeights(checkpoint, stamp, self.finished, len(self.record.accepted))
         self._placed = replicate(self.weights, mesh)
 
     def feed(self, views: Sequence[View]) -> Feed:

@@ -14,7 +14,7 @@ from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.formats.fields import printable
 from mindcraft_jax.own_files import refuse_foreign
 from mindcraft_jax.runs.folder import SWEEP_FILE
-from mindcraft_jax.runs.scores import CROSSVAL
+from mindcraft_jax.runs.scores import CROSSVAL, SCORED_SPLITS
 from mindcraft_jax.tasks.formatting import Cells, Column, number, rows_text, score_column
 from mindcraft_jax.tasks.published import TABLE_2, Published
 from mindcraft_jax.tasks.scores import Scores, headline
@@ -36,7 +36,6 @@ from mindcraft_jax.tasks.tables import (
 )
 
 FORMAT_VERSION = 1
-SCORED_SPLITS = ("test", "validation")
 _NESTED = "The best setting's score without the bias of having chosen it, by nested cross-validation"
 _BEST = Column("Best")
 _PAPERS = Config()

@@ -7,9 +7,10 @@ from etils import epath
 
 from mindcraft_jax.config.config import Config
 from mindcraft_jax.data.prepared import PreparedData
-from mindcraft_jax.evaluation.scoring import HELD_OUT, held_out_splits, score_unless_stored
+from mindcraft_jax.evaluation.scoring import held_out_splits, score_unless_stored
 from mindcraft_jax.runs.folder import RunFolder
 from mindcraft_jax.runs.lookup import scores_folder
+from mindcraft_jax.runs.scores import SCORED_SPLITS
 from mindcraft_jax.training import hosts
 from mindcraft_jax.training.callbacks import OnEpoch, find_callback
 from mindcraft_jax.training.job import Job, check_flags, clear_for_overwrite, prepare_jobs, train_job
@@ -50,12 +51,11 @@ def train(
         data, folder = PreparedData(data_dir), RunFolder(workdir)
         games = data.dataset.games("train"), data.dataset.games("validation")
         job = Job(config, folder, *games, profile=profile, on_epoch=find_callback(on_epoch))
-        for split in HELD_OUT:  # someone's file in the way of the scores is refused before any training
+        for split in SCORED_SPLITS:  # someone's file in the way of the scores is refused before any training
             scores_folder(folder, split, None)
     if overwrite:
-        own = (
-            [folder] if folder.holds_a_run() else []
-        )  # and not the runs in a folder that was named by mistake
+        # A folder of other runs may have been named by mistake, so only a run in it directly is removed.
+        own = [folder] if folder.holds_a_run() else []
         team.run_on_leader(lambda: clear_for_overwrite([job], data, own))
     else:
         team.run_on_leader(lambda: prepare_jobs([job], data, accept_changes=accept_changes))

@@ -27,7 +27,6 @@ from mindcraft_jax.experiments.cross_validation import (
 )
 from mindcraft_jax.experiments.grid import Grid, Setting, check_run_count, make_grid, worker_share
 from mindcraft_jax.experiments.seed_table import (
-    SCORED_SPLITS,
     Selection,
     SettingResult,
     SweepResults,
@@ -38,7 +37,7 @@ from mindcraft_jax.experiments.selection import inner_jobs, merge_tasks, nested_
 from mindcraft_jax.runs.clearing import remove_scores
 from mindcraft_jax.runs.folder import SWEEP_FILE, RunFolder, with_absolute_paths
 from mindcraft_jax.runs.lookup import check_replaceable, holds_other_seeds
-from mindcraft_jax.runs.scores import CROSSVAL, RUNS, Evaluation
+from mindcraft_jax.runs.scores import CROSSVAL, RUNS, SCORED_SPLITS, Evaluation
 from mindcraft_jax.training.callbacks import OnEpoch, find_callback
 from mindcraft_jax.training.job import Job, check_flags, clear_for_overwrite, is_done, prepare_jobs
 from mindcraft_jax.training.on_ray import find_workers

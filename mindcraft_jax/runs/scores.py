@@ -22,6 +22,8 @@ from mindcraft_jax.tasks.scores import Scores
 
 FORMAT_VERSION = 2
 CROSSVAL = "crossval"
+SCORED_SPLITS = ("test", "validation")
+"""Those on which a finished run is scored, if they have answers."""
 PREDICTIONS_FILE = "predictions.jsonl"
 RUNS, FILE = "runs", "file"
 _FACTS = ("split", "data_dir", "fingerprint", "scores")

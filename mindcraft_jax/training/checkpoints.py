@@ -26,7 +26,7 @@ from mindcraft_jax.models.network import Network, Weights
 from mindcraft_jax.models.text_training import is_lora_base
 from mindcraft_jax.own_files import walk
 from mindcraft_jax.runs.checkpoint_files import COMMIT_FILE, checkpoint_numbers, foreign_file, list_files
-from mindcraft_jax.runs.folder import CHECKPOINTS, FORMAT_VERSION, RunFolder, make_stamp
+from mindcraft_jax.runs.folder import FORMAT_VERSION, RunFolder, make_stamp
 from mindcraft_jax.runs.migration import upgrade_arrays
 
 _log = logging.getLogger(__name__)
@@ -183,8 +183,6 @@ def load_best(folder: RunFolder, network: Network) -> Weights:
 
 def load_weights(folder: RunFolder, network: Network, checkpoint: str) -> tuple[Weights, str]:
     """Loads the `best` or the `last` weights, and returns them with their stamp."""
-    if checkpoint not in CHECKPOINTS:
-        raise MindCraftError(f"checkpoint is {' or '.join(CHECKPOINTS)}, not {checkpoint!r}.")
     if checkpoint == "best":
         if best := best_checkpoints(folder).restore(network.to_restore()):
             return best.arrays, best.stamp

@@ -136,9 +136,12 @@ class Programs:
             key = jax.random.split(jax.random.key(seed))[1]
             return train_step(self.network, state, example, key, VIEWS if self.mesh.size > 1 else None)
 
-        others = (self.state_shapes, jax.ShapeDtypeStruct((), jnp.int32))
-        program = Program("training", step, others, self.mesh, outputs=PartitionSpec(), donate_argnums=(0,))
-        return self._steps.setdefault(train_step, program)
+        if train_step not in self._steps:
+            others = (self.state_shapes, jax.ShapeDtypeStruct((), jnp.int32))
+            self._steps[train_step] = Program(
+                "training", step, others, self.mesh, outputs=PartitionSpec(), donate_argnums=(0,)
+            )
+        return self._steps[train_step]
 
     def pad_if_faster(self, feed: Feed, views_before: int = 0) -> Feed:
         """Pads a feed to one size while compiling for more would take longer than the padding does.

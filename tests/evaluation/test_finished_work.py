@@ -11,7 +11,6 @@ from mindcraft_jax.experiments.claims import claimed
 from mindcraft_jax.runs.folder import with_absolute_paths
 from mindcraft_jax.storage import absolute
 from tests.dataset.corpora import files_in
-from tests.evaluation.project import Project
 from tests.small import small_config
 from tests.training.runs import assert_identical, metrics, train_until
 
@@ -20,11 +19,6 @@ from tests.training.runs import assert_identical, metrics, train_until
 def run(small_run, tmp_path):
     """Two epochs of 16 updates."""
     return shutil.copytree(small_run, tmp_path / "run")
-
-
-@pytest.fixture
-def project(tmp_path, monkeypatch):
-    return Project(tmp_path, monkeypatch)
 
 
 def test_a_mistyped_extension_is_taken_back(run, small_run, small_data):

@@ -13,7 +13,6 @@ from mindcraft_jax.experiments.claims import claimed
 from mindcraft_jax.runs.folder import RunFolder
 from mindcraft_jax.storage import absolute
 from tests.dataset.corpora import files_in
-from tests.evaluation.project import Project
 from tests.models.test_editing import LAYER_NORM
 from tests.paths import ROOT
 
@@ -23,16 +22,6 @@ import sys
 from mindcraft_jax.cli._main import main
 sys.exit(main() or ("jax" in sys.modules and "JAX was imported"))
 """
-
-
-@pytest.fixture
-def project(tmp_path, monkeypatch):
-    return Project(tmp_path, monkeypatch)
-
-
-@pytest.fixture
-def data(small_data, tmp_path):
-    return shutil.copytree(small_data, tmp_path / "data")
 
 
 @pytest.mark.slow

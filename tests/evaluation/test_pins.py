@@ -32,22 +32,11 @@ from mindcraft_jax.tasks.beliefs import BeliefTask
 from mindcraft_jax.tasks.losses import weighted_loss
 from mindcraft_jax.training import model_probe
 from tests.dataset.corpora import files_in
-from tests.evaluation.project import Project
 from tests.paths import ROOT, TINY_BERT
 from tests.small import build_small
 
 TARGET = BeliefTask.target
 STORED_PINS = json.loads((ROOT / "tests" / "data" / "pins.json").read_text())
-
-
-@pytest.fixture
-def project(tmp_path, monkeypatch):
-    return Project(tmp_path, monkeypatch)
-
-
-@pytest.fixture
-def data(small_data, tmp_path):
-    return shutil.copytree(small_data, tmp_path / "data")
 
 
 def test_every_command_that_computes_refuses_an_edited_model_until_the_edit_is_undone(

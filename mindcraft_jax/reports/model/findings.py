@@ -13,7 +13,7 @@ from mindcraft_jax.config.config import Config
 from mindcraft_jax.data.dataset import Dataset
 from mindcraft_jax.errors import MindCraftError, suggest
 from mindcraft_jax.evaluation.evaluate import current_evaluation
-from mindcraft_jax.experiments.seed_table import SCORED_SPLITS, SWEEP_FILE, SweepResults
+from mindcraft_jax.experiments.seed_table import SWEEP_FILE, SweepResults
 from mindcraft_jax.game.formats.display import printable
 from mindcraft_jax.game.formats.origin import NOT_MINECRAFT_NOTE
 from mindcraft_jax.game.types import Game
@@ -21,7 +21,7 @@ from mindcraft_jax.reports.pages.document import Look
 from mindcraft_jax.reports.pages.drawing import model_looks
 from mindcraft_jax.runs.folder import RunFolder
 from mindcraft_jax.runs.lookup import PREFERRED_SPLITS, no_scores, scored_dataset
-from mindcraft_jax.runs.scores import CROSSVAL, Evaluation, Source
+from mindcraft_jax.runs.scores import CROSSVAL, SCORED_SPLITS, Evaluation, Source
 from mindcraft_jax.tasks.choice import ChoiceTask
 from mindcraft_jax.tasks.predictions import Prediction
 from mindcraft_jax.tasks.registry import find_task
