@@ -6,6 +6,7 @@ import shutil
 import numpy as np
 import pytest
 from selenium import webdriver
+from selenium.common import ElementClickInterceptedException, StaleElementReferenceException
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.ui import WebDriverWait
@@ -102,8 +103,9 @@ class Browser:
                 context=self.driver.current_window_handle, viewport=viewport
             )
 
-    def until(self, condition):
-        return WebDriverWait(self.driver, 60, poll_frequency=0.03).until(lambda _: condition())
+    def until(self, condition, ignoring=()):
+        wait = WebDriverWait(self.driver, 60, poll_frequency=0.03, ignored_exceptions=ignoring)
+        return wait.until(lambda _: condition())
 
     def texts(self, selector):
         """Of the elements that are shown."""
@@ -129,9 +131,15 @@ class Browser:
         height, width, values = self.driver.execute_script(script, selector)
         return np.reshape(values, (height, width, 4))[..., :3]
 
-    def click(self, selector):
-        self.sees(selector)
-        self.driver.find_element(By.CSS_SELECTOR, selector).click()
+    def find(self, selector, words=""):
+        """Waits for the element: each window hears from the server in its own time."""
+        self.sees(selector, words)
+        return self.driver.find_element(By.CSS_SELECTOR, selector)
+
+    def click(self, selector, words=""):
+        """Tries again if the page has just redrawn the element, or is inert while it reconnects."""
+        missed = (StaleElementReferenceException, ElementClickInterceptedException)
+        self.until(lambda: self.find(selector, words).click() or True, ignoring=missed)
 
     def press(self, *keys):
         """Presses each key in turn. A tuple is a modifier and a key."""

@@ -160,6 +160,6 @@ def test_two_people_play_a_game_that_builds_trains_and_shows_in_the_report(tmp_p
         assert one.texts(".kind:first-child .given") == ["Player 1, at 1:15: yes", "Player 2, at 1:15: yes"]
         frame = game.videos["player1"].load()[75].astype(int)
         one.until(lambda: np.abs(one.pixels("#frame-1") - frame).mean() < 8)
-        one.driver.find_element("id", "time").send_keys(Keys.END)
+        one.find("#time").send_keys(Keys.END)
         assert one.texts("#chat .text") == list(LINES)
         assert one.errors() == []

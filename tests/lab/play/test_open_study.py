@@ -80,9 +80,7 @@ def test_six_arrivals_with_a_no_show_a_dropout_a_replaced_link_and_a_withdrawal(
         gus.sees("#used", "used")
         confirm(experimenter, "replace", 4)
         gus.sees("#retired")
-        gus.open(
-            experimenter.driver.find_element("css selector", "#pairs [name=copy]").get_attribute("value")
-        )
+        gus.open(experimenter.find("#pairs [name=copy]").get_attribute("value"))
         cy.sees("#new-partner")
         second = begin(out, 2, cy, agree(gus))
         experimenter.sees("#missing-ids", "person 7")

@@ -59,7 +59,7 @@ def test_a_line_is_kept_as_typed_until_it_can_be_sent(browser, tmp_path):
         browser.until(lambda: on_disk(tmp_path).live.world.state.bodies[0].pose.y == 5)
 
         browser.driver.switch_to.window(experimenter)
-        browser.click("#hold")
+        browser.click("#hold", "Pause")
         browser.driver.switch_to.window(older)
         browser.sees("#banner", "experimenter")
         browser.press(Keys.ENTER, "while paused", Keys.ENTER, "half a li")
@@ -67,7 +67,7 @@ def test_a_line_is_kept_as_typed_until_it_can_be_sent(browser, tmp_path):
         browser.sees("#chat .waiting", "while paused")
         assert run("return line.value") == "half a li"
         browser.driver.switch_to.window(experimenter)
-        browser.click("#hold")
+        browser.click("#hold", "Resume")
         browser.until(lambda: on_disk(tmp_path).live.recording.utterances[-1].text == "while paused")
         browser.click("#abandon")
         browser.click("#confirm")
@@ -90,10 +90,10 @@ def test_a_sentence_is_recorded_whole_wherever_the_focus_was(browser, tmp_path):
         browser.press(rest, Keys.ENTER)
         typed.append(start + rest)
 
-    def as_experimenter(*buttons):
+    def as_experimenter(*buttons, words=""):
         browser.driver.switch_to.window(experimenter)
         for button in buttons:
-            browser.click(button)
+            browser.click(button, words)
         browser.driver.switch_to.window(volunteer)
 
     def wait_for_the_lines():
@@ -120,10 +120,10 @@ def test_a_sentence_is_recorded_whole_wherever_the_focus_was(browser, tmp_path):
         say("xd sorry")
         run("document.activeElement.blur()")
         say("4 more", lambda: browser.click("[data-move=turn_left]"), " and a turn")
-        as_experimenter("#hold")
+        as_experimenter("#hold", words="Pause")
         browser.sees("#banner")
         say("a pause, I see")
-        as_experimenter("#hold")
+        as_experimenter("#hold", words="Resume")
         wait_for_the_lines()
         browser.driver.refresh()
         browser.sees("#line")
@@ -148,7 +148,7 @@ def test_the_experimenter_acts_on_the_chosen_pair_through_a_restart_and_a_reload
     with Server(tmp_path, "--pairs", 19, second=NEVER) as server:
         open_tab(browser, server.links["Experimenter"])
         browser.sees("#live-title", "Pair 1, game 2")
-        ActionChains(browser.driver).double_click(browser.driver.find_element("id", "add-pair")).perform()
+        ActionChains(browser.driver).double_click(browser.find("#add-pair")).perform()
         browser.click("#pairs [name=watch][value='2']")
         browser.sees("#live-title", "Pair 2, game 1")
         browser.click("#abandon")
@@ -172,7 +172,7 @@ def test_the_experimenter_acts_on_the_chosen_pair_through_a_restart_and_a_reload
         browser.sees("#live-status", "finished")
         assert browser.texts("#plan .card") and not browser.texts("#hold, #abandon")
         browser.click("#pairs [name=watch][value='1']")
-        browser.click("#hold")
+        browser.click("#hold", "Pause pair 1")
         for table in ("#pairs", "#people", "#games"):
             browser.sees(table, "paused by you")
 
