@@ -205,10 +205,15 @@ class AskRun:
                 migrated[name] = replace(reply, origin=origin)
         check()
         _log.info("%d questions; %d requests to send", len(self._items), len(uncached))
+        earlier = set(outcomes)
         try:
             send_all(client, uncached, cache, on_reply, self._options.workers)
         except MindCraftError as error:
-            raise MindCraftError(f"{error}\nThe replies so far are cached in {cache.folder}.") from None
+            was_answered = any(not outcomes[one].problem for one in outcomes.keys() - earlier)
+            if was_answered or self._options.keep_going:
+                raise MindCraftError(f"{error}\nThe replies so far are cached in {cache.folder}.") from None
+            cache.discard_new()
+            raise
         # Format 1 recorded no server. From now on its replies belong to the one that completed them.
         for name, reply in migrated.items():
             cache.write(name, reply)

@@ -34,6 +34,7 @@ class ReplyCache:
         self.folder, self._any_origin = folder, any_origin
         self._origins, self._lock = [origin], threading.Lock()
         self._keys = {path.stem for path in storage.children(folder) if path.suffix == ".json"}
+        self._new_keys: set[str] = set()
 
     def read(self, key: str) -> Reply | None:
         """Returns the reply to the request with this `key`, or None if there is none."""
@@ -61,7 +62,19 @@ class ReplyCache:
         self._admit(reply.origin, cached=False)
         stored = {"format_version": FORMAT_VERSION, "reply": asdict(reply)}
         storage.write_atomically(self.folder / f"{key}.json", json.dumps(stored).encode())
+        if key not in self._keys:
+            self._new_keys.add(key)
         self._keys.add(key)
+
+    def discard_new(self) -> None:
+        """Removes the replies that were added since the cache was opened.
+
+        A command that stops without one usable reply calls this. Its server may be broken, and those replies
+        must not count against the model once it is mended.
+        """
+        while self._new_keys:
+            self._keys.remove(key := self._new_keys.pop())
+            storage.remove(self.folder / f"{key}.json")
 
     def _admit(self, origin: Origin, *, cached: bool) -> None:
         with self._lock:

@@ -12,12 +12,12 @@ from tqdm import tqdm
 from mindcraft_jax.lab.llm.cache import ReplyCache, request_key
 from mindcraft_jax.lab.llm.client import Cancelled, Client, PromptRefused
 from mindcraft_jax.lab.llm.replies import Reply, Request, chat_text
-from mindcraft_jax.lab.llm.truncation import check_by_shortening, check_token_count
+from mindcraft_jax.lab.llm.truncation import TruncationCheck
 
 _Job = TypeVar("_Job")
 
 
-def send_and_cache(client: Client, request: Request, cache: ReplyCache, *, probe: bool = False) -> Reply:
+def send_and_cache(client: Client, request: Request, cache: ReplyCache, truncation: TruncationCheck) -> Reply:
     """Sends `request`, and caches whatever the model replied to the whole prompt.
 
     A server's error is raised and never cached, even if it refuses only this prompt. It cost nothing, and the
@@ -27,11 +27,9 @@ def send_and_cache(client: Client, request: Request, cache: ReplyCache, *, probe
         client: Sends the request.
         request: The request.
         cache: Where the reply is written.
-        probe: Whether to spend a second request on checking that the server did not shorten the prompt.
+        truncation: Raises an error if the server cut the prompt.
     """
-    check_token_count(request, reply := client.send(request))
-    if probe:
-        check_by_shortening(client, request, reply)
+    truncation.check(request, reply := client.send(request))
     cache.write(request_key(request), reply)
     return reply
 
@@ -56,11 +54,11 @@ def send_all(
         workers: The number of requests that are open at once.
     """
     texts = {key: chat_text(request.messages) for key, request in requests.items()}
-    lock = threading.Lock()
+    lock, truncation = threading.Lock(), TruncationCheck(client)
 
-    def send(key: str, *, first: bool = False) -> Reply:
+    def send(key: str) -> Reply:
         try:
-            reply = send_and_cache(client, requests[key], cache, probe=first)
+            reply = send_and_cache(client, requests[key], cache, truncation)
         except PromptRefused as refusal:
             reply = Reply(str(refusal), refused=True)
         with lock:
@@ -71,7 +69,7 @@ def send_all(
     with tqdm(total=len(requests), desc="Asking", unit="request", disable=None, leave=False) as bar:
         # If the longest prompt fits the server's context, then all do.
         waiting = sorted(requests, key=lambda key: len(texts[key]))
-        while waiting and send(waiting.pop(), first=True).refused:
+        while waiting and send(waiting.pop()).refused:
             pass
         # Prompts that begin alike go one after another, so that a server can reuse its work on them.
         in_threads(send, deque(sorted(waiting, key=texts.__getitem__)), workers, client.cancel)

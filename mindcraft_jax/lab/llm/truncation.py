@@ -16,34 +16,39 @@ _REMOVED = 200
 _log = logging.getLogger(__name__)
 
 
-def check_token_count(request: Request, reply: Reply) -> None:
-    """Raises an error if `reply` counts fewer tokens in the prompt than `request` has words."""
-    words = sum(len(message_text(message).split()) for message in request.messages)
-    if _SMALLEST_CONTEXT <= (reply.prompt_tokens or 0) < words:
-        raise _truncated(reply)
+class TruncationCheck:
+    """Checks the replies of one server, with few extra requests.
 
-
-def check_by_shortening(client: Client, request: Request, reply: Reply) -> None:
-    """Raises an error if a long prompt has no more tokens than it has without its beginning.
-
-    That costs one more request, and finds even a small cut, for which we would otherwise need the model's
-    tokenizer.
-
-    Args:
-        client: Sends the shortened prompt.
-        request: The whole prompt.
-        reply: The server's reply to it.
+    The first long prompt is sent again without its beginning. That finds even a small cut, for which we would
+    otherwise need the model's tokenizer. So is a longer prompt that the server counts as no longer.
     """
-    count = reply.prompt_tokens or 0
-    if count < _SMALLEST_CONTEXT or len(chat_text(request.messages)) < _ALWAYS_FITS:
-        return
-    _log.info("Sending the longest prompt again without its beginning, to check that the server read it all")
-    try:
-        shorter = client.send(replace(request, messages=_shortened(list(request.messages))))
-    except PromptRefused:
-        return
-    if (shorter.prompt_tokens or 0) >= count:
-        raise _truncated(reply)
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._longest = 0, 0
+        """The characters and tokens of the longest prompt that the server is known to have read."""
+
+    def check(self, request: Request, reply: Reply) -> None:
+        """Raises an error if the `reply` shows that the server read only part of the `request`."""
+        length, tokens = len(chat_text(request.messages)), reply.prompt_tokens or 0
+        if tokens < _SMALLEST_CONTEXT:
+            return
+        if tokens < sum(len(message_text(message).split()) for message in request.messages):
+            raise _truncated(reply)
+        longest, its_tokens = self._longest
+        if length < max(_ALWAYS_FITS, longest + _REMOVED):
+            return
+        if (not longest or tokens <= its_tokens) and self._tokens_when_shortened(request) >= tokens:
+            raise _truncated(reply)
+        self._longest = length, tokens
+
+    def _tokens_when_shortened(self, request: Request) -> int:
+        _log.info("Sending a long prompt again without its beginning, to check that the server read it all")
+        try:
+            reply = self._client.send(replace(request, messages=_shortened(list(request.messages))))
+        except PromptRefused:
+            return 0
+        return reply.prompt_tokens or 0
 
 
 def _shortened(messages: list[Message]) -> list[Message]:

@@ -127,4 +127,5 @@ class Team:
         assert options
         server = self._servers[number] = ModelServer(client, model.name, options, replies, **self._leniency)
         server.cache.check_origin()
+        held.callback(server.discard_if_unusable)
         return lambda first, seed: LanguageModelPlayer(first, server)

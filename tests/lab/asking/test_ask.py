@@ -68,6 +68,14 @@ def test_a_reply_that_is_no_answer_is_wrong_counted_and_shown(command, server, b
     assert (scores["task"]["accuracy"], scores["task"]["count"]) == (0, 12)
 
 
+def test_a_broken_servers_replies_do_not_count_once_it_is_mended(command, server):
+    working, server.respond = server.respond, lambda body: ""
+    assert command().code == 2
+    server.respond = working
+    mended = command()
+    assert mended.code == 0 and "no answer" not in mended.out
+
+
 @pytest.mark.slow
 def test_the_report_tells_of_no_answers_and_makes_up_no_confidence(command, server, by_id, tmp_path):
     server.respond = lambda body: "YES" if "/1/status" in last_text(body) else "Who knows?"

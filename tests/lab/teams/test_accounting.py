@@ -6,6 +6,7 @@ import re
 import shutil
 import sys
 from collections import Counter
+from contextlib import nullcontext
 
 import pytest
 
@@ -98,6 +99,32 @@ def test_a_command_without_one_usable_reply_stops_early_and_blames_no_model(
     assert re.search("0 of 8.*not ranked", Page(scripts, tmp_path / "model").verdict)
     if isinstance(reply, tuple):
         assert not list((tmp_path / "model").glob(".mindcraft-agents/replies*"))
+
+
+def test_a_broken_servers_replies_do_not_count_once_it_is_mended(server, player, tmp_path):
+    simulate(tmp_path / "untroubled", 8, player1=player, **SMALL)
+    server.respond = lambda body: ""
+    with pytest.raises(MindCraftError, match="could be used"):
+        simulate(tmp_path / "mended", 8, player1=player, **SMALL)
+    server.respond = stand_in.reply
+    simulate(tmp_path / "mended", 8, player1=player, **SMALL)
+    assert contents(tmp_path / "mended" / "main_logs") == contents(tmp_path / "untroubled" / "main_logs")
+
+
+@pytest.mark.parametrize(("context", "is_cut"), [(1900, True), (2300, True), (9000, False)])
+def test_a_seat_stops_if_its_server_cuts_the_prompt_at_once_or_in_mid_game(
+    server, player, tmp_path, context, is_cut
+):
+    def tokens(body):
+        return sum(len(message["content"]) for message in body["messages"]) // 3
+
+    (rules := tmp_path / "rules.txt").write_text("Cooperate. " * 480)
+    server.respond = lambda body: json.dumps({"say": "hm " * 60, "action": "look"})
+    server.usage = lambda body: {"prompt_tokens": min(tokens(body), context)}
+    with pytest.raises(MindCraftError, match="OLLAMA_CONTEXT_LENGTH") if is_cut else nullcontext():
+        simulate(tmp_path / "model", 1, player1=player, rules=rules, max_requests=12, **SMALL)
+    assert (tokens(server.bodies[0]) > context) == (context == 1900)
+    assert is_cut or len(server.bodies) == 12 + 1
 
 
 def test_refusals_count_against_a_model_only_if_the_user_says_so(server, player, scripts, tmp_path):

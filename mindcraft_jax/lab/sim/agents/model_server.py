@@ -13,6 +13,7 @@ from mindcraft_jax.lab.llm.client import Client, PromptRefused
 from mindcraft_jax.lab.llm.replies import CUT_SHORT, REFUSED, UNREADABLE, Reply, Request, check_parameters
 from mindcraft_jax.lab.llm.sending import send_and_cache
 from mindcraft_jax.lab.llm.templates import File, Template, read_prompt
+from mindcraft_jax.lab.llm.truncation import TruncationCheck
 from mindcraft_jax.lab.sim.agents.memory import Memory
 from mindcraft_jax.lab.sim.plans import random_deal
 from mindcraft_jax.lab.sim.popups import random_popup
@@ -93,7 +94,7 @@ class ModelServer:
         """The names that replies gave the model, and what had to be changed or counted as a bad reply."""
         self._template = Template(options.prompt, "The prompt")
         self._folder, self._any_origin, self._keep_going = storage.absolute(folder), any_origin, keep_going
-        self._has_answered = False
+        self._truncation, self._has_answered = TruncationCheck(client), False
         self._unusable: list[tuple[str, str]] = []
 
     @cached_property
@@ -116,7 +117,8 @@ class ModelServer:
         """
         request = self._request(fields, schema)
         try:
-            reply = self.cache.read(request_key(request)) or send_and_cache(self.client, request, self.cache)
+            cached = self.cache.read(request_key(request))
+            reply = cached or send_and_cache(self.client, request, self.cache, self._truncation)
         except PromptRefused as refusal:
             if refusal.too_long or not self._keep_going:
                 self._note_unusable(REFUSED, str(refusal))
@@ -142,6 +144,11 @@ class ModelServer:
                 f"{text[:_SHOWN_LENGTH]!r}.\n{_ADVICE[problem]}\n"
                 "To play on and count them against the model, give --keep-going."
             )
+
+    def discard_if_unusable(self) -> None:
+        """Takes this command's replies out of the cache if none could be used. Call it after play."""
+        if self._unusable and not self._has_answered:
+            self.cache.discard_new()
 
     def _note_unusable(self, problem: str, text: str) -> None:
         if not (self._has_answered or self._keep_going):
