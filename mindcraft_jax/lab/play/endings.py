@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from mindcraft_jax.lab.play.live_pair import LivePair
-from mindcraft_jax.lab.play.people import Ending, Paired, Person, Resumed, Roster, RosterEvent, Stalled
+from mindcraft_jax.lab.play.people import Ended, Ending, Paired, Person, Resumed, Roster, RosterEvent, Stalled
 from mindcraft_jax.lab.play.settings import MAX_PAIRS, Settings
 from mindcraft_jax.lab.sim.recording import FINISHED
 
@@ -30,7 +30,9 @@ def advance_clocks(
         seconds: The real time since the last call.
     """
     for person in roster.people.values():
-        if person.present and not person.ended:
+        # Someone who has only just left may have seen a failure that came after the last call.
+        just_left = not (person.present or person.excuse) and person.stall_order is None
+        if (person.present or just_left) and not person.ended:
             person.excuse = _excuse(person, pairs[person.pair] if person.pair else None)
     unpaired = [person for person in roster.people.values() if not (person.pair or person.ended)]
     pairings = list(_pairings(unpaired, len(settings.seats), max(roster.seats, default=0)))
@@ -46,14 +48,20 @@ def advance_clocks(
             changes = _count_waiting(people, pair, seconds)
             events += changes
             endings = {} if changes else _timeouts(people, pair, 60 * settings.wait)
-        events += [person.end_event(ending, settings) for person, ending in endings.items()]
+        events += [end_event(person, ending, pair, settings) for person, ending in endings.items()]
     return events
+
+
+def end_event(person: Person, ending: Ending, pair: LivePair | None, settings: Settings) -> Ended:
+    """Returns the event that ends the part of `person`: as finished if they have, and else with `ending`."""
+    finished = pair and pair.pair.has_finished(person.number)
+    return person.end_event(Ending.FINISHED if finished else ending, settings)
 
 
 def countdown(person: Person, pair: LivePair | None, settings: Settings) -> Countdown | None:
     """Returns the countdown that `person`, who is in `pair`, is to be shown, if a clock is running."""
     people = list(pair.seats.values()) if pair else [person]
-    if not _clocks_run(people, pair):
+    if person.ended or not _clocks_run(people, pair):
         return None
     awaited = _awaited(people, pair)
     if person in awaited:
@@ -125,7 +133,9 @@ def _timeouts(people: Sequence[Person], pair: LivePair | None, limit: float) -> 
     late = [person for person in people if person.awaited_seconds >= limit]
     if orders := [person.stall_order for person in late if person.stall_order is not None]:
         at_fault = [person for person in late if person.stall_order == min(orders)]
-        return {person: Ending.TIMED_OUT if person.present else Ending.LEFT for person in at_fault}
+        # Of two who stopped together, one who stayed may only have been waiting for the other.
+        gone = [person for person in at_fault if not person.present]
+        return dict.fromkeys(gone, Ending.LEFT) or dict.fromkeys(at_fault, Ending.TIMED_OUT)
     return {person: person.excuse or Ending.INTERRUPTED for person in late}
 
 
@@ -148,6 +158,8 @@ def _excuse(person: Person, pair: LivePair | None) -> Ending | None:
         return None
     if pair.machine_is_failing:
         return Ending.PARTNER_FAILED
+    if not all(holder.consents for holder in pair.seats.values()):
+        return Ending.NO_PARTNER
     outcomes = [match.outcome for match in pair.pair.matches[-1:] if person.number in match.people]
     was_stopped = any(outcome not in (None, FINISHED) for outcome in outcomes)
     return Ending.INTERRUPTED if was_stopped or pair.pause in ("experimenter", "disk") else None

@@ -87,6 +87,9 @@ class Held:
 class Abandoned:
     """The game ends and is kept out of the dataset, even if its goal has just been made."""
 
+    machine_was_down: bool = False
+    """Whether the machine had failed or was stuck. The game is then missing, and not lost."""
+
 
 @dataclass(frozen=True)
 class Exported:

@@ -12,7 +12,7 @@ from mindcraft_jax.lab.play.live_pair import LivePair
 from mindcraft_jax.lab.play.match import LONGEST_GAME_SECONDS, Match
 from mindcraft_jax.lab.play.people import Roster
 from mindcraft_jax.lab.play.study import Study
-from mindcraft_jax.lab.teams.record import TeamRecord, describe_conditions
+from mindcraft_jax.lab.teams.record import MISSING, TeamRecord, describe_conditions
 
 _log = logging.getLogger(__name__)
 
@@ -65,7 +65,11 @@ class GameFiles:
 
     async def _update_team_record(self) -> None:
         """Saves how each game ended, so that `analyze` also counts those that are not shared."""
-        outcomes = {one.name: one.outcome for one in self._matches() if one.outcome and not one.erased}
+        outcomes = {
+            match.name: MISSING if match.machine_was_down else match.outcome
+            for match in self._matches()
+            if match.outcome and not match.erased
+        }
         if outcomes == self._recorded_outcomes:
             return
         settings = self._study.settings

@@ -43,6 +43,8 @@ class LivePair:
         self.machine_error: str | None = None
         """Why the machine in seat 2 has stopped, if it has."""
         self.machine_is_thinking = False
+        self._machine_was_down = False
+        """Whether it had failed or was stuck, when it last had a partner."""
         self._elapsed = 0.0
 
     @property
@@ -108,7 +110,7 @@ class LivePair:
         """Pauses, resumes or abandons the game that `message` names."""
         async with self.recorder.lock:
             if event := experimenter_event(self.pair, message):
-                await self.recorder.commit(event)
+                await self.recorder.commit(self._abandoned() if isinstance(event, Abandoned) else event)
 
     async def run_clock(self, stopping: asyncio.Event) -> None:
         """Calls `advance` twenty times in each second of a game, until `stopping` is set.
@@ -150,7 +152,10 @@ class LivePair:
         if not (seat := self._machine_seat):
             return None
         live = self.pair.live
-        seat.follow(live if live and not self._lost_a_player(live) else None, not self._anyone_absent())
+        game = live if live and not self._lost_a_player(live) else None
+        seat.follow(game, not self._anyone_absent())
+        if game:
+            self._machine_was_down = bool(seat.error or seat.is_stuck)
         if (seat.error, seat.is_thinking) != (self.machine_error, self.machine_is_thinking):
             self.machine_error, self.machine_is_thinking = seat.error, seat.is_thinking
             self._changed()
@@ -173,6 +178,7 @@ class LivePair:
     def _apply(self, event: Event) -> None:
         self.pair.apply(event)
         if isinstance(event, Started):
+            self._machine_was_down = False
             for person in self.seats.values():
                 person.ready = False
 
@@ -182,11 +188,14 @@ class LivePair:
     def _lost_a_player(self, live: Match) -> bool:
         return live.people != tuple(person.number for person in self.seats.values() if not person.ended)
 
+    def _abandoned(self) -> Abandoned:
+        return Abandoned(self._machine_was_down)
+
     def _next_event(self) -> Event | None:
         """Returns the event that abandons or starts a game, if one is due."""
         if live := self.pair.live:
             # Nobody takes over another's game, whose record would then be of two people in one seat.
-            return Abandoned() if self._lost_a_player(live) and not live.world.finished else None
+            return self._abandoned() if self._lost_a_player(live) and not live.world.finished else None
         if self.pair.done or self.pair.machine_gave_up or self._anyone_absent() or self.awaited():
             return None
         return self.pair.next_game(tuple(person.number for person in self.seats.values()))

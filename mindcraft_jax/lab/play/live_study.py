@@ -10,7 +10,7 @@ from contextlib import asynccontextmanager
 
 from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.lab.play import recorder
-from mindcraft_jax.lab.play.endings import advance_clocks
+from mindcraft_jax.lab.play.endings import advance_clocks, end_event
 from mindcraft_jax.lab.play.game_files import GameFiles
 from mindcraft_jax.lab.play.live_pair import LivePair
 from mindcraft_jax.lab.play.match import Match
@@ -19,6 +19,7 @@ from mindcraft_jax.lab.play.people import (
     Arrived,
     Attended,
     Consented,
+    Ended,
     Ending,
     ExperimenterRelinked,
     Invited,
@@ -143,35 +144,31 @@ class LiveStudy:
     def can_replace(self, person: Person) -> bool:
         """Returns whether `person` holds a seat in a pair that has more to play."""
         pair = self.pair_of(person)
-        return (
-            pair is not None and self.can_release(person) and all(map(self.can_release, pair.seats.values()))
-        )
+        if not pair or pair.pair.games_finished >= self.study.settings.games:
+            return False
+        return all(map(self.can_release, (person, *pair.seats.values())))
 
     async def release(self, people: list[Person]) -> None:
         """Ends the part of each of `people`, with the released code. A partner who remains follows them."""
         async with self._people.lock:
             if not (people := list(filter(self.can_release, dict.fromkeys(people)))):
                 raise Refused("Their part is over already, so nothing was changed.")
-            await self._people.commit(
-                *(one.end_event(Ending.RELEASED, self.study.settings) for one in people)
-            )
+            await self._people.commit(*(self._end_event(one, Ending.RELEASED) for one in people))
 
     async def replace(self, person: Person) -> None:
         """Ends the part of `person`, and gives their seat a new link, whose holder is a new person."""
         async with self._people.lock:
             if not person.pair or not self.can_replace(person):
                 raise Refused(f"Person {person.number} no longer has a seat in play, so no link was made.")
-            ended = person.end_event(Ending.REPLACED, self.study.settings)
+            ended = self._end_event(person, Ending.REPLACED)
             await self._people.commit(ended, Invited(person.pair, {person.player: _new_link_id()}))
 
     async def withdraw(self, person: Person) -> None:
         """Ends the part of `person` if it is not over. `files` then erases their games."""
         async with self._people.lock:
-            pair = self.pair_of(person)
-            ending = Ending.WITHDRAWN if self.can_release(person) else Ending.FINISHED
-            ended = [] if person.ended else [person.end_event(ending, self.study.settings)]
+            ended = [] if person.ended else [self._end_event(person, Ending.WITHDRAWN)]
             await self._people.commit(*ended, Withdrawn(person.number))
-            if pair:
+            if pair := self.pair_of(person):
                 pair.update_machine()
 
     async def relink_experimenter(self) -> None:
@@ -278,11 +275,18 @@ class LiveStudy:
         if self._tasks and not self._stopping.is_set():
             self._tasks.create_task(pair.run_clock(self._stopping))
 
+    def _end_event(self, person: Person, ending: Ending) -> Ended:
+        return end_event(person, ending, self.pair_of(person), self.study.settings)
+
     def _consent(self, person: int, browser: str) -> Consented:
         return Consented(person, self.study.settings.consent_text, browser, round(time.time(), 3))
 
     async def _store_recruiter_id(self, person: Person, visit: Visit) -> None:
         if visit.recruiter_id and not person.recruiter_id and person.consented_in(visit.browser):
+            # A seat's link is not refused, since it may be meant for someone who has taken part before.
+            for other in self.roster.people.values():
+                if other.recruiter_id == visit.recruiter_id:
+                    _log.warning("Persons %d and %d have the same id to pay.", other.number, person.number)
             await self._ids.record(RecruiterId(person.link_id, visit.recruiter_id))
 
     async def _run_clock(self) -> None:

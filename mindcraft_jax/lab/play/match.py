@@ -51,7 +51,7 @@ class Match:
         """The place in the chat of each line that a page sent, by player and key."""
         self.outcome: str | None = None
         self.held = False
-        self.machine_gave_up = False
+        self.machine_gave_up = self.machine_was_down = False
         self.exports: list[Exported] = []
         self.erased: Erased | None = None
         self.lines_after_popups: list[int] = []
@@ -98,7 +98,8 @@ class Match:
                 self._end(outcome)
             case Held(paused):
                 self.held = paused
-            case Abandoned():
+            case Abandoned(machine_was_down):
+                self.machine_was_down = machine_was_down
                 self._end(ABANDONED)
             case Erased():
                 self.erased = event

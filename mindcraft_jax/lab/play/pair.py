@@ -50,6 +50,14 @@ class Pair:
             self.live and self.live.won and self.games_finished + 1 >= self.settings.games
         )
 
+    def has_finished(self, person: int) -> bool:
+        """Returns whether the games that are asked for today are won, and `person` has won one of them.
+
+        A further game may still be in progress, if the study has been restarted with fewer games.
+        """
+        won = [match for match in self.matches if match.won]
+        return len(won) >= self.settings.games and any(person in match.people for match in won)
+
     def apply(self, event: Event) -> None:
         """Changes the games by one `event`."""
         match event:

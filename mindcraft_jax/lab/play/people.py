@@ -186,10 +186,13 @@ class Person:
 
     @property
     def completion(self) -> str | None:
-        """The code or address that they ended on, with their recruiter's id filled in."""
+        """The code or address that they ended on, with their recruiter's id filled in.
+
+        An address that needs the id is None once the ids have been deleted.
+        """
         code = self.ended.completion if self.ended else None
-        if code and self.recruiter_id:
-            return code.replace(ID_FIELD, quote(self.recruiter_id, safe=""))
+        if code and ID_FIELD in code:
+            return self.recruiter_id and code.replace(ID_FIELD, quote(self.recruiter_id, safe=""))
         return code
 
     def consented_in(self, browser: str) -> bool:

@@ -22,14 +22,17 @@ from mindcraft_jax.lab.sim.room import BENCH, in_view, target
 def volunteer_screen(live: LiveStudy, person: Person) -> Screen:
     """Returns the screen of `person`, at whichever stage of the study they are."""
     settings, stage, pair = live.study.settings, live.stage(person), live.pair_of(person)
+    finished = pair.pair.games_finished if pair else 0
+    # A restart with another number of games changes neither an ending nor the game in progress.
+    asked = finished if person.ended else max(settings.games, finished + (stage == "game"))
     screen: Screen = {
         "stage": stage,
         "person": person.number,
         "player": person.player,
         "machine": settings.machine,
         "scripted": SCRIPT in settings.played_by,
-        "finished": pair.pair.games_finished if pair else 0,
-        "games": settings.games,
+        "finished": finished,
+        "games": asked,
     }
     if left := countdown(person, pair, settings):
         screen["countdown"] = left._asdict()

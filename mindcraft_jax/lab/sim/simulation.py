@@ -27,7 +27,7 @@ from mindcraft_jax.lab.sim.series import Series
 from mindcraft_jax.lab.sim.team import Team
 from mindcraft_jax.lab.sim.truth import read_recording
 from mindcraft_jax.lab.sim.world import TalkBudget
-from mindcraft_jax.lab.teams.record import ENDINGS, MISSING, OLDER_GAMES, TeamRecord
+from mindcraft_jax.lab.teams.record import ENDINGS, MISSING, OLDER_GAMES, SEED, TeamRecord
 
 _MOST_GAMES = 1_000_000
 _HIGHEST_SEED = 2**64 - 1
@@ -155,6 +155,8 @@ class _Job:
 
     def _carry_on(self, earlier: TeamRecord | None, allow_edits: bool) -> None:
         """Takes over what is known of the written games, and refuses to add those of an edited player."""
+        if earlier and SEED not in earlier.conditions:  # A study keeps its seed to itself.
+            raise MindCraftError(f"{self._out} holds a study of `mindcraft play`. Give another folder.")
         if earlier and self._written:
             self._record.observed = earlier.observed
         elif self._written and self._team.has_model:

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 
+from mindcraft_jax.lab.sim.recording import ABANDONED
 from mindcraft_jax.lab.teams.conditions import differing_conditions
 from mindcraft_jax.lab.teams.games import DealResult, TeamResults
 from mindcraft_jax.lab.teams.measures import GOAL, SECONDS, Measure, unless_empty
-from mindcraft_jax.lab.teams.record import DEAL_CONDITIONS, RECORD_FILE
+from mindcraft_jax.lab.teams.record import DEAL_CONDITIONS, MISSING, RECORD_FILE, SEED
 from mindcraft_jax.lab.teams.tables import OVER_DEALS
 from mindcraft_jax.reports.pages.document import counted
 from mindcraft_jax.tasks import statistics
@@ -129,9 +130,14 @@ def _why_not_ranked(team: TeamResults) -> str | None:
             f"{team.label} is not ranked. Without a {RECORD_FILE}, it is not known which deals it was "
             "asked to play. If `simulate` or `play` wrote its folder, the same command adds that file."
         )
+    if not team.missing:
+        return None
     missing = counted(team.missing, "missing deal")
+    if SEED in team.conditions:
+        return f"{team.label} is not ranked. Run its command again to play the {missing}."
     return (
-        f"{team.label} is not ranked. Run its command again to play the {missing}." if team.missing else None
+        f"{team.label} is not ranked, because its study's machine went down in {missing}. To count such "
+        f'deals as lost, copy its folder, and change "{MISSING}" to "{ABANDONED}" in {RECORD_FILE}.'
     )
 
 

@@ -15,7 +15,7 @@ from mindcraft_jax.game.formats.origin import describe_team
 from mindcraft_jax.game.formats.reading import GameSource, Search, reject_duplicate_names
 from mindcraft_jax.game.types import Game
 from mindcraft_jax.lab.play.study import STUDY_FOLDER, UNFINISHED
-from mindcraft_jax.lab.sim.recording import COLLECTION, FINISHED, Recording
+from mindcraft_jax.lab.sim.recording import ABANDONED, COLLECTION, FINISHED, Recording
 from mindcraft_jax.lab.sim.truth import read_recording
 from mindcraft_jax.lab.teams.record import MISSING, RECORD_FILE, SEED, TeamRecord
 
@@ -91,6 +91,10 @@ def read_team(path: str | os.PathLike[str], name: str, options: ReadOptions) -> 
         _refuse_several_teams(path, records)
         found = {one.name: _read_deal(one, options) for one in reject_duplicate_names(search.sources)}
     endings = {game: ending for record in records.values() for game, ending in record.endings.items()}
+    # A study writes what there was of a game in which its machine went down, but that is no result.
+    found = {
+        game: deal for game, deal in found.items() if (deal.ending, endings.get(game)) != (ABANDONED, MISSING)
+    }
     if not (found or endings):
         raise MindCraftError(f"{path}: no games found. Give the folder that `simulate` or `play` wrote.")
     unrecorded = {game: _infer_record(deal) for game, deal in found.items() if game not in endings}

@@ -10,6 +10,7 @@ from contextlib import suppress
 
 import pytest
 
+from mindcraft_jax import MindCraftError, simulate
 from mindcraft_jax.lab.play import export, machine
 from mindcraft_jax.lab.play.events import Moved
 from mindcraft_jax.lab.play.live_study import LiveStudy
@@ -19,8 +20,11 @@ from mindcraft_jax.lab.play.people_table import payments_csv, people_csv
 from mindcraft_jax.lab.play.recruiters import Visit
 from mindcraft_jax.lab.play.screens import volunteer_screen
 from mindcraft_jax.lab.play.study import open_study
+from mindcraft_jax.lab.teams.record import TeamRecord
 from mindcraft_jax.sim import GaveUp, Player
 from tests.lab.sim.solving import solution
+from tests.lab.sim.test_simulate import contents
+from tests.lab.teams.pages import SMALL, Page
 
 WAIT = 600
 CODES = {"completion": "ALL", "released_completion": "SOME"}
@@ -232,6 +236,7 @@ async def test_an_ending_outlasts_other_options(tmp_path):
         await scene.open(number)
     await scene.ready(1, 2)
     assert scene.endings() == [("finished", "ALL")] * 2 and not scene.live.pairs[1].pair.live
+    assert scene.screen(1)["games"] == 1
 
 
 async def test_an_address_carries_the_persons_own_id_or_is_not_shown(tmp_path):
@@ -242,6 +247,9 @@ async def test_an_address_carries_the_persons_own_id_or_is_not_shown(tmp_path):
     await scene.finish_game()
     assert scene.endings() == [("finished", "https://sona.example/?survey_code=12%263"), ("finished", "")]
     assert scene.screen(2)["reference"]
+    scene.live.study.recruiter_journal().path.unlink()
+    scene.restart()
+    assert scene.endings() == [("finished", "")] * 2
 
 
 async def test_a_new_link_that_comes_too_late_gives_no_code(tmp_path):
@@ -294,6 +302,104 @@ async def test_a_machine_that_fails_or_talks_nonsense_is_not_the_volunteers_faul
     await scene.wait()
     await (scene.leave(1, WAIT) if leaves else scene.wait(WAIT))
     assert scene.endings() == [("partner failed", "SOME")] and len(scene.live.pairs[1].pair.matches) == 1
+
+
+async def test_someone_who_leaves_the_moment_their_machine_fails_is_excused(tmp_path):
+    scene = await Scene(tmp_path, partner=MACHINE).pair_up()
+    Unreliable.error = OSError()
+    for _ in range(3):
+        await scene.tick()
+    await scene.leave(1, WAIT)
+    assert scene.endings() == [("partner failed", "SOME")]
+
+
+@pytest.mark.parametrize(
+    ("error", "end", "recorded"),
+    [
+        (OSError(), "leave", "missing"),
+        (OSError(), "wait", "missing"),
+        (OSError(), "abandon", "missing"),
+        (None, "leave", "abandoned"),
+        (GaveUp("no more"), "wait", "gave up"),
+    ],
+)
+async def test_a_game_in_which_the_machine_went_down_is_missing_and_not_lost(tmp_path, error, end, recorded):
+    Unreliable.error = error
+    scene = await Scene(tmp_path, partner=MACHINE).pair_up()
+    await scene.tick()
+    await scene.wait()
+    if end == "abandon":
+        await scene.command("abandon")
+    else:
+        await (scene.leave(1, WAIT) if end == "leave" else scene.wait(WAIT))
+    scene.restart()
+    await scene.wait()
+    assert list(TeamRecord.load(tmp_path).endings.values()) == [recorded]
+
+
+async def test_a_study_with_a_missing_game_is_ranked_only_if_the_user_counts_it_as_lost(tmp_path):
+    Unreliable.error = OSError()
+    scene = await Scene(study := tmp_path / "study", partner=MACHINE).pair_up()
+    await scene.tick()
+    await scene.wait(WAIT)
+    export.export(scene.live.pairs[1].pair.matches[0], scene.live.study)
+    simulate(scripts := tmp_path / "scripts", 1, **SMALL)
+    page = Page(scripts, study)
+    assert "not ranked" in page.verdict and page.row("teams-endings", Missing=1)["Abandoned"] == 0
+    assert '"missing" to "abandoned"' in page.verdict
+
+    (study / "team.json").write_text((study / "team.json").read_text().replace('"missing"', '"abandoned"'))
+    assert Page(scripts, study).row("teams", Team="study")["Goal reached"] == 0
+
+
+async def test_simulate_leaves_a_study_alone_that_has_no_game_yet(tmp_path):
+    await Scene(tmp_path).wait()
+    before = contents(tmp_path)
+    with pytest.raises(MindCraftError, match="study"):
+        simulate(tmp_path, 1, video=False)
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("end", ["leave", "release"])
+async def test_whoever_has_played_enough_after_the_games_were_lowered_has_finished(tmp_path, end):
+    scene = await Scene(tmp_path).pair_up()
+    await scene.finish_game()
+    await scene.ready(1, 2)
+    scene.restart(games=1)
+    for number in (1, 2):
+        await scene.open(number)
+    assert (scene.screen(1)["finished"], scene.screen(1)["games"]) == (1, 2)
+    assert not scene.live.can_replace(scene.people[2])
+    await (scene.leave(2) if end == "leave" else scene.live.release([scene.people[2]]))
+    await scene.wait(WAIT)
+    assert scene.endings() == [("finished", "ALL")] * 2
+
+
+async def test_nobody_is_blamed_for_not_getting_ready_beside_an_empty_seat(tmp_path):
+    scene = await Scene(tmp_path).pair_up(start=False)
+    await scene.wait(100)
+    await scene.live.replace(scene.people[2])
+    await scene.wait()
+    assert "countdown" not in scene.screen(2)
+    await scene.wait(WAIT)
+    assert scene.endings() == [("no partner", "SOME"), ("replaced", "SOME")]
+
+
+@pytest.mark.parametrize(
+    ("leaves", "endings"), [(True, ["partner left", "left"]), (False, ["timed out"] * 2)]
+)
+async def test_if_neither_gets_ready_one_who_stays_is_excused_by_one_who_goes(tmp_path, leaves, endings):
+    scene = await Scene(tmp_path).pair_up(start=False)
+    await (scene.leave(2, WAIT) if leaves else scene.wait(WAIT))
+    assert [status for status, _ in scene.endings()] == endings
+
+
+async def test_an_id_that_comes_again_by_a_seats_link_is_pointed_out(tmp_path, caplog):
+    scene = Scene(tmp_path)
+    await scene.arrive()
+    await scene.live.add_pair(1)
+    await scene.live.consent(scene.people[2], Visit("2", "id-1"))
+    assert "1 and 2 have the same id" in caplog.text and "id-1" not in caplog.text
 
 
 async def act_at_random(scene, chance):

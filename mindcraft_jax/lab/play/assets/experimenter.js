@@ -65,7 +65,7 @@ function showRecruiting({ public_link, places_left, people }) {
   byId("public-link").value = public_link ?? "";
   const unpaid = people.filter(({ lacks_id }) => lacks_id).map(({ person }) => person);
   const advice = "If a recruiting site pays them, check that it fills in PROLIFIC_PID, workerId, participantId or id in the link.";
-  byId("missing-ids").textContent = unpaid.length ? `Joined with no id to pay: person ${unpaid.join(", ")}. ${advice}` : "";
+  byId("missing-ids").textContent = unpaid.length ? `No id to pay is stored for person ${unpaid.join(", ")}. ${advice}` : "";
 }
 
 function showPairs({ pairs, people, watching, games }) {

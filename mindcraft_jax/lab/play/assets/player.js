@@ -113,6 +113,7 @@ function showLobby(screen) {
 
 function codeOf({ completion, reference }) {
   if (reference) return ["Your reference is ", make("code", {}, reference), " A recruiting site will not accept it. Quote it to the researchers, to ask about payment or credit."];
+  if (!completion) return [];
   if (/^https?:\/\//.test(completion)) return [make("a", { href: completion }, "Go back to the recruiting site, to complete the study")];
   return ["Your completion code is ", make("code", {}, completion)];
 }
