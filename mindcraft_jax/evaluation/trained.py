@@ -86,7 +86,10 @@ class TrainedModel:
             for change in self.record.accepted
         ]
         if (trained_by := self.record.code).version and trained_by.differs_from(Code.running(self.config)):
-            warnings.append(f"A scored run was trained by other code, which predicts alike: {trained_by}.")
+            warnings.append(
+                f"A scored run was trained by other code, which predicts alike on a made-up game: "
+                f"{trained_by}."
+            )
         if self.record.dataset and not self.finished:
             warnings.append(f"The run in {self.folder.path} had not finished training when it was scored.")
         videos = list(map(feed.encoder.viewpoint.video, feed.views)) if self.config.uses_video else []

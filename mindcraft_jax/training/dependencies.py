@@ -30,7 +30,7 @@ from mindcraft_jax.runs.folder import AcceptedChange, RunFolder, RunRecord
 from mindcraft_jax.runs.pins import LOCATIONS, Pin, random_projection
 from mindcraft_jax.tasks.registry import find_task
 from mindcraft_jax.training.checkpoints import latest_checkpoints, load_best
-from mindcraft_jax.training.model_probe import model_pin, training_pin
+from mindcraft_jax.training.model_probe import model_pin, saturation_pin, training_pin
 from mindcraft_jax.training.optimizer import initial_state
 from mindcraft_jax.training.probe_game import probe_game
 
@@ -204,9 +204,9 @@ def _dependencies(record: RunRecord, data: PreparedData | None, *, training: boo
         )
 
     parts = ", ".join(f"{kind}={name}" for kind, name in config.outside_parts.items()) or config.model_name
-    yield _Dependency(
-        "model", f"The code of the model ({parts})", lambda _: model_pin(config, record.text_width)
-    )
+    title = f"The code of the model ({parts})"
+    yield _Dependency("model", title, lambda _: model_pin(config, record.text_width))
+    yield _Dependency("saturation", title, lambda _: saturation_pin(config, record.text_width))
     if training:
         title = f"The code for the initial weights, dropout, loss or optimiser of the model ({parts})"
         yield _Dependency("training", title, lambda _: training_pin(config, record.text_width))

@@ -36,11 +36,24 @@ from mindcraft_jax.training.programs import QUICK_TO_COMPILE, code_key, without_
 from mindcraft_jax.training.train import train_step
 
 _SECONDS, _SECONDS_WITH_FRAMES = 768, 256
+_BIAS_GAIN = 1000
+_ROUNDING_GAIN = 10
+"""Rounding grows with the activations, so that pin is scaled down to have more tolerance."""
 _NOT_READ_BY_BUILT_IN_MODELS = [one.name for one in (*fields(OptimizerSettings), *fields(TrainerSettings))]
 
 
 def model_pin(config: Config, text_width: int) -> Pin:
-    """Pins the model's predictions. Runs of one built-in model share the work."""
+    """Pins the model's predictions."""
+    return _model_pins(config, text_width)[0]
+
+
+def saturation_pin(config: Config, text_width: int) -> Pin:
+    """Pins its logits when activations are large, which is where a clip or a cap acts."""
+    return _model_pins(config, text_width)[1]
+
+
+def _model_pins(config: Config, text_width: int) -> tuple[Pin, Pin]:
+    """Runs of one built-in model share the work."""
     unread = ["precision"] if config.outside_parts else _NOT_READ_BY_BUILT_IN_MODELS
     unread = [*unread, "text_training"]  # a text encoder has a pin of its own
     config = replace(config, **{key: getattr(Config, key) for key in unread})
@@ -59,11 +72,11 @@ def training_pin(config: Config, text_width: int) -> Pin:
 
 
 @lru_cache(maxsize=128)
-def _cached(measure: Callable[[Config, int], Pin], config: Config, text_width: int, code: tuple) -> Pin:
+def _cached(measure: Callable[[Config, int], Any], config: Config, text_width: int, code: tuple) -> Any:
     return measure(config, text_width)
 
 
-def _predictions(config: Config, text_width: int) -> Pin:
+def _predictions(config: Config, text_width: int) -> tuple[Pin, Pin]:
     device = jax.local_devices()[0]
     with suppress(RuntimeError):  # JAX_PLATFORMS may leave out the CPU
         device = jax.local_devices(backend="cpu")[0]
@@ -75,16 +88,27 @@ def _predictions(config: Config, text_width: int) -> Pin:
     )
 
     @partial(jax.jit, compiler_options=QUICK_TO_COMPILE)
-    def predict(weights: Weights, batch: Batch) -> list:
+    def predict(weights: Weights, batch: Batch) -> tuple[list, list]:
         logits, _ = network.apply(weights, batch)
-        return [task.probabilities(logits[task.name])[0, : len(task.steps(view))] for task in tasks]
+        return (
+            [task.probabilities(logits[task.name])[0, : len(task.steps(view))] for task in tasks],
+            [logits[task.name][0, : len(task.steps(view))] for task in tasks],
+        )
 
-    outputs = None
-    if device != jax.local_devices()[0]:
-        with suppress(Exception), jax.default_device(device):  # an outside kernel may need a GPU
-            outputs = predict(weights, batch)
-    outputs = jax.device_get(outputs or predict(weights, batch))
-    return Pin(behaviour=random_projection(np.log(np.abs(output) + 1e-6) for output in outputs))
+    def outputs(weights: Weights) -> tuple[list, list]:
+        if device != jax.local_devices()[0]:
+            with suppress(Exception), jax.default_device(device):  # an outside kernel may need a GPU
+                return jax.device_get(predict(weights, batch))
+        return jax.device_get(predict(weights, batch))
+
+    probabilities, _ = outputs(weights)
+    # Only biases grow. Larger kernels would make a recurrence chaotic, and so differ between machines.
+    biases = {name: _BIAS_GAIN * one for name, one in weights.params.items() if name.endswith("bias")}
+    _, large_logits = outputs(weights._replace(params=weights.params | biases))
+    return (
+        Pin(behaviour=random_projection(np.log(np.abs(one) + 1e-6) for one in probabilities)),
+        Pin(behaviour=[one / _ROUNDING_GAIN for one in random_projection(map(np.arcsinh, large_logits))]),
+    )
 
 
 def _first_update(config: Config, text_width: int) -> Pin:

@@ -83,6 +83,13 @@ def test_an_edited_input_or_task_is_named(project, data, tmp_path, old, new, cau
         evaluate(tmp_path / "run", split="train")
 
 
+def test_an_edit_that_acts_only_on_large_activations_is_noticed(project, data, tmp_path):
+    train(project.config(), data, tmp_path / "run")
+    project.edit("* noise for", ".clip(-20, 20) * noise for")
+    with pytest.raises(MindCraftError, match="code of the model"):
+        evaluate(tmp_path / "run", split="train")
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("old", "new"), [("1.00", "0.5"), ("rngs=rngs)", "rngs=rngs, bias_init=nnx.initializers.ones)")]
