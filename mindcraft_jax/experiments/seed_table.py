@@ -158,6 +158,7 @@ class SweepResults:
         scored = (scores for one in self.settings for scores in one.scores.values())
         tasks = [{**task, "warnings": ()} for scores in scored for task in scores.values()]
         notes = [*origin_notes([{"simulated": self.simulated}, *tasks]), *self._paper_notes()]
+        notes += self._idle_settings_notes()
         if waiting := sum(self.seeds - len(setting.seeds) for setting in self.settings):
             runs = "cross-validations" if self.folds else "runs"
             notes.append(
@@ -182,6 +183,21 @@ class SweepResults:
         scored = (scores for one in self.settings for scores in one.scores.values())
         wrong_games = any(fails_release_check(scores.values()) for scores in scored)
         return None if self.folds or wrong_games else published(config, task)
+
+    def _idle_settings_notes(self) -> list[str]:
+        """Names settings that scored exactly alike, as those of `plan` do on games with no plan."""
+        alike: dict[str, list[str]] = {}
+        for setting in self.settings:
+            tasks = [(name, task) for scores in setting.scores.values() for name, task in scores.items()]
+            if tasks and all(task.get("log_loss") for _, task in tasks):
+                figures = repr([(name, task["by_seed"], task["log_loss"]) for name, task in tasks])
+                alike.setdefault(figures, []).append(setting.name)
+        return [
+            f"{' and '.join(names)} have the very same log loss, so what they differ in has no effect. "
+            "The games may lack that input."
+            for names in alike.values()
+            if len(names) > 1
+        ]
 
     def _paper_notes(self) -> list[str]:
         configs = [one.config for one in self.settings]

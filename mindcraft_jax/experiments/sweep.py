@@ -36,7 +36,7 @@ from mindcraft_jax.experiments.seed_table import (
 from mindcraft_jax.experiments.selection import inner_jobs, merge_tasks, nested_evaluation
 from mindcraft_jax.runs.clearing import remove_scores
 from mindcraft_jax.runs.folder import SWEEP_FILE, RunFolder, with_absolute_paths
-from mindcraft_jax.runs.lookup import check_replaceable, holds_other_seeds
+from mindcraft_jax.runs.lookup import check_replaceable, holds_other_seeds, stored_evaluation
 from mindcraft_jax.runs.scores import CROSSVAL, RUNS, SCORED_SPLITS, Evaluation
 from mindcraft_jax.training.callbacks import OnEpoch, find_callback
 from mindcraft_jax.training.job import Job, check_flags, clear_for_overwrite, is_done, prepare_jobs
@@ -120,6 +120,7 @@ class _Sweep:
         jobs = [job for setting in settings for job in self.jobs(setting, self.grid.seeds)]
         if overwrite:
             clear_for_overwrite(jobs, self.data, list(map(self.home, settings)))
+            self._warn_of_dropped_runs()
             remove_scores(self.root.evaluations / CROSSVAL)
             storage.remove(self.root.path / SWEEP_FILE)
         else:  # other seeds must have these settings too, or their pooled scores would be replaced
@@ -146,13 +147,14 @@ class _Sweep:
             settings, selection, nested = self.gather(failures)
             facts = len(grid.seeds), dataset.official_split, dataset.simulated
             results = SweepResults(*facts, settings, failures, grid.folds, selection)
-            if left_out := self._stored_runs_left_out():
+            if (left_out := self._stored_runs_left_out()) and self._can_keep_stored():
                 _log.warning(
                     "%s keeps the results of an earlier sweep, which has runs that this one leaves out, such "
                     "as %s. `report` and `compare` read those, until you run a sweep that includes both.",
                     *(self.root.path, left_out[0]),
                 )
                 return results
+            self._warn_of_dropped_runs()
             if nested:
                 nested.save(self.root.evaluations / CROSSVAL)
             else:
@@ -169,7 +171,33 @@ class _Sweep:
         ours = {f"{setting.name}/seed{seed}" for setting in self.grid.settings for seed in self.grid.seeds}
         earlier = stored.settings if (stored := self._stored()) else ()
         theirs = (f"{setting.name}/seed{seed}" for setting in earlier for seed in setting.seeds)
-        return [run for run in theirs if run not in ours and storage.exists(self.root.path / run)]
+        return [run for run in theirs if run not in ours and self._holds_runs(run)]
+
+    def _holds_runs(self, seed: str) -> bool:
+        folder = RunFolder(self.root.path / seed)
+        return folder.holds_a_run() or bool(folder.runs_in("fold"))
+
+    def _can_keep_stored(self) -> bool:
+        """Says whether the stored results still hold, and one grid could have their runs and ours."""
+        earlier = stored.settings if (stored := self._stored()) else ()
+        if any(one.values.keys() != self.grid.settings[0].values.keys() for one in earlier):
+            return False
+        for setting in earlier:
+            for split in setting.scores:
+                pooled = None
+                with suppress(MindCraftError):
+                    pooled = stored_evaluation(RunFolder(self.root.path / setting.name), split)
+                if not pooled or len(pooled.predictions) < len(setting.seeds):
+                    return False
+        return True
+
+    def _warn_of_dropped_runs(self) -> None:
+        if left_out := self._stored_runs_left_out():
+            _log.warning(
+                "`report` and `compare` of %s now read this sweep, which leaves out runs of an earlier one, "
+                "such as %s. Those are still in the folder, and can be named one by one.",
+                *(self.root.path, left_out[0]),
+            )
 
     def store(self, setting: Setting, pooled: Evaluation, seeds: Sequence[int]) -> None:
         if not holds_other_seeds(home := self.home(setting), pooled.split, seeds, self.data.dataset):
