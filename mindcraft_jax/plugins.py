@@ -38,14 +38,19 @@ def find_class(setting: str, name: str, built_in: Mapping[str, Any], base: type)
             + did_you_mean(name, built_in)
         )
     module, attribute = name.split(":")
+    if module.endswith(".py"):
+        raise MindCraftError(f"{setting}={name} names a file. Name its module: {name.replace('.py:', ':')}.")
     try:
-        found = getattr(importlib.import_module(module), attribute)
+        imported = importlib.import_module(module)
     except SyntaxError as error:
         raise syntax_error(f"{setting}={name}", error) from error
-    except (ImportError, AttributeError) as error:
+    except ImportError as error:
         raise MindCraftError(
             f"Cannot load {setting}={name}: {error}. Install its package, or put its folder on PYTHONPATH."
         ) from error
+    if (found := getattr(imported, attribute, None)) is None:
+        advice = did_you_mean(attribute, dir(imported))
+        raise MindCraftError(f"Cannot load {setting}={name}: {module} has no attribute {attribute}. {advice}")
     if not (isinstance(found, type) and issubclass(found, base)):
         raise MindCraftError(f"{setting}={name} is not a subclass of mindcraft_jax.{base.__name__}.")
     return found

@@ -43,15 +43,20 @@ def ensemble_scores(seeds: Seeds) -> Scores:
     }
 
 
-def check_poolable(runs: Sequence[tuple[RunFolder, RunRecord]], *, same_settings: bool) -> None:
-    """Refuses runs that ask other questions, and seeds of one setting that were not trained alike."""
+def check_poolable(runs: Sequence[tuple[RunFolder, RunRecord]], *, same_settings: bool) -> list[str]:
+    """Refuses runs that ask other questions, and seeds of one setting that were not trained alike.
+
+    Returns:
+        A warning for each run that is not a seed of the first one's setting.
+    """
     (first, ours), *others = runs
+    warnings = []
     if len({run.path for run, _ in runs}) < len(runs):
         raise MindCraftError("A run is named twice, and would count twice.")
     for run, theirs in others:
         same = {key: pin.matches(theirs.pins[key]) for key, pin in ours.pins.items() if key in theirs.pins}
         if ours.config.outside_parts and ours.code.version and not ours.code.differs_from(theirs.code):
-            same |= {"model": True, "training": True}  # such a part may read the seed
+            same |= dict.fromkeys(("model", "saturation", "training"), True)  # such a part may read the seed
         moved = {key for key in LOCATIONS if same.get(key)}
         other_settings = differences(ours.config, theirs.config, but={"seed", *moved})
         # An ensemble needs only the same questions.
@@ -62,6 +67,18 @@ def check_poolable(runs: Sequence[tuple[RunFolder, RunRecord]], *, same_settings
             changes += ". To set them side by side, use `compare`"
         if changes:
             raise MindCraftError(f"{first.path} and {run.path} cannot be scored together: {changes}.")
+        if other_settings:
+            warnings.append(
+                f"These scores pool different models: from {first.path} to {run.path}, {other_settings}. "
+                "To set them side by side, use `compare`."
+            )
+    return warnings
+
+
+def as_different_models(pooled: Evaluation, warnings: Sequence[str]) -> Evaluation:
+    """Adds those warnings, and removes the interval over seeds, since the runs are not seeds of one model."""
+    scores = {name: {**task, "seed_interval": None} for name, task in pooled.scores.items()}
+    return replace(pooled, scores=scores).with_warnings(warnings)
 
 
 def check_distinct(runs: Sequence[RunFolder], each: Sequence[Evaluation]) -> None:

@@ -10,7 +10,7 @@ from etils import epath
 from mindcraft_jax import storage
 from mindcraft_jax.data.prepared import PreparedData
 from mindcraft_jax.errors import MindCraftError
-from mindcraft_jax.evaluation.ensembles import check_distinct, check_poolable
+from mindcraft_jax.evaluation.ensembles import as_different_models, check_distinct, check_poolable
 from mindcraft_jax.evaluation.summary import NO_TEST_ANSWERS, open_data, pool_seeds, scores_alike_today, store
 from mindcraft_jax.runs.folder import CHECKPOINTS, RunFolder
 from mindcraft_jax.runs.lookup import (
@@ -62,7 +62,7 @@ def evaluate(
     ):
         return with_changes_noted(pooled).scores
 
-    check_poolable([(run, run.record) for run in runs], same_settings=bool(seeds))
+    unlike = check_poolable([(run, run.record) for run in runs], same_settings=bool(seeds))
     first = run_evaluation(runs[0], split, data_dir, checkpoint)
     if not (others or seeds):
         return with_changes_noted(first).scores
@@ -71,6 +71,8 @@ def evaluate(
     each = with_one_code_version(runs, each, data, checkpoint)
     check_distinct(runs, each)
     pooled = pool_seeds(runs[0].record.config, data, dict(zip(seeds or map(str, named), each, strict=True)))
+    if unlike:
+        pooled = as_different_models(pooled, unlike)
     if seeds and is_first_process():
         store(pooled, scores_folder(home, pooled.split, pooled.fingerprint, checkpoint))
     return with_changes_noted(pooled).scores

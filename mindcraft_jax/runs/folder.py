@@ -129,6 +129,10 @@ class AcceptedChange:
     pins: Sequence[str]
     earlier_code: Code
 
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> "AcceptedChange":
+        return cls(stored["step"], stored["pins"], Code(**stored["earlier_code"]))
+
 
 @dataclass(frozen=True)
 class RunRecord:
@@ -224,7 +228,9 @@ class RunFolder:
     @cached_property
     def record(self) -> RunRecord:
         if not self.holds_a_run():
-            raise MindCraftError(f"{self.path} is not a run folder: it has no {RECORD_FILE}.")
+            is_sweep = storage.exists(self.path / SWEEP_FILE)
+            advice = " It holds a sweep: name a setting's folder in it, or a seed's." * is_sweep
+            raise MindCraftError(f"{self.path} is not a run folder: it has no {RECORD_FILE}.{advice}")
         path = self.path / RECORD_FILE
         own_files.refuse_foreign(path, ("format_version", "config"))
         stored = storage.read_versioned(path, FORMAT_VERSION)
@@ -238,10 +244,7 @@ class RunFolder:
                 tuple(Ancestor(**one) for one in stored["ancestors"]),
                 {key: Pin(**one) for key, one in stored["pins"].items()},
                 Code(**stored["code"]),
-                tuple(
-                    AcceptedChange(**one | {"earlier_code": Code(**one["earlier_code"])})
-                    for one in stored["accepted"]
-                ),
+                tuple(map(AcceptedChange.from_json, stored["accepted"])),
             )
         except (KeyError, TypeError) as error:
             raise MindCraftError(f"{path} is damaged, or from a later release: {error}") from error

@@ -30,7 +30,7 @@ class Progress:
 
     def end_epoch(self, updates: int, f1_by_task: dict[str, float], early_stopping: bool) -> bool:
         """Records an epoch, and says whether it is the best so far. With no scores, the last is the best."""
-        f1 = sum(f1_by_task.values()) / len(f1_by_task) if f1_by_task else None
+        f1 = mean_f1(f1_by_task)
         self.history.append(
             {
                 "epoch": self.epochs + 1,
@@ -51,6 +51,10 @@ class Progress:
         # The authors count epochs from 0, and stop once that index is over the minimum.
         stalled = self.epochs - 1 > config.min_epochs and self.epochs - self.best_epoch > config.patience
         return stalled or self.epochs >= config.epochs
+
+
+def mean_f1(f1_by_task: Mapping[str, float]) -> float | None:
+    return sum(f1_by_task.values()) / len(f1_by_task) if f1_by_task else None
 
 
 def last_epoch(history: Sequence[Mapping[str, Any]], config: Config) -> int | None:

@@ -35,7 +35,7 @@ from mindcraft_jax.training.devices import replicate
 from mindcraft_jax.training.hosts import Hosts
 from mindcraft_jax.training.optimizer import TrainState
 from mindcraft_jax.training.programs import Programs
-from mindcraft_jax.training.progress import Progress
+from mindcraft_jax.training.progress import Progress, mean_f1
 
 _log = logging.getLogger(__name__)
 
@@ -84,6 +84,16 @@ class Run:
         self._hosts.run_on_leader(self._begin_writing)
         return state
 
+    def rescore_best_if_edited(self, validate: Callable[[Weights], Mapping[str, float]]) -> None:
+        """Scores the best epoch again if the code has changed since, so that later epochs compete fairly."""
+        progress = self.progress
+        if self._best is None or progress.best_f1 is None:
+            return
+        scored_at = progress.history[progress.best_epoch - 1]["step"]
+        if any(change.step >= scored_at for change in self.folder.record.accepted):
+            progress.best_f1 = mean_f1(validate(self._best))
+            self._hosts.run_on_leader(lambda: self._publish(self._best, progress))
+
     def close(self) -> None:
         """Finishes the pending writes, and only then releases the folder's lock."""
         with self._held:
@@ -107,10 +117,9 @@ class Run:
                 raise self._failure(f"The loss is {loss} at update {self.progress.step}")
         self._bar.update(len(losses))
 
-    def end_epoch(self, updates: int, scores: Mapping[str, float | None], state: TrainState) -> None:
+    def end_epoch(self, updates: int, scores: dict[str, float], state: TrainState) -> None:
         weights = self._snapshot(state.weights)
-        scored = {task: score for task, score in scores.items() if score is not None}
-        if self.progress.end_epoch(updates, scored, self.config.early_stopping):
+        if self.progress.end_epoch(updates, scores, self.config.early_stopping):
             self._best = weights
         history = list(self.progress.history)
         self._hosts.run_on_leader(lambda: self._writer.add(lambda: self._metrics.add_epoch(history)))

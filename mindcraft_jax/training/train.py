@@ -95,6 +95,9 @@ def fit(run: "Run", programs: Programs, training: Feed, validation: Feed, profil
     config, mesh = run.config, programs.mesh
     state, seed = run.open(programs), replicate(np.int32(config.seed), mesh)
     step, rows = programs.jit(train_step), padded_rows(config.batch_size, mesh)
+    run.rescore_best_if_edited(
+        lambda best: validate(programs, replicate(best, mesh), programs.pad_if_faster(validation))
+    )
 
     while not run.finished:
         epoch, views = run.progress.epochs, len(training.views)
@@ -118,5 +121,11 @@ def fit(run: "Run", programs: Programs, training: Feed, validation: Feed, profil
                         run.save_if_due(state)
                     losses, since = [], time.monotonic()
 
-        predictions = predict_views(programs, state.weights, held_out)
-        run.end_epoch(len(batches), {task: mean_score(task, [predictions]) for task in config.task}, state)
+        run.end_epoch(len(batches), validate(programs, state.weights, held_out), state)
+
+
+def validate(programs: Programs, weights: Weights, feed: Feed) -> dict[str, float]:
+    """Scores each task for which the feed has answers."""
+    predictions = predict_views(programs, weights, feed)
+    scores = {task: mean_score(task, [predictions]) for task in programs.network.config.task}
+    return {task: score for task, score in scores.items() if score is not None}

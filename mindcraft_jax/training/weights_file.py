@@ -16,7 +16,7 @@ from mindcraft_jax.errors import MindCraftError
 from mindcraft_jax.game.formats.textfiles import refuse_lfs_pointer
 from mindcraft_jax.models.network import Network, Weights
 from mindcraft_jax.models.text_training import is_lora_base
-from mindcraft_jax.runs.folder import Ancestor, RunRecord
+from mindcraft_jax.runs.folder import AcceptedChange, Ancestor, RunRecord
 from mindcraft_jax.runs.migration import upgrade_arrays, upgrade_record
 from mindcraft_jax.runs.pins import Pin
 
@@ -48,6 +48,7 @@ def write_export(file: File, record: RunRecord, weights: Weights) -> None:
         # Without the folders' paths, which are the exporter's own business.
         "lineage": [asdict(replace(one, path=Path(one.path).name)) for one in record.ancestors],
         "pins": {key: asdict(pin) for key, pin in record.pins.items()},
+        "accepted": list(map(asdict, record.accepted)),
     }
     content = safetensors.numpy.save(arrays, {_METADATA_KEY: json.dumps(header)})
     storage.write_atomically(storage.absolute(path), content)
@@ -70,6 +71,7 @@ def read_export_record(file: File) -> RunRecord:
                 None,
                 ancestors=[Ancestor(**one) for one in stored["lineage"]],
                 pins={key: Pin(**one) for key, one in stored["pins"].items()},
+                accepted=tuple(map(AcceptedChange.from_json, stored["accepted"])),
             )
     except (KeyError, TypeError, ValueError) as error:
         raise MindCraftError(f"{file} is damaged, or from a later release: {error!r}.") from error

@@ -8,9 +8,22 @@ import sys
 
 import pytest
 
-from mindcraft_jax import Dataset, MindCraftError, compare, crossval, evaluate, predict, train
+from mindcraft_jax import (
+    Dataset,
+    MindCraftError,
+    compare,
+    crossval,
+    evaluate,
+    export_weights,
+    import_weights,
+    predict,
+    report,
+    train,
+)
 from mindcraft_jax.experiments.claims import claimed
+from mindcraft_jax.experiments.seed_table import SweepResults
 from mindcraft_jax.runs.folder import RunFolder
+from mindcraft_jax.runs.lookup import stored_evaluation
 from mindcraft_jax.storage import absolute
 from tests.dataset.corpora import files_in
 from tests.models.test_editing import LAYER_NORM
@@ -131,6 +144,73 @@ def test_accepted_changes_are_recorded_and_the_old_scores_are_kept_apart(project
     assert (kept["source"]["code"]["version"], kept["scores"]["status"]) == (began.version, old)
     assert "computed by code" not in " ".join(evaluate(run, split="validation")["status"]["warnings"])
     assert train(project.config(epochs=2), data, run, accept_changes=True)["epochs"] == 2
+
+
+def test_the_best_epoch_is_scored_by_accepted_code_before_later_ones_compete(project, data, tmp_path):
+    before = train(project.config(early_stopping=True, epochs=3), data, run := tmp_path / "run")
+    project.edit("SIGN * head", "-SIGN * head")
+    for epochs in (3, 9):
+        result = train(project.config(early_stopping=True, epochs=epochs), data, run, accept_changes=True)
+        scored = evaluate(run, split="validation")["status"]["weighted_f1"]
+        assert result["validation_f1"] == pytest.approx(scored)
+        assert epochs == 9 or scored != pytest.approx(before["validation_f1"])
+
+
+def test_an_export_still_warns_of_accepted_changes(project, data, tmp_path):
+    train(project.config(), data, run := tmp_path / "run")
+    project.edit("SIGN * head", "-SIGN * head")
+    evaluate(run, accept_changes=True)
+    export_weights(run, file := tmp_path / "model.safetensors")
+    import_weights(file, received := tmp_path / "received")
+    assert "--accept-changes" in " ".join(evaluate(received, data_dir=data)["status"]["warnings"])
+
+
+def test_a_half_edited_model_costs_a_report_only_the_part_that_needs_it(project, data, tmp_path, caplog):
+    train(project.config(), data, run := tmp_path / "run")
+    project.edit("batch.question + heard", "batch.question[..., :7] + heard")
+    report(run, tmp_path / "report", traced_games=1)
+    assert "fails to run" in caplog.text and (tmp_path / "report" / "report.html").exists()
+
+
+def test_different_models_are_not_shown_as_seeds_of_one(project, data, tmp_path):
+    changes = {"first": {}, "seed": {"seed": 1}, "other": {"learning_rate": 0.01}}
+    for name, change in changes.items():
+        train(project.config(**change), data, tmp_path / name)
+    seeds, models = (evaluate([tmp_path / "first", tmp_path / name])["status"] for name in ("seed", "other"))
+    assert seeds["seed_interval"] and "different models" not in " ".join(seeds["warnings"])
+    assert models["seed_interval"] is None and "learning_rate" in " ".join(models["warnings"])
+
+
+@pytest.mark.parametrize(
+    ("change", "stored"),
+    [
+        ({}, {"plan-true": 2, "plan-false": 2}),
+        ({"epochs": 2}, {"plan-true": 1}),
+        ({"overwrite": True}, {"plan-true": 1}),
+        ({"grid.width": "8"}, {"plan-true_width-8": 1}),
+    ],
+)
+def test_a_smaller_sweep_says_truly_which_results_the_folder_keeps(
+    project, data, tmp_path, caplog, change, stored
+):
+    whole = project.sweep(data, root := absolute(tmp_path / "sweep"), seeds=2, **{"grid.plan": "true,false"})
+    assert "plan-true and plan-false have the very same" in str(whole)  # this model reads no plan
+    project.sweep(data, root, seeds=1, **{"grid.plan": "true"} | change)
+    assert ("now read this sweep" in caplog.text, "keeps the results" in caplog.text) == (
+        bool(change),
+        not change,
+    )
+    assert {one.name: len(one.seeds) for one in SweepResults.load(root).settings} == stored
+    for name, seeds in stored.items():
+        assert len(stored_evaluation(RunFolder(root / name), "test").predictions) == seeds
+    with pytest.raises(MindCraftError, match="setting's folder"):
+        evaluate(root)
+
+
+@pytest.mark.parametrize(("name", "advice"), [("mine:Wordz", "'Words'"), ("mine.py:Words", ": mine:Words")])
+def test_a_misnamed_class_is_not_blamed_on_the_path(project, data, tmp_path, name, advice):
+    with pytest.raises(MindCraftError, match=advice):
+        train(project.config(text_encoder=name), data, tmp_path / "run")
 
 
 def test_changes_that_the_weights_do_not_fit_are_not_accepted(project, data, tmp_path):

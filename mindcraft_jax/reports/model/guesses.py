@@ -147,6 +147,8 @@ def viewer_parts(findings: Findings, traced_games: int) -> list[Part]:
             guessers[key].trace(games[:traced_games], findings.data_dir)
         except MindCraftError as error:
             left_out.append(LeftOut(_TRACES, str(error)))
+        except Exception as error:  # a model that is half edited may fail in any way
+            left_out.append(LeftOut(_TRACES, f"Today's code fails to run {chosen[key]}: {error!r}"))
     tasks = {
         task: _task_questions([guesser for key, guesser in guessers.items() if key in keys], findings)
         for task, keys in rivals.items()
