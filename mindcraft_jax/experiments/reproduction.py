@@ -118,10 +118,8 @@ class Reproduction:
         finished = wanted - max(self._unfinished_runs().values(), default=0)
         for seeds in range(min(finished + 1, wanted), wanted + 1):
             _log.info("Training seed %d of %d, in every cell", seeds, wanted)
-            began, settings = (
-                time.monotonic(),
-                {**self._overrides, "seeds": seeds, "accept_changes": accept_changes},
-            )
+            began = time.monotonic()
+            settings = {**self._overrides, "seeds": seeds, "accept_changes": accept_changes}
             results = sweep(self._preset, self.data, self.runs, ray=ray, ray_device=ray_device, **settings)
             verdict = judge(results, None if check.whole else check.verdict)
             self._store(verdict=verdict.to_json())

@@ -120,7 +120,7 @@ class _Sweep:
         jobs = [job for setting in settings for job in self.jobs(setting, self.grid.seeds)]
         if overwrite:
             clear_for_overwrite(jobs, self.data, list(map(self.home, settings)))
-            self._warn_of_dropped_runs()
+            self._warn_of_dropped(self._runs_left_out(self._stored()))
             remove_scores(self.root.evaluations / CROSSVAL)
             storage.remove(self.root.path / SWEEP_FILE)
         else:  # other seeds must have these settings too, or their pooled scores would be replaced
@@ -130,7 +130,7 @@ class _Sweep:
 
     def forget_failures(self, labels: Set[str]) -> None:
         """Takes runs that are about to be tried again out of the stored list of failures."""
-        if labels & self._stored_failures().keys():
+        if (stored := self._stored()) and labels & stored.failures.keys():
             with self.root.results_lock():
                 stored = SweepResults.load(self.root.path)
                 others = {label: cause for label, cause in stored.failures.items() if label not in labels}
@@ -141,20 +141,22 @@ class _Sweep:
         grid, dataset = self.grid, self.data.dataset
         labels = {job.label for setting in grid.settings for job in self.jobs(setting, grid.seeds)}
         with self.root.results_lock():
-            known = {**self._stored_failures(), **failures}
+            stored = self._stored()
+            known = {**(stored.failures if stored else {}), **failures}
             failures = {label: known[label] for label in sorted(labels & known.keys())}
             check_replaceable(self.root, CROSSVAL, RUNS)
             settings, selection, nested = self.gather(failures)
             facts = len(grid.seeds), dataset.official_split, dataset.simulated
             results = SweepResults(*facts, settings, failures, grid.folds, selection)
-            if (left_out := self._stored_runs_left_out()) and self._can_keep_stored():
+            left_out = self._runs_left_out(stored)
+            if stored and left_out and self._can_keep(stored):
                 _log.warning(
                     "%s keeps the results of an earlier sweep, which has runs that this one leaves out, such "
                     "as %s. `report` and `compare` read those, until you run a sweep that includes both.",
                     *(self.root.path, left_out[0]),
                 )
                 return results
-            self._warn_of_dropped_runs()
+            self._warn_of_dropped(left_out)
             if nested:
                 nested.save(self.root.evaluations / CROSSVAL)
             else:
@@ -167,9 +169,9 @@ class _Sweep:
             return SweepResults.load(self.root.path)
         return None
 
-    def _stored_runs_left_out(self) -> list[str]:
+    def _runs_left_out(self, stored: SweepResults | None) -> list[str]:
         ours = {f"{setting.name}/seed{seed}" for setting in self.grid.settings for seed in self.grid.seeds}
-        earlier = stored.settings if (stored := self._stored()) else ()
+        earlier = stored.settings if stored else ()
         theirs = (f"{setting.name}/seed{seed}" for setting in earlier for seed in setting.seeds)
         return [run for run in theirs if run not in ours and self._holds_runs(run)]
 
@@ -177,22 +179,20 @@ class _Sweep:
         folder = RunFolder(self.root.path / seed)
         return folder.holds_a_run() or bool(folder.runs_in("fold"))
 
-    def _can_keep_stored(self) -> bool:
+    def _can_keep(self, stored: SweepResults) -> bool:
         """Says whether the stored results still hold, and one grid could have their runs and ours."""
-        earlier = stored.settings if (stored := self._stored()) else ()
-        if any(one.values.keys() != self.grid.settings[0].values.keys() for one in earlier):
-            return False
-        for setting in earlier:
-            for split in setting.scores:
-                pooled = None
-                with suppress(MindCraftError):
-                    pooled = stored_evaluation(RunFolder(self.root.path / setting.name), split)
-                if not pooled or len(pooled.predictions) < len(setting.seeds):
-                    return False
-        return True
+        axes = self.grid.settings[0].values.keys()
+        return all(one.values.keys() == axes and self._still_holds(one) for one in stored.settings)
 
-    def _warn_of_dropped_runs(self) -> None:
-        if left_out := self._stored_runs_left_out():
+    def _still_holds(self, setting: SettingResult) -> bool:
+        home = RunFolder(self.root.path / setting.name)
+        with suppress(MindCraftError):
+            pooled = (stored_evaluation(home, split) for split in setting.scores)
+            return all(one and len(one.predictions) >= len(setting.seeds) for one in pooled)
+        return False
+
+    def _warn_of_dropped(self, left_out: Sequence[str]) -> None:
+        if left_out:
             _log.warning(
                 "`report` and `compare` of %s now read this sweep, which leaves out runs of an earlier one, "
                 "such as %s. Those are still in the folder, and can be named one by one.",
@@ -202,9 +202,6 @@ class _Sweep:
     def store(self, setting: Setting, pooled: Evaluation, seeds: Sequence[int]) -> None:
         if not holds_other_seeds(home := self.home(setting), pooled.split, seeds, self.data.dataset):
             pooled.save(home.evaluations / pooled.split)
-
-    def _stored_failures(self) -> Mapping[str, str]:
-        return stored.failures if (stored := self._stored()) else {}
 
     def work(self, job: Job, devices: Devices, terminated: threading.Event) -> None:
         train_unless_done(self.data, job, devices, terminated)

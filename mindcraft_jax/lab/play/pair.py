@@ -46,17 +46,18 @@ class Pair:
     @property
     def all_won(self) -> bool:
         """Whether the pair is done, or will be after the closing seconds of its live game."""
-        return self.done or bool(
-            self.live and self.live.won and self.games_finished + 1 >= self.settings.games
-        )
+        return self._has_won_enough and (not self.live or self.live.won)
+
+    @property
+    def _has_won_enough(self) -> bool:
+        return sum(match.won for match in self.matches) >= self.settings.games
 
     def has_finished(self, person: int) -> bool:
         """Returns whether the games that are asked for today are won, and `person` has won one of them.
 
         A further game may still be in progress, if the study has been restarted with fewer games.
         """
-        won = [match for match in self.matches if match.won]
-        return len(won) >= self.settings.games and any(person in match.people for match in won)
+        return self._has_won_enough and any(match.won and person in match.people for match in self.matches)
 
     def apply(self, event: Event) -> None:
         """Changes the games by one `event`."""

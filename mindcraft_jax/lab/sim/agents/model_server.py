@@ -94,7 +94,8 @@ class ModelServer:
         """The names that replies gave the model, and what had to be changed or counted as a bad reply."""
         self._template = Template(options.prompt, "The prompt")
         self._folder, self._any_origin, self._keep_going = storage.absolute(folder), any_origin, keep_going
-        self._truncation, self._has_answered = TruncationCheck(client), False
+        self._truncation = TruncationCheck(client)
+        self._has_answered = False
         self._unusable: list[tuple[str, str]] = []
 
     @cached_property
